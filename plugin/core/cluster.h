@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The cluster as placement sees it: each node's summary joined with the map and fabric.conf, and
+ * compared with its peers.
+ */
+#ifndef SF_CLUSTER_H
+#define SF_CLUSTER_H
+
+#include "plugin/core/conf.h"
+#include "plugin/core/map.h"
+#include "plugin/core/summary.h"
+
+struct sf_fabric {
+    char name[SF_NAME_SIZE];
+    enum sf_layer layer;
+    enum sf_reach reach;
+    bool isolated_rails;
+};
+
+struct sf_pod {
+    char name[SF_NAME_SIZE];
+    int fabric;
+};
+
+struct sf_unit {
+    char name[SF_NAME_SIZE];
+    int pod;
+    int uplink_percent; /* 0 if unknown */
+};
+
+struct sf_domain {
+    char id[SF_DOMAIN_SIZE]; /* as the nodes report it */
+    char name[SF_NAME_SIZE]; /* short, for messages and topology files */
+};
+
+/* A node's GPUs, by Slurm's GRES index. Equal ones are shared between nodes. */
+struct sf_gpu_layout {
+    int count;
+    int memory_mib;
+    int nvlink_gen;
+    int nvlink_mbps;
+    uint32_t peers[SF_MAX_GPUS];
+    uint8_t nvlinks[SF_MAX_GPUS];
+};
+
+/* A node's compute ports by position, and its networks. Equal ones are shared between nodes. */
+struct sf_port_layout {
+    int count;
+    uint16_t gbps[SF_MAX_PORTS];     /* 0 for a rail that is down or missing */
+    const char *names[SF_MAX_PORTS]; /* NULL where unknown */
+    bool gdr;
+    int pkey_count;
+    uint16_t pkeys[SF_SUMMARY_PKEYS];
+    int subnet_count;
+    char subnets[SF_SUMMARY_SUBNETS][SF_SUBNET_SIZE];
+};
+
+enum sf_node_facts {
+    SF_NODE_UNPUBLISHED,
+    SF_NODE_UNREADABLE, /* garbage or a newer format in Extra */
+    SF_NODE_DECLARED,
+    SF_NODE_PUBLISHED,
+};
+
+/* Indexes are -1 for none. A node on a fabric always has a pod and a unit. */
+struct sf_node {
+    const char *name; /* NULL for a hole in Slurm's node table */
+    enum sf_node_facts facts;
+    int fabric;
+    int pod;
+    int unit;
+    int domain;
+
+    /* As it should be, and as it is. The layouts are never NULL. */
+    int nominal_rails;
+    int nominal_gbps;
+    bool nominal_gdr;
+    const struct sf_gpu_layout *nominal_gpus;
+    const struct sf_gpu_layout *gpus;
+    const struct sf_port_layout *ports;
+
+    uint64_t healthy_rails; /* positions that are up at the nominal rate */
+    uint32_t healthy_gpus;  /* those with all their nominal NVLinks */
+    bool rails_degraded;
+    bool nvlink_degraded;
+    const char *fault; /* what is degraded or unreadable, in words; NULL if nothing */
+};
+
+struct sf_cluster {
+    struct sf_node *nodes; /* in the order given to sf_cluster_create */
+    int node_count;
+    struct sf_fabric *fabrics; /* compute fabrics only */
+    int fabric_count;
+    struct sf_pod *pods;
+    int pod_count;
+    struct sf_unit *units;
+    int unit_count;
+    struct sf_domain *domains;
+    int domain_count;
+    struct sf_intern *strings; /* owns what the nodes point to */
+};
+
+struct sf_cluster_source {
+    const char *name;
+    const char *extra; /* may be NULL */
+};
+
+/*
+ * Joins the three; keeps no pointer into them. `conf` may be NULL. With a NULL `map`, nodes are
+ * placed by what the controller published in their Extra (SF_EXTRA_PLACE), which is how a login
+ * node sees the cluster; the controller itself passes an empty map if it has none.
+ */
+struct sf_cluster *sf_cluster_create(const struct sf_cluster_source *sources, int count,
+                                     const struct sf_map *map, const struct sf_conf *conf,
+                                     struct sf_error *error);
+void sf_cluster_destroy(struct sf_cluster *cluster);
+
+/* Appends the value for SF_EXTRA_PLACE, or nothing if the node has no place. */
+void sf_cluster_format_place(const struct sf_cluster *cluster, int node, struct sf_text *text);
+
+/* The NVLink groups of a layout as GPU masks, ordered by lowest GPU. Returns how many. */
+int sf_gpu_layout_groups(const struct sf_gpu_layout *layout, uint32_t groups[SF_MAX_GPUS]);
+
+/* Whether a node, as it is now, could be one of a job's for this request. If not, says why. */
+bool sf_cluster_node_serves(const struct sf_cluster *cluster, int node,
+                            const struct sf_request *request, struct sf_error *why);
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The map: fabrics, pods and units, and where each node's ports are cabled. */
+#ifndef SF_MAP_H
+#define SF_MAP_H
+
+#include <time.h>
+
+#include "plugin/core/error.h"
+#include "plugin/core/text.h"
+
+#define SF_MAP_FORMAT 1
+#define SF_MAP_NAME "fabric.map" /* in StateSaveLocation, unless MapFile= says otherwise */
+
+struct sf_map_fabric {
+    char name[SF_NAME_SIZE]; /* ib0 */
+    bool compute;            /* its role: compute, or storage */
+    enum sf_layer layer;
+    enum sf_reach reach;
+    int switches;
+    int rails; /* ports a host, as most have */
+    int gbps;  /* as most host ports run; 0 if unknown */
+    bool isolated_rails;
+};
+
+struct sf_map_unit {
+    char name[SF_NAME_SIZE]; /* u3; unit and pod names are unique in the whole map */
+    char pod[SF_NAME_SIZE];
+    int fabric;
+    int uplink_percent; /* up to down bandwidth of its leaves, at most 100; 0 if unknown */
+    int *nodes;
+    int node_count;
+};
+
+struct sf_map_port {
+    uint64_t guid;
+    int16_t fabric;
+    int16_t gbps;
+};
+
+struct sf_map_node {
+    char *name;
+    int unit;                  /* on its own compute fabric; -1 if it has none */
+    struct sf_map_port *ports; /* on all fabrics; none if the source gave no GUIDs */
+    int port_count;
+};
+
+struct sf_map_fault {
+    int node;
+    char kind[24]; /* "dead-link", "slow-link" or "miscabled" */
+    char *detail;
+    uint64_t guid; /* of the port, or 0 */
+};
+
+/* Integers that name a fabric, unit or node are indexes into these arrays. */
+struct sf_map {
+    time_t scanned;
+    struct sf_map_fabric *fabrics;
+    int fabric_count;
+    struct sf_map_unit *units;
+    int unit_count;
+    struct sf_map_node *nodes; /* sorted by strcmp of their names */
+    int node_count;
+    struct sf_map_fault *faults;
+    int fault_count;
+};
+
+/* Each returns NULL with a message naming file and line. A newer format is refused by name. */
+struct sf_map *sf_map_parse(const char *text, size_t length, const char *path,
+                            struct sf_error *error);
+struct sf_map *sf_map_load(const char *path, struct sf_error *error);
+void sf_map_destroy(struct sf_map *map);
+
+/* Appends the JSON that sf_map_parse reads and `sfabric scan --json` prints. */
+void sf_map_format(const struct sf_map *map, struct sf_text *text);
+
+/* The index of the node, or -1. */
+int sf_map_find_node(const struct sf_map *map, const char *name);
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a job asks for: --fabric=KIND[,OPTION...]. */
+#ifndef SF_REQUEST_H
+#define SF_REQUEST_H
+
+#include "plugin/core/error.h"
+#include "plugin/core/text.h"
+
+#define SF_REQUEST_MAX 256 /* bytes of text */
+
+/* Where Slurm keeps the option's value in spank_job_env: the plugin's name, then the option's. */
+#define SF_REQUEST_VARIABLE "_SLURM_SPANK_OPTION_fabric_fabric"
+
+enum sf_network {
+    SF_NETWORK_NONE,
+    SF_NETWORK_IB,
+    SF_NETWORK_ROCE,
+    SF_NETWORK_RDMA, /* InfiniBand, RoCE or EFA */
+};
+
+enum sf_within {
+    SF_WITHIN_ANY,
+    SF_WITHIN_POD,
+    SF_WITHIN_UNIT,
+};
+
+/* All zero is `none`. A number that was not asked for is 0. */
+struct sf_request {
+    bool automatic;
+    enum sf_network network;
+    bool nvlink;
+
+    enum sf_within within;
+    int wait_seconds;
+    int segment;
+    int rails;
+    int gbps;
+    bool gdr;
+    bool full;
+    int gen;
+    int pool_mib;
+    bool reshape;
+    bool env_off;
+};
+
+/* Reads untrusted text of any length. On -1 the message, of several lines, lists what is valid. */
+int sf_request_parse(struct sf_request *request, const char *text, struct sf_error *error);
+
+/* Appends the form that sf_request_parse reads back. */
+void sf_request_format(const struct sf_request *request, struct sf_text *text);
+
+bool sf_request_is_none(const struct sf_request *request);
+/* Whether ports of this link layer serve the request. */
+bool sf_request_takes_layer(const struct sf_request *request, enum sf_layer layer);
+
+/* Remove a part of the request with the options that belong to it. */
+void sf_request_drop_network(struct sf_request *request);
+void sf_request_drop_nvlink(struct sf_request *request);
+
+/* The tables, for help texts: row `index`, or NULL past the end. Options read as "rails=N". */
+const char *sf_request_kind(size_t index);
+const char *sf_request_option(size_t index);
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The short form of a node's facts that it publishes in Extra for the controller. */
+#ifndef SF_SUMMARY_H
+#define SF_SUMMARY_H
+
+#include "plugin/core/error.h"
+#include "plugin/core/text.h"
+
+#define SF_SUMMARY_FORMAT 1
+#define SF_SUMMARY_PKEYS 8
+#define SF_SUMMARY_SUBNETS 4
+
+/* An RDMA port that could carry a job's traffic. Management and smi ports are not published. */
+struct sf_summary_port {
+    char name[SF_NAME_SIZE]; /* "mlx5_0:1" */
+    uint64_t guid;           /* the port GUID on InfiniBand, otherwise 0 */
+    enum sf_layer layer;
+    int gbps;     /* as it runs now */
+    bool up;      /* active, and without a fault that a launch would stop for */
+    bool compute; /* the node's own choice, made without the map; true of a dead rail too */
+};
+
+/* GPUs are numbered by Slurm's GRES index. Ports are in order of PCI address, then port number. */
+struct sf_summary {
+    int gpu_count;
+    uint32_t gpu_model;           /* PCI vendor << 16 | device */
+    int gpu_mib;                  /* of the smallest */
+    int nvlink_gen;               /* 0 without NVLink */
+    int nvlink_mbps;              /* MB/s a link, one way */
+    uint32_t peers[SF_MAX_GPUS];  /* whom each reaches by NVLink in one hop, or through a switch */
+    uint8_t nvlinks[SF_MAX_GPUS]; /* its active links */
+    char domain[SF_DOMAIN_SIZE];  /* the NVLink domain, or "" */
+    bool nvlink_fault;            /* the fabric manager or IMEX is not ready, or NVML failed */
+    bool gdr;
+
+    uint32_t adapter_model; /* of the compute ports; PCI vendor << 16 | device */
+    int port_count;
+    struct sf_summary_port ports[SF_MAX_PORTS];
+
+    /*
+     * What nodes share if they may be assumed to reach each other without a scan: "pkey-8003" for a
+     * tenant's InfiniBand partition, "roce-" and the first rail's subnet, "efa". "" for InfiniBand
+     * on the default prefix and PKey, and without RDMA.
+     */
+    char network[SF_NAME_SIZE];
+    /* Partitions with full membership on all compute ports, top bit clear, in table order. */
+    int pkey_count;
+    uint16_t pkeys[SF_SUMMARY_PKEYS];
+    /* Networks of the interfaces fit for bootstrap, best first. */
+    int subnet_count;
+    char subnets[SF_SUMMARY_SUBNETS][SF_SUBNET_SIZE];
+};
+
+/* Appends the value for SF_EXTRA_SUMMARY. It starts with the format version. */
+void sf_summary_format(const struct sf_summary *summary, struct sf_text *text);
+
+/*
+ * Reads untrusted text, which need not be terminated. Allocates nothing: the controller calls it
+ * for every node. A newer format is refused by name.
+ */
+int sf_summary_parse(struct sf_summary *summary, const char *text, size_t length,
+                     struct sf_error *error);
+
+#endif

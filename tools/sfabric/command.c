@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/command.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "plugin/core/text.h"
+
+#define MAX_OPTIONS 32
+#define FIRST_LONG 256 /* getopt's value for row 0; letters stand for themselves */
+
+static const struct sf_option common_options[] = {
+    {"json", 0, NULL, "print one JSON object"},
+    {"help", 'h', NULL, "show this help"},
+    {0},
+};
+
+static int list_options(const struct sf_command *command, const struct sf_option **rows)
+{
+    int count = 0;
+
+    for (const struct sf_option *row = command->options; row && row->name; row++)
+        rows[count++] = row;
+    for (const struct sf_option *row = common_options; row->name; row++)
+        rows[count++] = row;
+    return count;
+}
+
+static void print_help(const struct sf_command *command, const struct sf_option **rows, int count)
+{
+    printf("Usage: sfabric %s [OPTION...]%s%s\n%s.\n\nOptions:\n", command->name,
+           command->operands ? " " : "", command->operands ? command->operands : "",
+           command->summary);
+    for (int i = 0; i < count; i++) {
+        char letter[] = {'-', rows[i]->letter, ',', '\0'};
+        char name[64];
+
+        if (!rows[i]->help)
+            continue;
+        snprintf(name, sizeof(name), "--%s %s", rows[i]->name,
+                 rows[i]->argument ? rows[i]->argument : "");
+        printf("  %3s %-20s %s\n", rows[i]->letter ? letter : "", name, rows[i]->help);
+    }
+    printf("\nExamples:\n");
+    for (const char *line = command->examples; *line;) {
+        int length = (int)strcspn(line, "\n");
+
+        printf("  %.*s\n", length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
+static int parse(struct sf_args *args, const struct sf_option **rows, int count, int argc,
+                 char **argv)
+{
+    struct option longs[MAX_OPTIONS + 1] = {0};
+    char letters[2 * MAX_OPTIONS + 3] = "-:"; /* operands come back in order, as value 1 */
+    size_t used = strlen(letters);
+
+    for (int i = 0; i < count; i++) {
+        longs[i] = (struct option){rows[i]->name, rows[i]->argument != NULL, NULL, FIRST_LONG + i};
+        if (rows[i]->letter)
+            letters[used++] = rows[i]->letter;
+        if (rows[i]->letter && rows[i]->argument)
+            letters[used++] = ':';
+    }
+    for (int value; (value = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        int row = 0;
+
+        while (row < count && value != FIRST_LONG + row && value != rows[row]->letter)
+            row++;
+        if (value == 1) {
+            args->operands[args->operand_count++] = optarg;
+        } else if (row < count) {
+            args->given[args->given_count++] = (struct sf_given){rows[row]->name, optarg};
+        } else {
+            char letter[] = {'-', (char)optopt, '\0'};
+
+            sf_command_error("%s \"%s\"; see sfabric %s --help",
+                             value == ':' ? "a value is needed after" : "bad option",
+                             optopt > 0 && optopt < FIRST_LONG ? letter : argv[optind - 1],
+                             argv[0]);
+            return -1;
+        }
+    }
+    args->separator = strcmp(argv[optind - 1], "--") == 0;
+    while (optind < argc)
+        args->operands[args->operand_count++] = argv[optind++];
+    return 0;
+}
+
+enum sf_exit sf_command_run(const struct sf_command *command, int argc, char **argv)
+{
+    const struct sf_option *rows[MAX_OPTIONS];
+    int count = list_options(command, rows);
+    enum sf_exit status = SF_EXIT_USAGE;
+    size_t room = 1;
+
+    for (int i = 0; i < argc; i++)
+        room += strlen(argv[i]) + 1; /* letters may be bundled */
+
+    struct sf_args args = {
+        .given = calloc(room, sizeof(*args.given)),
+        .operands = calloc(room, sizeof(*args.operands)),
+    };
+
+    if (!args.given || !args.operands) {
+        sf_command_error("out of memory");
+    } else if (parse(&args, rows, count, argc, argv) < 0) {
+        status = SF_EXIT_USAGE;
+    } else if (sf_args_has(&args, "help")) {
+        print_help(command, rows, count);
+        status = SF_EXIT_GOOD;
+    } else if (args.operand_count && !command->operands) {
+        sf_command_error("unexpected argument \"%s\"; see sfabric %s --help", args.operands[0],
+                         command->name);
+    } else {
+        status = command->run(&args);
+    }
+    free(args.given);
+    free(args.operands);
+    return status;
+}
+
+bool sf_args_has(const struct sf_args *args, const char *name)
+{
+    for (int i = 0; i < args->given_count; i++)
+        if (strcmp(args->given[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+const char *sf_args_get(const struct sf_args *args, const char *name)
+{
+    for (int i = args->given_count - 1; i >= 0; i--)
+        if (strcmp(args->given[i].name, name) == 0)
+            return args->given[i].value;
+    return NULL;
+}
+
+const char *sf_args_nth(const struct sf_args *args, const char *name, int index)
+{
+    for (int i = 0; i < args->given_count; i++)
+        if (strcmp(args->given[i].name, name) == 0 && index-- == 0)
+            return args->given[i].value;
+    return NULL;
+}
+
+static SF_PRINTF(2, 0) void report(const char *level, const char *format, va_list args)
+{
+    char *message = NULL;
+
+    if (vasprintf(&message, format, args) < 0) {
+        fprintf(stderr, "sfabric: %s: out of memory\n", level);
+        return;
+    }
+    sf_text_defuse(message, true);
+    fflush(stdout);
+    for (char *rest = message, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            fprintf(stderr, "sfabric: %s: %s\n", level, line);
+    free(message);
+}
+
+void sf_command_error(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    report("error", format, args);
+    va_end(args);
+}
+
+void sf_command_warn(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    report("warning", format, args);
+    va_end(args);
+}
+
+void sf_command_print_json(struct json_object *json)
+{
+    puts(json_object_to_json_string_ext(json, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                  JSON_C_TO_STRING_NOSLASHESCAPE));
+    json_object_put(json);
+}
+
+bool sf_command_colour(FILE *stream)
+{
+    const char *no_color = getenv("NO_COLOR");
+    const char *term = getenv("TERM");
+
+    return isatty(fileno(stream)) && !(no_color && *no_color) &&
+           !(term && strcmp(term, "dumb") == 0);
+}
