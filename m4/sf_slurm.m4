@@ -6,7 +6,9 @@ AC_DEFUN([SF_SLURM], [
   AC_ARG_WITH([slurm],
     [AS_HELP_STRING([--with-slurm=PREFIX], [where Slurm's include/ and lib/ are])])
   SLURM_LIBS=-lslurm
+  sf_slurm_etc=/etc/slurm
   AS_CASE([$with_slurm], [""|yes|/usr], [], [
+    sf_slurm_etc=$with_slurm/etc
     SLURM_CPPFLAGS="-isystem $with_slurm/include"
     for sf_dir in lib64 lib "lib/`$CC -print-multiarch 2>/dev/null`"; do
       AS_IF([test -e "$with_slurm/$sf_dir/libslurm.so"],
@@ -24,6 +26,7 @@ AC_DEFUN([SF_SLURM], [
     $((sf_slurm_number & 255))`
   AS_IF([test "$sf_slurm_number" -lt $((22 << 16 | 5 << 8))],
     [AC_MSG_ERROR([Slurm $SLURM_RELEASE is too old; 22.05 or later is needed])])
+  AC_DEFINE_UNQUOTED([SF_SLURM_SYSCONFDIR], ["$sf_slurm_etc"], [Where slurm.conf is sought first.])
   AC_DEFINE_UNQUOTED([SF_SLURM_RELEASE], ["$SLURM_RELEASE"], [The Slurm release built for.])
 
   AC_ARG_WITH([plugindir],

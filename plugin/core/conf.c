@@ -1,0 +1,422 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/conf.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "plugin/core/conf_value.h"
+#include "plugin/core/file.h"
+#include "plugin/core/intern.h"
+
+#define CONF_LIMIT ((size_t)16 << 20)
+
+/* A line that starts with PartitionName=, FabricName= or NodeName= is a record of that kind. */
+enum scope {
+    SITE,
+    PARTITION,
+    FABRIC,
+    NODE
+};
+
+static const char *const scope_names[] = {
+    "of site settings", "with PartitionName=", "with FabricName=", "with NodeName="};
+
+#define IN_SITE(member) SITE, offsetof(struct sf_conf, member)
+#define IN_PARTITION(member) PARTITION, offsetof(struct sf_conf_partition, member)
+#define IN_FABRIC(member) FABRIC, offsetof(struct sf_conf_fabric, member)
+#define IN_NODE(member) NODE, offsetof(struct sf_conf_node, member)
+
+static const struct key {
+    const char *name;
+    enum scope scope;
+    size_t offset;
+    sf_conf_reader *read;
+    bool opens; /* starts a record */
+} keys[] = {
+    {"Mode", IN_SITE(policy.report_only), sf_conf_read_mode},
+    {"DefaultRequest", IN_SITE(default_request), sf_conf_read_request},
+    {"MaxWait", IN_SITE(max_wait), sf_conf_read_time},
+    {"SteerOtherJobs", IN_SITE(steer_other_jobs), sf_conf_read_bool},
+    {"MapFile", IN_SITE(map_file), sf_conf_read_path},
+    {"MaxMapAge", IN_SITE(max_map_age), sf_conf_read_time},
+    {"OnFault", IN_SITE(policy.on_fault), sf_conf_read_on_fault},
+    {"MaxRequeues", IN_SITE(policy.max_requeues), sf_conf_read_count},
+    {"DrainOnFault", IN_SITE(policy.drain_on_fault), sf_conf_read_bool},
+    {"ProbeTimeout", IN_SITE(policy.probe_timeout), sf_conf_read_timeout},
+    {"RequireRDMA", IN_SITE(policy.require_rdma), sf_conf_read_bool},
+    {"SetNVSHMEM", IN_SITE(policy.set_nvshmem), sf_conf_read_bool},
+    {"Interface", IN_SITE(policy.interface), sf_conf_read_name},
+    {"SetEnv", IN_SITE(policy.set_env), sf_conf_read_variable},
+    {"AllowEnv", IN_SITE(policy.allow_env), sf_conf_read_list},
+    {"AllowFindings", IN_SITE(policy.allow_findings), sf_conf_read_list},
+    {"UsePorts", IN_SITE(use_ports), sf_conf_read_list},
+    {"SkipPorts", IN_SITE(skip_ports), sf_conf_read_list},
+
+    {"PartitionName", IN_PARTITION(name), sf_conf_read_list, true},
+    {"DefaultRequest", IN_PARTITION(request), sf_conf_read_request},
+
+    {"FabricName", IN_FABRIC(name), sf_conf_read_name, true},
+    {"Nodes", IN_FABRIC(nodes), sf_conf_read_hostlist},
+    {"Type", IN_FABRIC(layer), sf_conf_read_layer},
+    {"Role", IN_FABRIC(role), sf_conf_read_role},
+    {"IsolatedRails", IN_FABRIC(isolated_rails), sf_conf_read_bool},
+    {"Unit", IN_FABRIC(unit), sf_conf_read_name},
+    {"Pod", IN_FABRIC(pod), sf_conf_read_name},
+
+    {"NodeName", IN_NODE(nodes), sf_conf_read_hostlist, true},
+    {"Rails", IN_NODE(rails), sf_conf_read_port_count},
+    {"Rate", IN_NODE(gbps), sf_conf_read_count},
+    {"GPUDirect", IN_NODE(gdr), sf_conf_read_bool},
+    {"GPUs", IN_NODE(gpus), sf_conf_read_gpu_count},
+    {"GPUMemory", IN_NODE(gpu_mib), sf_conf_read_size},
+    {"NVLinkGroups", IN_NODE(groups), sf_conf_read_groups},
+    {"NVLinkGen", IN_NODE(nvlink_gen), sf_conf_read_port_count},
+    {"NVLinks", IN_NODE(nvlinks), sf_conf_read_port_count},
+    {"NVLinkDomain", IN_NODE(domain), sf_conf_read_name},
+    {"UsePorts", IN_NODE(use_ports), sf_conf_read_list},
+    {"SkipPorts", IN_NODE(skip_ports), sf_conf_read_list},
+};
+
+struct parser {
+    struct sf_conf *conf;
+    int line;
+    enum scope scope;
+    char *record;
+    uint64_t seen[2];          /* rows of keys[]: of the site, and of this line's record */
+    struct sf_intern *claimed; /* a scope's letter, then a name that one of its lines holds */
+};
+
+const char *sf_conf_key(size_t index)
+{
+    return index < SF_COUNT(keys) ? keys[index].name : NULL;
+}
+
+/* Adds a zeroed element to the array at `*array`. */
+static void *append(void *array, int *count, size_t size)
+{
+    char *items;
+
+    memcpy(&items, array, sizeof(items));
+    if ((*count & (*count - 1)) == 0) {
+        items = realloc(items, (2 * (size_t)*count + 1) * size);
+        if (!items)
+            return NULL;
+        memcpy(array, &items, sizeof(items));
+    }
+    return memset(items + (size_t)(*count)++ * size, 0, size);
+}
+
+static void *open_record(struct sf_conf *conf, enum scope scope)
+{
+    if (scope == PARTITION)
+        return append(&conf->partitions, &conf->partition_count, sizeof(*conf->partitions));
+    if (scope == FABRIC)
+        return append(&conf->fabrics, &conf->fabric_count, sizeof(*conf->fabrics));
+    return append(&conf->nodes, &conf->node_count, sizeof(*conf->nodes));
+}
+
+static int set_key(struct parser *parser, bool first, const char *name, const char *value,
+                   struct sf_error *error)
+{
+    const struct key *key = NULL;
+    const struct key *elsewhere = NULL;
+
+    for (size_t i = 0; i < SF_COUNT(keys) && !key; i++) {
+        if (strcasecmp(name, keys[i].name) != 0)
+            continue;
+        if (keys[i].opens ? first : keys[i].scope == parser->scope)
+            key = &keys[i];
+        elsewhere = &keys[i];
+    }
+    if (!elsewhere)
+        return sf_fail(error, "unknown key \"%.60s\"; see fabric.conf(5)", name);
+    if (!key && elsewhere->opens)
+        return sf_fail(error, "%s= must start its line", elsewhere->name);
+    if (!key)
+        return sf_fail(error, "%s= belongs on a line %s", elsewhere->name,
+                       scope_names[elsewhere->scope]);
+    if (key->opens) {
+        parser->scope = key->scope;
+        parser->record = open_record(parser->conf, key->scope);
+        if (!parser->record)
+            return sf_fail_memory(error);
+    }
+
+    uint64_t *seen = &parser->seen[parser->scope != SITE];
+    uint64_t bit = 1ULL << (key - keys);
+
+    if ((*seen & bit) && key->read != sf_conf_read_list && key->read != sf_conf_read_variable)
+        return sf_fail(error, "%s= is given twice", key->name);
+    *seen |= bit;
+    if (key->read(parser->record + key->offset, value, error) < 0)
+        return sf_fail(error, "%s: %s", key->name, error->text);
+    return 0;
+}
+
+static int claim(struct parser *parser, const struct sf_hostlist *nodes, const char *key,
+                 struct sf_error *error)
+{
+    for (int i = 0; i < nodes->count; i++) {
+        char name[1 + SF_NAME_SIZE] = {*key};
+        int before = sf_intern_count(parser->claimed);
+
+        sf_text_copy(name + 1, SF_NAME_SIZE, nodes->names[i]);
+
+        int number = sf_intern_add(parser->claimed, name, strlen(name));
+
+        if (number < 0)
+            return sf_fail_memory(error);
+        if (number < before)
+            return sf_fail(error, "%s is listed twice with %s", nodes->names[i], key);
+        if (number >= 3 * SF_MAX_NODES)
+            return sf_fail(error, "more than %d nodes are listed", SF_MAX_NODES);
+    }
+    return 0;
+}
+
+static int close_node(struct parser *parser, struct sf_conf_node *node, struct sf_error *error)
+{
+    int highest = 0;
+
+    node->line = parser->line;
+    for (int i = 0; i < node->groups.count; i++)
+        while (highest < SF_MAX_GPUS && node->groups.masks[i] >> highest)
+            highest++;
+    if (node->gpus && highest > node->gpus)
+        return sf_fail(error, "NVLinkGroups= names GPU %d, but GPUs=%d", highest - 1, node->gpus);
+    node->gpus = node->gpus ? node->gpus : highest;
+    return claim(parser, &node->nodes, "NodeName=", error);
+}
+
+static int close_fabric(struct parser *parser, struct sf_conf_fabric *fabric,
+                        struct sf_error *error)
+{
+    fabric->line = parser->line;
+    if (!fabric->nodes.count && (fabric->unit || fabric->pod))
+        return sf_fail(error, "Unit= and Pod= need Nodes=");
+    return claim(parser, &fabric->nodes,
+                 fabric->role == SF_CONF_ROLE_STORAGE ? "Role=storage" : "FabricName=", error);
+}
+
+static int close_record(struct parser *parser, struct sf_error *error)
+{
+    void *record = parser->record;
+
+    if (parser->scope == PARTITION) {
+        ((struct sf_conf_partition *)record)->line = parser->line;
+        if ((parser->seen[1] & (parser->seen[1] - 1)) == 0)
+            return sf_fail(error, "PartitionName= needs DefaultRequest=");
+    }
+    if (parser->scope == NODE)
+        return close_node(parser, record, error);
+    return parser->scope == FABRIC ? close_fabric(parser, record, error) : 0;
+}
+
+static char *skip_space(char *p)
+{
+    while (isspace((unsigned char)*p))
+        p++;
+    return p;
+}
+
+/* Cuts the value at `p` out in place, without its quotes. Returns what follows, or NULL. */
+static char *cut_value(char *p)
+{
+    char *out = p;
+    char quote = 0;
+
+    for (; *p && (quote || (!isspace((unsigned char)*p) && *p != '#')); p++) {
+        if (*p == quote)
+            quote = 0;
+        else if (!quote && (*p == '"' || *p == '\''))
+            quote = *p;
+        else
+            *out++ = *(p += p[0] == '\\' && p[1] == '#');
+    }
+
+    bool more = *p && *p != '#';
+
+    *p = '\0';
+    *out = '\0';
+    return quote ? NULL : p + more;
+}
+
+static int parse_line(struct parser *parser, char *p, struct sf_error *error)
+{
+    parser->scope = SITE;
+    parser->record = (char *)parser->conf;
+    parser->seen[1] = 0;
+    for (bool first = true; *(p = skip_space(p)) && *p != '#'; first = false) {
+        char *name = p;
+        char *end = name + strcspn(name, "= \t\r");
+        char *value = skip_space(end);
+
+        if (*value != '=')
+            return sf_fail(error, "expected Key=Value, not \"%.60s\"", sf_text_trim(name));
+        *end = '\0';
+        value = skip_space(value + 1);
+        if (!(p = cut_value(value)))
+            return sf_fail(error, "a quote is not closed");
+        if (set_key(parser, first, name, value, error) < 0)
+            return -1;
+    }
+    return close_record(parser, error);
+}
+
+/* Cuts the next line out in place, joining those that end in a backslash. Returns how many. */
+static int cut_line(char **rest)
+{
+    char *line = *rest;
+
+    for (int lines = 1;; lines++) {
+        char *end = line + strcspn(line, "\r\n");
+        char *last = end;
+        char *next = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
+
+        while (last > line && isspace((unsigned char)last[-1]))
+            last--;
+        if (!next || last == line || last[-1] != '\\' || *skip_space(line) == '#') {
+            *end = '\0';
+            *rest = next;
+            return lines;
+        }
+        memset(last - 1, ' ', (size_t)(next - last) + 1);
+        line = next;
+    }
+}
+
+static int parse_text(struct parser *parser, char *text, size_t length, struct sf_error *error)
+{
+    if (strlen(text) != length)
+        return sf_fail(error, "not a text file; save it as UTF-8");
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        text += 3;
+    for (char *space = text; (space = strstr(space, "\xc2\xa0"));)
+        space[0] = space[1] = ' '; /* a no-break space, as pasted from a web page */
+    while (text) {
+        char *line = text;
+        int lines = cut_line(&text);
+
+        if (parse_line(parser, line, error) < 0)
+            return -1;
+        parser->line += lines;
+    }
+    return 0;
+}
+
+struct sf_conf *sf_conf_parse(const char *text, size_t length, const char *path,
+                              struct sf_error *error)
+{
+    struct parser parser = {calloc(1, sizeof(struct sf_conf)), 1, .claimed = sf_intern_create()};
+    struct sf_error cause = {"out of memory"};
+    char *copy = calloc(1, length + 1);
+    int rc = -1;
+
+    if (parser.conf && parser.claimed && copy) {
+        parser.conf->policy.max_requeues = 3;
+        parser.conf->policy.probe_timeout = 20;
+        parser.conf->max_wait = 3600;
+        parser.conf->max_map_age = 7 * 86400;
+        rc = parse_text(&parser, memcpy(copy, text, length), length, &cause);
+    }
+    free(copy);
+    sf_intern_destroy(parser.claimed);
+    if (rc == 0)
+        return parser.conf;
+    sf_error_set(error, "%s:%d: %s", path, parser.line, cause.text);
+    sf_conf_destroy(parser.conf);
+    return NULL;
+}
+
+struct sf_conf *sf_conf_load(const char *path, struct sf_error *error)
+{
+    size_t length;
+    char *text = sf_file_read_regular(path, CONF_LIMIT, &length, error);
+
+    if (!text)
+        return errno == ENOENT ? sf_conf_parse("", 0, path, error) : NULL;
+
+    struct sf_conf *conf = sf_conf_parse(text, length, path, error);
+
+    free(text);
+    return conf;
+}
+
+static void free_record(void *record, enum scope scope)
+{
+    for (const struct key *key = keys; key < keys + SF_COUNT(keys); key++) {
+        if (key->scope != scope)
+            continue;
+
+        void *member = (char *)record + key->offset;
+
+        if (key->read == sf_conf_read_hostlist)
+            sf_hostlist_free(member);
+        else if (key->read == sf_conf_read_name || key->read == sf_conf_read_path ||
+                 key->read == sf_conf_read_list || key->read == sf_conf_read_variable)
+            free(*(char **)member);
+    }
+}
+
+void sf_conf_destroy(struct sf_conf *conf)
+{
+    if (!conf)
+        return;
+    for (int i = 0; i < conf->partition_count; i++)
+        free_record(&conf->partitions[i], PARTITION);
+    for (int i = 0; i < conf->fabric_count; i++)
+        free_record(&conf->fabrics[i], FABRIC);
+    for (int i = 0; i < conf->node_count; i++)
+        free_record(&conf->nodes[i], NODE);
+    free_record(conf, SITE);
+    free(conf->partitions);
+    free(conf->fabrics);
+    free(conf->nodes);
+    free(conf);
+}
+
+const struct sf_request *sf_conf_default_request(const struct sf_conf *conf, const char *partition)
+{
+    for (int i = 0; partition && i < conf->partition_count; i++)
+        if (sf_text_list_has(conf->partitions[i].name, partition))
+            return &conf->partitions[i].request;
+    return &conf->default_request;
+}
+
+const struct sf_conf_node *sf_conf_find_node(const struct sf_conf *conf, const char *name)
+{
+    for (int i = 0; conf && i < conf->node_count; i++)
+        for (int n = 0; n < conf->nodes[i].nodes.count; n++)
+            if (strcmp(conf->nodes[i].nodes.names[n], name) == 0)
+                return &conf->nodes[i];
+    return NULL;
+}
+
+/* A list may name a port, or a device with all its ports. */
+static bool lists_port(const char *list, const char *port)
+{
+    char device[SF_NAME_SIZE];
+
+    if (!list)
+        return false;
+    SF_COPY(device, port);
+    device[strcspn(device, ":")] = '\0';
+    return sf_text_list_has(list, port) || sf_text_list_has(list, device);
+}
+
+enum sf_port_choice sf_conf_choose_port(const struct sf_conf *conf, const struct sf_conf_node *node,
+                                        const char *port)
+{
+    if (node && lists_port(node->skip_ports, port))
+        return SF_PORT_SKIP;
+    if (node && node->use_ports)
+        return lists_port(node->use_ports, port) ? SF_PORT_USE : SF_PORT_SKIP;
+    if (conf && lists_port(conf->skip_ports, port))
+        return SF_PORT_SKIP;
+    if (conf && conf->use_ports)
+        return lists_port(conf->use_ports, port) ? SF_PORT_USE : SF_PORT_SKIP;
+    return SF_PORT_AUTO;
+}

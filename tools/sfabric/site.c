@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+const char *sf_site_slurm_conf(void)
+{
+    static const char *const usual[] = {
+        SF_SLURM_SYSCONFDIR "/slurm.conf", "/etc/slurm/slurm.conf",
+        "/etc/slurm-llnl/slurm.conf",      "/usr/local/etc/slurm.conf",
+        "/run/slurm/conf/slurm.conf",
+    };
+    const char *given = getenv("SLURM_CONF");
+
+    if (given && *given)
+        return access(given, F_OK) == 0 ? given : NULL;
+    for (size_t i = 0; i < SF_COUNT(usual); i++)
+        if (access(usual[i], F_OK) == 0)
+            return usual[i];
+    return NULL;
+}
+
+/* libslurm exits on a configuration that it dislikes, so a child tries first. */
+static int try_init(const char *path, struct sf_error *error)
+{
+    char said[512] = "";
+    int status = -1;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return sf_fail(error, "cannot make a pipe: %s", strerror(errno));
+    fflush(NULL);
+
+    pid_t child = fork();
+
+    if (child == 0) {
+        dup2(ends[1], STDERR_FILENO);
+        slurm_init(path);
+        _exit(0);
+    }
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (read(ends[0], said, sizeof(said) - 1) < 0)
+        *said = '\0';
+    close(ends[0]);
+    close(ends[1]);
+    if (status == 0)
+        return 0;
+    return sf_fail(error, "%s: Slurm cannot use its configuration\n%s",
+                   path ? path : getenv("SLURM_CONF_SERVER"), sf_text_trim(said));
+}
+
+int sf_site_connect(struct sf_error *error)
+{
+    static bool connected;
+    const char *path = sf_site_slurm_conf();
+    const char *given = getenv("SLURM_CONF");
+
+    if (connected)
+        return 0;
+    if (!path && given && *given)
+        return sf_fail(error, "%s: cannot read: %s", given, strerror(errno));
+    if (!path && !getenv("SLURM_CONF_SERVER"))
+        return sf_fail(error, "no slurm.conf was found; set SLURM_CONF");
+    if (try_init(path, error) < 0)
+        return -1;
+    slurm_init(path);
+    connected = true;
+    return 0;
+}
+
+struct sf_conf *sf_site_conf(const char *path, struct sf_error *error)
+{
+    const char *slurm_conf = sf_site_slurm_conf();
+    char beside[PATH_MAX];
+
+    if (path && access(path, F_OK) < 0) {
+        sf_error_set(error, "%s: cannot read: %s", path, strerror(errno));
+        return NULL;
+    }
+    if (path)
+        return sf_conf_load(path, error);
+    if (!slurm_conf)
+        return sf_conf_parse("", 0, SF_CONF_NAME, error);
+
+    const char *slash = strrchr(slurm_conf, '/');
+
+    snprintf(beside, sizeof(beside), "%.*s%s", slash ? (int)(slash - slurm_conf) + 1 : 0,
+             slurm_conf, SF_CONF_NAME);
+    return sf_conf_load(beside, error);
+}
+
+char *sf_site_map_path(const struct sf_conf *conf, struct sf_error *error)
+{
+    struct sf_text path = {0};
+    slurm_conf_t *live = NULL;
+
+    if (conf && conf->map_file) {
+        sf_text_puts(&path, conf->map_file);
+    } else if (sf_site_connect(error) < 0) {
+        return NULL;
+    } else if (slurm_load_ctl_conf(0, &live) == SLURM_SUCCESS) {
+        sf_text_printf(&path, "%s/%s", live->state_save_location, SF_MAP_NAME);
+        slurm_free_ctl_conf(live);
+    } else {
+        sf_error_set(error, "cannot ask slurmctld for StateSaveLocation: %s",
+                     slurm_strerror(errno));
+        return NULL;
+    }
+    if (path.failed)
+        sf_error_set(error, "out of memory");
+    return sf_text_take(&path);
+}
+
+node_info_msg_t *sf_site_nodes(struct sf_error *error)
+{
+    node_info_msg_t *nodes = NULL;
+
+    if (sf_site_connect(error) < 0)
+        return NULL;
+    if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_DETAIL) == SLURM_SUCCESS)
+        return nodes;
+    sf_error_set(error, "cannot ask slurmctld for its nodes: %s", slurm_strerror(errno));
+    return NULL;
+}
+
+struct sf_cluster *sf_site_cluster(const node_info_msg_t *nodes, const struct sf_map *map,
+                                   const struct sf_conf *conf, struct sf_error *error)
+{
+    struct sf_cluster_source *sources = calloc(nodes->record_count + 1, sizeof(*sources));
+
+    if (!sources) {
+        sf_error_set(error, "out of memory");
+        return NULL;
+    }
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
+        const node_info_t *node = &nodes->node_array[i];
+
+        sources[i].name = node->name && *node->name ? node->name : NULL;
+        sources[i].extra = node->extra;
+    }
+
+    struct sf_cluster *cluster =
+        sf_cluster_create(sources, (int)nodes->record_count, map, conf, error);
+
+    free(sources);
+    return cluster;
+}
+
+const char *sf_site_node_name(void)
+{
+    static char host[HOST_NAME_MAX + 1];
+    const char *given = getenv("SLURMD_NODENAME");
+
+    if (given && *given)
+        return given;
+    if (gethostname(host, sizeof(host) - 1) < 0)
+        *host = '\0';
+    host[strcspn(host, ".")] = '\0';
+    return host;
+}
