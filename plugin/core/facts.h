@@ -32,6 +32,15 @@ enum sf_port_state {
     SF_PORT_ACTIVE,
 };
 
+/* What a port is for. Only data ports can carry a job's traffic. */
+enum sf_port_kind {
+    SF_PORT_DATA,
+    SF_PORT_MANAGEMENT, /* talks to the NVSwitch */
+    SF_PORT_SMI,        /* carries subnet management for a multi-plane adapter */
+    SF_PORT_VIRTUAL,    /* a virtual function, seen on the host beside its physical one */
+    SF_PORT_IWARP,
+};
+
 enum sf_gdr {
     SF_GDR_UNKNOWN,
     SF_GDR_NONE,
@@ -56,6 +65,7 @@ struct sf_gpu {
     uint32_t model; /* PCI vendor << 16 | device */
     int minor;      /* of /dev/nvidiaN; -1 if unknown */
     int gres_index;
+    char cores[SF_NAME_SIZE]; /* those near it, by hwloc's logical index as in gres.conf: "0-55" */
     int memory_mib;
     bool mig;
     int nvlink_gen;
@@ -79,7 +89,12 @@ struct sf_port {
     int phys_state; /* sysfs's number: 2 Polling, 3 Disabled, 5 LinkUp */
     int gbps;
     int width; /* lanes */
+    enum sf_port_kind kind;
+    int sm_lid;
+    uint64_t prefix; /* the InfiniBand subnet prefix */
     char netdev[SF_NAME_SIZE];
+    char subnet[SF_SUBNET_SIZE]; /* of a RoCE port's address */
+    bool routed;                 /* RoCE traffic leaves that subnet through a gateway */
     int pkey_count;
     struct {
         uint16_t index;
@@ -88,7 +103,7 @@ struct sf_port {
     uint8_t distance[SF_MAX_GPUS]; /* enum sf_distance, to each GPU */
 
     bool compute;     /* chosen to carry jobs' traffic */
-    bool dead_rail;   /* would be chosen if it were healthy */
+    bool dead_rail;   /* would be chosen if it were not down or slow; `compute` is false */
     char reason[160]; /* why it was chosen or left out */
 };
 
@@ -121,6 +136,23 @@ struct sf_facts {
     int interface_count; /* those fit for bootstrap first, best first */
     struct sf_interface interfaces[SF_MAX_INTERFACES];
 };
+
+/* Whether a port is active, or not known to be anything else. */
+static inline bool sf_port_is_up(const struct sf_port *port)
+{
+    return port->state == SF_PORT_ACTIVE || port->state == SF_PORT_STATE_UNKNOWN;
+}
+
+/* The words in messages and JSON: "PIX", "active", "peermem", "ready"; or "unknown". */
+const char *sf_distance_name(enum sf_distance distance);
+const char *sf_port_state_name(enum sf_port_state state);
+const char *sf_gdr_name(enum sf_gdr gdr);
+const char *sf_gpu_fabric_name(enum sf_gpu_fabric fabric);
+
+/* The ports that are nearest to a GPU, as a mask; 0 if no distance is known. */
+uint64_t sf_facts_nearest_ports(const struct sf_facts *facts, int gpu);
+/* The GPUs that one reaches by NVLink in one hop or through a switch, as a mask. */
+uint32_t sf_facts_peers(const struct sf_facts *facts, int gpu);
 
 /* Sets `compute`, `dead_rail` and `reason` of every port. `conf` may be NULL. */
 void sf_facts_choose_ports(struct sf_facts *facts, const struct sf_conf *conf);
