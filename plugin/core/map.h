@@ -10,7 +10,14 @@
 
 #define SF_MAP_FORMAT 1
 #define SF_MAP_NAME "fabric.map" /* in StateSaveLocation, unless MapFile= says otherwise */
+#define SF_MAP_MAX_FABRICS 4096
 
+/* The kinds of fault. */
+#define SF_FAULT_DEAD "dead-link"
+#define SF_FAULT_SLOW "slow-link"
+#define SF_FAULT_MISCABLED "miscabled"
+
+/* A compute fabric's units hold the nodes whose compute fabric it is; a storage fabric's, all. */
 struct sf_map_fabric {
     char name[SF_NAME_SIZE]; /* ib0 */
     bool compute;            /* its role: compute, or storage */
@@ -34,7 +41,7 @@ struct sf_map_unit {
 struct sf_map_port {
     uint64_t guid;
     int16_t fabric;
-    int16_t gbps;
+    int16_t gbps; /* 0 for a port that an earlier scan saw and this one did not */
 };
 
 struct sf_map_node {
@@ -72,7 +79,19 @@ void sf_map_destroy(struct sf_map *map);
 
 /* Appends the JSON that sf_map_parse reads and `sfabric scan --json` prints. */
 void sf_map_format(const struct sf_map *map, struct sf_text *text);
+/* The same without the braces, for a caller that adds members. */
+void sf_map_format_members(const struct sf_map *map, struct sf_text *text);
+/* Appends a JSON string, with its quotes. */
+void sf_map_format_string(const char *string, struct sf_text *text);
 
+/*
+ * For those who build a map: makes `nodes` from the names, which may repeat and come in any order.
+ * sf_map_destroy frees every pointer in a map. Returns -1 if memory ran out.
+ */
+int sf_map_set_nodes(struct sf_map *map, const char **names, int count);
+
+/* The index of the fabric, or -1. */
+int sf_map_find_fabric(const struct sf_map *map, const char *name);
 /* The index of the node, or -1. */
 int sf_map_find_node(const struct sf_map *map, const char *name);
 
