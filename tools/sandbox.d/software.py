@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Where Slurm, munge and our own files are, and how the sandbox's processes come to find them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import subprocess
+import sys
+
+import linux
+from instance import SYSTEM_PATH, Instance
+from linux import Failure
+
+# Where a Slurm that is installed on the machine keeps what ours must not pick up.
+INSTALLED_PLUGINS = "/usr/lib/*/slurm-wlm"
+INSTALLED_CONFIGURATION = ("/etc/slurm", "/etc/slurm-llnl")
+
+
+def _find(prefix: str, *patterns: str) -> list[str]:
+    return [path for pattern in patterns for path in sorted(glob.glob(f"{glob.escape(prefix)}/{pattern}"))]
+
+
+class Software:
+    def __init__(self, instance: Instance, prefix: str | None) -> None:
+        self.instance = instance
+        self.slurm, self.munge = os.environ["SANDBOX_SLURM"], os.environ["SANDBOX_MUNGE"]
+        self.prefix = os.path.abspath(prefix or f"{instance.build}/stage")
+        self.sfabric = f"{self.prefix}/bin/sfabric"
+        if not os.access(self.sfabric, os.X_OK):
+            raise Failure(f"there is no {self.sfabric}")
+        stock = _find(self.slurm, "lib*/slurm/select_cons_tres.so", "lib/*/slurm*/select_cons_tres.so")
+        if not stock:
+            raise Failure(f"no Slurm is installed under {self.slurm}")
+        self.stock_plugins = os.path.dirname(stock[0])
+        header = linux.read(f"{self.slurm}/include/slurm/slurm_version.h")
+        number = int(re.findall(r"define\s+SLURM_VERSION_NUMBER\s+(0x\w+)", header)[0], 16)
+        self.release = f"{number >> 16}.{number >> 8 & 255:02}.{number & 255}"
+
+    def settings(self, stock: bool) -> tuple[list[str], str]:
+        """The lines for slurm.conf and the text of plugstack.conf that enable what is installed."""
+        lines, plugstack = [f"PluginDir={self.stock_plugins}"], ""
+        if found := _find(self.prefix, "lib*/slurm-fabric/health-check"):
+            lines += [f"HealthCheckProgram={found[0]}", "HealthCheckInterval=300"]
+        if stock:
+            return lines, plugstack
+        folder = f"slurm-fabric/{self.release}"
+        ours = "".join(_find(self.prefix, f"lib*/{folder}", f"lib/*/{folder}")[:1])
+        for plugin, line in (
+            ("select_cons_tres_fabric.so", "SelectType=select/cons_tres_fabric"),
+            ("job_submit_fabric.so", "JobSubmitPlugins=fabric"),
+            ("spank_fabric.so", ""),
+        ):
+            if not ours or not os.path.exists(f"{ours}/{plugin}"):
+                print(f"sandbox: {self.prefix} has no {plugin} for Slurm {self.release}", file=sys.stderr)
+            elif line:
+                lines += [f"PluginDir={ours}:{self.stock_plugins}", line]
+            else:
+                plugstack = f"optional {ours}/{plugin}\n"
+        return lines, plugstack
+
+    def link_commands(self) -> None:
+        commands = _find(self.munge, "*bin/*") + _find(self.slurm, "*bin/s*") + [self.sfabric]
+        # Debian's daemons are NAME-wlm, and get their own names from update-alternatives.
+        names = {os.path.basename(path).removesuffix("-wlm"): path for path in commands}
+        for name, path in names.items():
+            os.symlink(path, self.instance.path("bin", name))
+
+    def _replace(self, path: str, text: str) -> None:
+        if os.path.exists(path):
+            ours = self.instance.path("host", os.path.basename(path))
+            linux.write(ours, text)
+            linux.bind(ours, path)
+
+    def mount(self) -> None:
+        """Inside the sandbox, makes ours the Slurm of the machine, also for a cleaned environment."""
+        path = self.instance.path
+        self._replace("/etc/hosts", "")
+        self._replace("/etc/resolv.conf", "")
+        if os.path.exists("/etc/profile"):
+            # A job with --export=NONE takes its environment from a login shell.
+            exports = f"export PATH={path('bin')}:$PATH SLURM_CONF={path('etc', 'slurm.conf')}\n"
+            self._replace("/etc/profile", linux.read("/etc/profile") + exports)
+        for installed in filter(os.path.isdir, INSTALLED_CONFIGURATION):
+            linux.bind(path("etc"), installed)
+        for installed in glob.glob(INSTALLED_PLUGINS):
+            linux.bind(self.stock_plugins, installed)
+        # nscd would answer from the machine's /etc/hosts, and ldconfig would update its cache.
+        for hidden in filter(os.path.isdir, ("/run/nscd", "/var/cache/ldconfig")):
+            linux.mount("tmpfs", hidden, "tmpfs")
+
+        folders = [f"{self.instance.build}/dev/tests/sim/.libs", self.stock_plugins]
+        folders += [os.path.dirname(self.stock_plugins), *_find(self.munge, "lib/*-linux-*")]
+        os.mkdir(path("host", "lib"))
+        libraries = _find(folders[0], "libnvidia-ml.so.1")
+        for folder in folders[1:]:
+            libraries += _find(folder, "lib*.so.*", "libslurm*.so")
+        for name, library in {os.path.basename(each): each for each in libraries}.items():
+            os.symlink(library, path("host", "lib", name))
+        linux.write(path("host", "ld.so.conf"), f"{path('host', 'lib')}\ninclude /etc/ld.so.conf\n")
+        command = ["ldconfig", "-X", "-f", path("host", "ld.so.conf"), "-C", path("host", "ld.so.cache")]
+        done = subprocess.run(command, env={"PATH": SYSTEM_PATH}, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise Failure(done.stderr.strip())
+        linux.bind(path("host", "ld.so.cache"), "/etc/ld.so.cache")
