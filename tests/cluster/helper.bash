@@ -15,7 +15,8 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../helper.bash"
 
 export SFABRIC_SANDBOX
-SFABRIC_SANDBOX=test-$(cksum <<<"$BATS_RUN_TMPDIR $BATS_TEST_FILENAME" | cut -d' ' -f1)
+# tests/run names it, so that it can clean up after a file that was cut short.
+SFABRIC_SANDBOX=${SFABRIC_TEST_SANDBOX:-test-$(cksum <<<"$BATS_RUN_TMPDIR $BATS_TEST_FILENAME" | cut -d" " -f1)}
 # How long any wait may last, in seconds. It only bounds a failure.
 PATIENCE=${SFABRIC_PATIENCE:-60}
 
@@ -25,6 +26,7 @@ sandbox() {
 }
 
 # sandbox_up [OPTION...]: replaces this file's sandbox. Sets SANDBOX to its directory.
+# shellcheck disable=SC2120
 sandbox_up() {
 	local name commands=$BATS_FILE_TMPDIR/bin
 

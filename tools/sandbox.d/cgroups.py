@@ -16,8 +16,14 @@ SLURM_CONF = ("ProctrackType=proctrack/cgroup", "TaskPlugin=task/cgroup")
 def parents() -> list[str]:
     own = dict(line.split(":", 2)[1:] for line in linux.read("/proc/self/cgroup").splitlines())
     folders = [f"/sys/fs/cgroup/{name}{own[name]}" for name in CONTROLLERS if name in own]
-    if os.geteuid() != 0 or len(folders) < len(CONTROLLERS) or not all(os.access(f, os.W_OK) for f in folders):
-        raise Failure(f"--cgroup needs root, and writable cgroup v1 hierarchies: {', '.join(CONTROLLERS)}")
+    if (
+        os.geteuid() != 0
+        or len(folders) < len(CONTROLLERS)
+        or not all(os.access(f, os.W_OK) for f in folders)
+    ):
+        raise Failure(
+            f"--cgroup needs root, and writable cgroup v1 hierarchies: {', '.join(CONTROLLERS)}"
+        )
     return folders
 
 

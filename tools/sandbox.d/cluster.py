@@ -42,11 +42,15 @@ def _fabric_conf(options: argparse.Namespace) -> str:
         return linux.read(options.fabric_conf)
     text = config.cloud_declarations(options.cloud) if options.cloud else ""
     if not unlimited:
-        text += "# The machine's limit cannot be lifted.\nAllowFindings=memlock-low,memlock-limited\n"
+        text += (
+            "# The machine's limit cannot be lifted.\nAllowFindings=memlock-low,memlock-limited\n"
+        )
     return text
 
 
-def _configure(instance: Instance, software: Software, members: list[Node], options: argparse.Namespace) -> None:
+def _configure(
+    instance: Instance, software: Software, members: list[Node], options: argparse.Namespace
+) -> None:
     lines = config.slurm_conf(instance, pwd.getpwuid(os.geteuid()).pw_name, members, options.cloud)
     changes, plugstack = software.settings(options.stock)
     changes += cgroups.SLURM_CONF if options.cgroup else ()
@@ -87,7 +91,11 @@ def _start_init(instance: Instance, confined: bool) -> None:
 
 
 def _save_map(instance: Instance, dumps: list[str]) -> None:
-    if dumps and daemons.run(instance, "scan", ["sfabric", "scan", "--save", "--force", "--", *dumps]) > 1:
+    if (
+        dumps
+        and daemons.run(instance, "scan", ["sfabric", "scan", "--save", "--force", "--", *dumps])
+        > 1
+    ):
         print(linux.read(instance.path("log", "scan.out")).strip())
 
 
@@ -100,9 +108,13 @@ def _write_dumps(instance: Instance, members: list[Node]) -> list[str]:
 def _boot(instance: Instance, members: list[Node]) -> None:
     names = [node.name for node in members]
     daemons.start_slurmds(instance, names, [], {})
-    daemons.wait_for_nodes(instance, names, "its node was idle", lambda record: " State=IDLE" in record)
+    daemons.wait_for_nodes(
+        instance, names, "its node was idle", lambda record: " State=IDLE" in record
+    )
     if "/slurm-fabric/health-check" in linux.read(instance.path("etc", "slurm.conf")):
-        daemons.wait_for_nodes(instance, names, "its node published", lambda record: "sfabric=" in record)
+        daemons.wait_for_nodes(
+            instance, names, "its node published", lambda record: "sfabric=" in record
+        )
 
 
 def _populate(instance: Instance, software: Software, options: argparse.Namespace) -> None:
@@ -115,7 +127,9 @@ def _populate(instance: Instance, software: Software, options: argparse.Namespac
     if options.dump:
         chosen = [f"--nodes={options.nodes}"] if options.nodes else []
         # Without a slurm.conf yet, the scan knows no nodes but those of the dump.
-        members = layout.from_scan(["sfabric", "scan", "--json", *chosen, "--", *options.dump], instance.environment())
+        members = layout.from_scan(
+            ["sfabric", "scan", "--json", *chosen, "--", *options.dump], instance.environment()
+        )
         dumps = options.dump
     else:
         members = layout.default(options.nodes)
@@ -132,8 +146,10 @@ def _populate(instance: Instance, software: Software, options: argparse.Namespac
     nodes.create(instance, members)
     _boot(instance, members)
     _save_map(instance, dumps)
-    plugins = "without" if options.stock else "with"
-    print(f"Slurm {software.release} is up {plugins} the plugins, on {len(members)} nodes, in {instance.directory}")
+    software_up = (
+        f"Slurm {software.release} is up {'without' if options.stock else 'with'} the plugins"
+    )
+    print(f"{software_up}, on {len(members)} nodes, in {instance.directory}")
 
 
 def up(instance: Instance, options: argparse.Namespace) -> int:
@@ -176,7 +192,9 @@ def add_node(instance: Instance, name: str, like: str) -> None:
     if name in (node.name for node in members):
         raise Failure(f'the sandbox has a node "{name}" already')
     model = layout.select(members, like)[0]
-    node = layout.make(name, model.kind, model.pod, model.unit, 1 + max(each.spec["serial"] for each in members))
+    node = layout.make(
+        name, model.kind, model.pod, model.unit, 1 + max(each.spec["serial"] for each in members)
+    )
     for gpu, same in zip(node.spec["gpus"], model.spec["gpus"]):
         gpu["fabric"] = same["fabric"]
     nodes.create(instance, [node])

@@ -18,7 +18,7 @@ from instance import Instance
 from linux import Failure
 
 MAX_CLOUD = 65000
-Command = Callable[[Instance, argparse.Namespace], "int | None"]
+Command = Callable[[Instance, argparse.Namespace], int | None]
 
 
 def _chosen(instance: Instance, hostlist: str | None) -> list[layout.Node]:
@@ -43,7 +43,9 @@ def hardware(instance: Instance, options: argparse.Namespace) -> None:
 
 
 def publish(instance: Instance, options: argparse.Namespace) -> int:
-    programs = re.findall(r"^HealthCheckProgram=(.*)", linux.read(instance.path("etc", "slurm.conf")), re.M)
+    programs = re.findall(
+        r"^HealthCheckProgram=(.*)", linux.read(instance.path("etc", "slurm.conf")), re.M
+    )
     if not programs:
         raise Failure("slurm.conf names no HealthCheckProgram")
 
@@ -57,9 +59,15 @@ def publish(instance: Instance, options: argparse.Namespace) -> int:
 def control(instance: Instance, options: argparse.Namespace) -> None:
     if options.nodes and options.daemon != "slurmd":
         raise Failure(f"{options.daemon} runs on no node")
-    names = [node.name for node in _chosen(instance, options.nodes)] if options.daemon == "slurmd" else []
+    names = (
+        [node.name for node in _chosen(instance, options.nodes)]
+        if options.daemon == "slurmd"
+        else []
+    )
     if options.command != "start":
-        daemons.stop(instance, [f"slurmd.{name}" for name in names] or [options.daemon], options.kill)
+        daemons.stop(
+            instance, [f"slurmd.{name}" for name in names] or [options.daemon], options.kill
+        )
     if options.command == "stop":
         return
     under = shlex.split(options.under)
@@ -73,7 +81,9 @@ def control(instance: Instance, options: argparse.Namespace) -> None:
 
 
 def pid(instance: Instance, options: argparse.Namespace) -> int:
-    found = instance.recall(f"slurmd.{options.node}" if options.daemon == "slurmd" else options.daemon)
+    found = instance.recall(
+        f"slurmd.{options.node}" if options.daemon == "slurmd" else options.daemon
+    )
     if found:
         print(found)
     return 0 if found else 1
@@ -91,13 +101,19 @@ def _up_options(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument
     repeated("--dump", "FILE", "make the nodes of this ibnetdiscover output")
-    add("--nodes", metavar="HOSTLIST", help="only these nodes, of the dump or of the default cluster")
+    add(
+        "--nodes",
+        metavar="HOSTLIST",
+        help="only these nodes, of the dump or of the default cluster",
+    )
     add("--stock", action="store_true", help="leave the plugins out")
     repeated("--conf", "LINE", "change slurm.conf, as the conf command does")
     add("--fabric-conf", metavar="FILE", help="use a copy of this as fabric.conf")
     repeated("--hardware", "NODES:PATH=VALUE", "change hardware before Slurm is configured for it")
     add("--topology", choices=("none", "tree", "block"), default="tree")
-    add("--cgroup", action="store_true", help="confine jobs to their GPUs (root and cgroup v1 only)")
+    add(
+        "--cgroup", action="store_true", help="confine jobs to their GPUs (root and cgroup v1 only)"
+    )
     add("--cloud", type=_cloud_count, default=0, metavar="N", help="add N powered-down nodes")
     add("--prefix", metavar="DIR", help="use the slurm-fabric installed here, not the staged one")
 
@@ -123,14 +139,22 @@ def parser() -> argparse.ArgumentParser:
     command("path", "print the directory that holds etc/, log/ and state/")
 
     add = command("conf", "change slurm.conf; no daemon is told", conf).add_argument
-    add("lines", nargs="+", metavar="LINE", help="KEY=VALUE, KEY+=ITEM, KEY=, or words for a record")
-    add = command("hardware", "change the simulated hardware of running nodes", hardware).add_argument
+    add(
+        "lines", nargs="+", metavar="LINE", help="KEY=VALUE, KEY+=ITEM, KEY=, or words for a record"
+    )
+    add = command(
+        "hardware", "change the simulated hardware of running nodes", hardware
+    ).add_argument
     add("--reset", action="store_true", help="start from the hardware as it was at first")
     add("nodes", metavar="NODES")
     add("settings", nargs="*", metavar="PATH=VALUE", help="see tests/sim/machine.py --help")
-    command("publish", "run the health check now", publish).add_argument("nodes", nargs="?", metavar="NODES")
+    command("publish", "run the health check now", publish).add_argument(
+        "nodes", nargs="?", metavar="NODES"
+    )
     add = command(
-        "add-node", "start a dynamic node", lambda instance, o: cluster.add_node(instance, o.name, o.like)
+        "add-node",
+        "start a dynamic node",
+        lambda instance, o: cluster.add_node(instance, o.name, o.like),
     ).add_argument
     add("name", metavar="NAME")
     add("--like", required=True, metavar="NODE", help="the node whose kind and unit it has")
@@ -143,9 +167,22 @@ def parser() -> argparse.ArgumentParser:
         if name != "start":
             add("--kill", action="store_true", help="with SIGKILL")
         if name != "stop":
-            add("--env", action="append", default=[], metavar="NAME=VALUE", help="such as LD_PRELOAD=LIB")
-            add("--under", default="", metavar="COMMAND", help="such as 'valgrind --leak-check=full'")
-    add = command("pid", "print a daemon's process id, as `run` sees it; status 1 if it is not running", pid).add_argument
+            add(
+                "--env",
+                action="append",
+                default=[],
+                metavar="NAME=VALUE",
+                help="such as LD_PRELOAD=LIB",
+            )
+            add(
+                "--under",
+                default="",
+                metavar="COMMAND",
+                help="such as 'valgrind --leak-check=full'",
+            )
+    add = command(
+        "pid", "print a daemon's process id, as `run` sees it; status 1 if it is not running", pid
+    ).add_argument
     add("daemon", choices=daemon_names)
     add("node", nargs="?", metavar="NODE")
     return top
@@ -160,5 +197,6 @@ def dispatch(instance: Instance, arguments: list[str]) -> int | None:
     elif options.command == "path":
         print(instance.directory)
     else:
-        return instance.call_inside(lambda: options.inside(instance, options))
+        function: Command = options.inside
+        return instance.call_inside(lambda: function(instance, options))
     return 0

@@ -25,13 +25,19 @@ def cloud_nodes(first: int, last: int) -> str:
 
 def _cloud_units(count: int) -> list[tuple[str, str, str]]:
     return [
-        (f"cloud-p{at // CLOUD_POD}", f"cloud-u{at // CLOUD_UNIT}", cloud_nodes(at + 1, min(at + CLOUD_UNIT, count)))
+        (
+            f"cloud-p{at // CLOUD_POD}",
+            f"cloud-u{at // CLOUD_UNIT}",
+            cloud_nodes(at + 1, min(at + CLOUD_UNIT, count)),
+        )
         for at in range(0, count, CLOUD_UNIT)
     ]
 
 
 def _gpu_type(gpu: machine.Spec) -> str:
-    return next((name for name, row in machine.GPU_MODELS.items() if row[1] == gpu["device_id"]), "other")
+    return next(
+        (name for name, row in machine.GPU_MODELS.items() if row[1] == gpu["device_id"]), "other"
+    )
 
 
 def resources(spec: machine.Spec) -> str:
@@ -44,7 +50,9 @@ def resources(spec: machine.Spec) -> str:
 def _links(gpus: list[machine.Spec], one: int, other: int) -> int:
     if one == other:
         return -1
-    switched = (sum(link in ("switch", "rack") for link in gpus[each]["nvlinks"]) for each in (one, other))
+    switched = (
+        sum(link in ("switch", "rack") for link in gpus[each]["nvlinks"]) for each in (one, other)
+    )
     return int(gpus[one]["nvlinks"].count(other)) + min(switched)
 
 
@@ -70,12 +78,16 @@ def gres_conf(nodes: list[Node], cloud: int) -> str:
     rows = [(_names(members), lines) for lines, members in alike.items()]
     if cloud:
         rows.append((cloud_nodes(1, cloud), _gpu_lines(CLOUD_SPEC)))
-    return "".join(f"NodeName={names} {line}\n" for names, lines in rows for line in lines.splitlines())
+    return "".join(
+        f"NodeName={names} {line}\n" for names, lines in rows for line in lines.splitlines()
+    )
 
 
 def topology_conf(nodes: list[Node], cloud: int, kind: str) -> str:
     real = layout.group(nodes, lambda node: node.unit)
-    units = [(members[0].pod, unit, _names(members)) for unit, members in real.items()] + _cloud_units(cloud)
+    units = [
+        (members[0].pod, unit, _names(members)) for unit, members in real.items()
+    ] + _cloud_units(cloud)
     if kind == "block":
         return "".join(f"BlockName=unit-{unit} Nodes={names}\n" for _, unit, names in units)
     pods = layout.group(units, lambda row: row[0])
@@ -88,7 +100,10 @@ def topology_conf(nodes: list[Node], cloud: int, kind: str) -> str:
 
 def cloud_declarations(count: int) -> str:
     """For fabric.conf: a node that is powered down cannot publish its facts."""
-    lines = [f"FabricName=cloud Type=ib Pod={pod} Unit={unit} Nodes={names}" for pod, unit, names in _cloud_units(count)]
+    lines = [
+        f"FabricName=cloud Type=ib Pod={pod} Unit={unit} Nodes={names}"
+        for pod, unit, names in _cloud_units(count)
+    ]
     lines.append(
         f"NodeName={cloud_nodes(1, count)} Rails=8 Rate=400 GPUDirect=yes"
         " GPUs=8 NVLinkGroups=0-7 NVLinkGen=4 NVLinks=18"
@@ -126,7 +141,9 @@ GresTypes=gpu
 PrologFlags=Alloc,DeferBatch""".splitlines()
     lines += [f"NodeName={node.name} {resources(node.spec)}" for node in nodes]
     # Only a partition of ALL takes in dynamic nodes.
-    lines.append(f"PartitionName=gpu Nodes={_names(nodes) if cloud else 'ALL'} Default=YES MaxTime=INFINITE")
+    lines.append(
+        f"PartitionName=gpu Nodes={_names(nodes) if cloud else 'ALL'} Default=YES MaxTime=INFINITE"
+    )
     if cloud:
         lines += f"""\
 NodeName={cloud_nodes(1, cloud)} {resources(CLOUD_SPEC)} State=CLOUD
@@ -145,7 +162,7 @@ def _key(text: str) -> str:
 
 
 def change(lines: list[str], wanted: str) -> None:
-    """Applies KEY=VALUE, KEY+=ITEM, KEY= to remove, or words to set in a NodeName= or like record."""
+    """Applies KEY=VALUE, KEY+=ITEM, KEY= to remove, or words to set in a record."""
     words = wanted.split()
     if not words or "=" not in words[0] and words[0].lower() != "include":
         raise Failure(f'"{wanted}" is not a line for slurm.conf')
@@ -156,7 +173,9 @@ def change(lines: list[str], wanted: str) -> None:
             lines[at] = " ".join({_key(word): word for word in line.split() + words}.values())
             return
         if not is_record and _key(line) == _key(wanted):
-            lines[at : at + 1] = [f"{line},{value}" if name.endswith("+") else wanted] if value else []
+            lines[at : at + 1] = (
+                [f"{line},{value}" if name.endswith("+") else wanted] if value else []
+            )
             return
     if value or "=" not in wanted:
         lines.append(wanted.replace("+=", "=", 1) if name.endswith("+") else wanted)

@@ -21,14 +21,18 @@ SLURMCTLD_PORT = 6817
 WAVE = 64
 
 
-def _spawn(instance: Instance, name: str, command: list[str], extra: dict[str, str], user: str = "") -> None:
+def _spawn(
+    instance: Instance, name: str, command: list[str], extra: dict[str, str], user: str = ""
+) -> None:
     """`name` is a daemon's, or slurmd.NODE."""
 
     def child() -> int:
         environment = instance.environment() | extra
         os.setsid()
         os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
-        log = os.open(instance.path("log", f"{name}.out"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+        log = os.open(
+            instance.path("log", f"{name}.out"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644
+        )
         os.dup2(log, 1)
         os.dup2(log, 2)
         linux.close_files()
@@ -54,20 +58,28 @@ def _wait(instance: Instance, names: Sequence[str], goal: str, reached: Callable
             name = (dead or names)[0]
             tail = linux.read(instance.path("log", f"{name}.out")).splitlines()[-10:]
             cause = f"{name} ended" if dead else f"{PATIENCE} s passed"
-            raise Failure("\n  ".join([f"{cause} before {goal}. The last output of {name}:", *tail]))
+            raise Failure(
+                "\n  ".join([f"{cause} before {goal}. The last output of {name}:", *tail])
+            )
         time.sleep(min(0.02 + waited / 20, 0.5))
 
 
 def query(instance: Instance, *command: str) -> str:
     done = subprocess.run(
-        command, env=instance.environment(), stdin=subprocess.DEVNULL, capture_output=True, check=False
+        command,
+        env=instance.environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
     )
     return done.stdout.decode(errors="replace")
 
 
 def run(instance: Instance, name: str, command: list[str]) -> int:
     with open(instance.path("log", f"{name}.out"), "wb") as log:
-        done = subprocess.run(command, env=instance.environment(), stdout=log, stderr=log, check=False)
+        done = subprocess.run(
+            command, env=instance.environment(), stdout=log, stderr=log, check=False
+        )
     return done.returncode
 
 
@@ -81,7 +93,9 @@ def start_munged(instance: Instance) -> None:
     with open(files["key"], "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as key:
         key.write(os.urandom(64))
     command = ["munged", "--foreground", "--force", f"--socket={files.pop('sock')}"]
-    _spawn(instance, "munged", command + [f"--{kind}-file={path}" for kind, path in files.items()], {})
+    _spawn(
+        instance, "munged", command + [f"--{kind}-file={path}" for kind, path in files.items()], {}
+    )
     _wait(instance, ["munged"], "it listened", lambda: os.path.exists(files["pid"]))
 
 
@@ -107,7 +121,9 @@ def start_slurmrestd(instance: Instance, under: list[str], extra: dict[str, str]
     if os.path.exists(path) and not instance.recall("slurmrestd"):
         os.unlink(path)
     # Its other plugins need slurmdbd. Before 23.11 the controller's are named after their versions.
-    plugins = "slurmctld" if query(instance, "sinfo", "--version").split()[1] >= "23.11" else "v0.0.38"
+    plugins = (
+        "slurmctld" if query(instance, "sinfo", "--version").split()[1] >= "23.11" else "v0.0.38"
+    )
     command = [*under, "slurmrestd", "-a", "rest_auth/local", "-s", plugins, f"unix:{path}"]
     _spawn(instance, "slurmrestd", command, extra, user)
     _wait(instance, ["slurmrestd"], "it listened", lambda: _accepts(socket.AF_UNIX, path))
@@ -115,10 +131,14 @@ def start_slurmrestd(instance: Instance, under: list[str], extra: dict[str, str]
 
 def node_records(instance: Instance) -> dict[str, str]:
     lines = query(instance, "scontrol", "--oneliner", "show", "nodes").splitlines()
-    return {line.split()[0].partition("=")[2]: line for line in lines if line.startswith("NodeName=")}
+    return {
+        line.split()[0].partition("=")[2]: line for line in lines if line.startswith("NodeName=")
+    }
 
 
-def wait_for_nodes(instance: Instance, names: list[str], goal: str, test: Callable[[str], bool]) -> None:
+def wait_for_nodes(
+    instance: Instance, names: list[str], goal: str, test: Callable[[str], bool]
+) -> None:
     """Waits until each node's line of `scontrol show nodes` passes a test."""
     late = [f"slurmd.{name}" for name in names]
 
@@ -132,14 +152,24 @@ def wait_for_nodes(instance: Instance, names: list[str], goal: str, test: Callab
     _wait(instance, late, goal, reached)
 
 
-def start_slurmds(instance: Instance, names: list[str], under: list[str], extra: dict[str, str]) -> None:
+def start_slurmds(
+    instance: Instance, names: list[str], under: list[str], extra: dict[str, str]
+) -> None:
     for at in range(0, len(names), WAVE):
         wave = names[at : at + WAVE]
         since = time.strftime("%Y-%m-%dT%H:%M:%S")
         for name in wave:
-            command = [*under, instance.path("bin", "slurmd"), "-D", "-d", instance.path("bin", "slurmstepd")]
+            command = [
+                *under,
+                instance.path("bin", "slurmd"),
+                "-D",
+                "-d",
+                instance.path("bin", "slurmstepd"),
+            ]
             dynamic = instance.path("host", f"dynamic.{name}")
-            command += ["-Z", "--conf", linux.read(dynamic)] if os.path.exists(dynamic) else ["-N", name]
+            command += (
+                ["-Z", "--conf", linux.read(dynamic)] if os.path.exists(dynamic) else ["-N", name]
+            )
             _spawn(instance, f"slurmd.{name}", command, extra)
 
         def registered(record: str, since: str = since) -> bool:

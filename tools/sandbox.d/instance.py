@@ -19,7 +19,11 @@ FOREIGN_JOB = ("SLURM_", "SLURMD_", "_SLURM_")
 class Instance:
     def __init__(self, build: str) -> None:
         name = os.environ.get("SFABRIC_SANDBOX") or "default"
-        if len(name) > 32 or not name.isascii() or not name.replace("-", "").replace("_", "").isalnum():
+        if (
+            len(name) > 32
+            or not name.isascii()
+            or not name.replace("-", "").replace("_", "").isalnum()
+        ):
             raise Failure("SFABRIC_SANDBOX takes up to 32 letters, digits, dashes and underscores")
         self.build = build
         # Under /tmp, because the path of a socket must be short and the build's need not be.
@@ -68,12 +72,17 @@ class Instance:
 
     def environment(self) -> dict[str, str]:
         """For daemons, which must not depend on who started them."""
-        return {"PATH": f"{self.path('bin')}:{SYSTEM_PATH}", "SLURM_CONF": self.path("etc", "slurm.conf")}
+        return {
+            "PATH": f"{self.path('bin')}:{SYSTEM_PATH}",
+            "SLURM_CONF": self.path("etc", "slurm.conf"),
+        }
 
     def user_environment(self) -> dict[str, str]:
         variables = dict(os.environ)
         if "SLURM_JOB_ID" in variables and "SLURM_CLUSTER_NAME" in variables:
-            variables = {name: text for name, text in variables.items() if not name.startswith(FOREIGN_JOB)}
+            variables = {
+                name: text for name, text in variables.items() if not name.startswith(FOREIGN_JOB)
+            }
         variables["PATH"] = f"{self.path('bin')}:{variables.get('PATH', SYSTEM_PATH)}"
         variables["SLURM_CONF"] = self.path("etc", "slurm.conf")
         return variables

@@ -99,7 +99,9 @@ def _ports(node: Node, role: str) -> list[machine.Spec]:
 
 def _hosts(nodes: list[Node], role: str) -> list[fabric.Host]:
     return [
-        fabric.Host(node.name, [fabric.Port(p["guid"], p["device"], p["gbps"]) for p in _ports(node, role)])
+        fabric.Host(
+            node.name, [fabric.Port(p["guid"], p["device"], p["gbps"]) for p in _ports(node, role)]
+        )
         for node in nodes
         if _ports(node, role)
     ]
@@ -109,7 +111,9 @@ def dumps(nodes: list[Node]) -> dict[str, str]:
     """What ibnetdiscover would print on each subnet, by the subnet's name."""
     texts = {}
     for pod, members in group(nodes, lambda node: node.pod).items():
-        units = [_hosts(unit, "compute") for unit in group(members, lambda node: node.unit).values()]
+        units = [
+            _hosts(unit, "compute") for unit in group(members, lambda node: node.unit).values()
+        ]
         if any(units):
             texts[pod] = fabric.fat_tree(pod, [units]).dump()
     if storage := _hosts(nodes, "storage"):

@@ -22,7 +22,14 @@ MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
 CAP_NET_ADMIN = 12
 CAPABILITY_VERSION_3 = 0x20080522
 PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE = 47, 2
-FORWARDED = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+FORWARDED = {
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+}
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -61,7 +68,7 @@ def unshare_as_self(*kinds: str) -> None:
 
 
 def join(pid: int) -> None:
-    """Moves into each namespace of `pid` that is not ours already, keeping the working directory."""
+    """Moves into the namespaces of `pid`, keeping the working directory."""
     try:
         directory = os.getcwd()
     except OSError:
@@ -83,7 +90,11 @@ def join(pid: int) -> None:
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     result = libc.mount(
-        os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options.encode()
+        os.fsencode(source),
+        os.fsencode(target),
+        kind.encode(),
+        ctypes.c_ulong(flags),
+        options.encode(),
     )
     check(result, f'mount "{source}" on "{target}"')
 
@@ -154,7 +165,7 @@ def exit_status(wait_status: int) -> int:
 
 
 def call(function: Callable[[], int | None]) -> int:
-    """Runs a function in a child, passes signals on to it, and returns its status as a shell would."""
+    """Runs a function in a child, passes signals on to it, and returns its status."""
     watched = FORWARDED | {signal.SIGCHLD}
     before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
 

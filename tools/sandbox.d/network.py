@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The sandbox's own network: a veth pair from each interface of a node to the controller, which routes.
+"""The network: a veth pair from each interface of a node to the controller, which routes.
 
 All ends have one MAC address and no ARP. That needs no bridge, which holds only 1,024 ports, and
 does not fill the machine's one neighbour table.
@@ -32,13 +32,17 @@ class Interface(NamedTuple):
 def interfaces(spec: machine.Spec) -> list[Interface]:
     """Those that have an address. The first is the one that Slurm uses."""
     rows = [each for each in spec["interfaces"] if each["kind"] != "loopback"]
-    rows += [{**port, "name": port["netdev"], "up": port["state"] == "ACTIVE"} for port in spec["ports"]]
+    rows += [
+        {**port, "name": port["netdev"], "up": port["state"] == "ACTIVE"} for port in spec["ports"]
+    ]
     found: dict[str, Interface] = {}
     for row in rows:
         if row["name"] and row["address"]:
             peer = f"n{spec['serial']}-{binascii.crc32(row['name'].encode()):08x}"
             gateway = bool(row.get("gateway")) or not found
-            found.setdefault(row["name"], Interface(row["name"], peer, row["address"], row["up"], gateway))
+            found.setdefault(
+                row["name"], Interface(row["name"], peer, row["address"], row["up"], gateway)
+            )
     return list(found.values())
 
 

@@ -42,7 +42,10 @@ def save(instance: Instance, nodes: list[Node]) -> None:
 
 def load(instance: Instance) -> list[Node]:
     rows = json.loads(linux.read(instance.path("host", "nodes.json")))
-    return [Node(name, kind, pod, unit, machine.load(_root(instance, name))) for name, kind, pod, unit in rows]
+    return [
+        Node(name, kind, pod, unit, machine.load(_root(instance, name)))
+        for name, kind, pod, unit in rows
+    ]
 
 
 def first_spec(instance: Instance, name: str) -> machine.Spec:

@@ -12,6 +12,7 @@ BUILD=${SFABRIC_BUILD:-$TOP/build}
 BUILD_PACKAGES=(autoconf automake bzip2 dpkg-dev gcc iproute2 libc6-dev libhwloc-dev libibmad-dev
 	libibnetdisc-dev libibumad-dev libjson-c-dev libtool make pkg-config python3)
 SLURM_PACKAGES=(libslurm-dev slurm-client slurm-wlm-basic-plugins slurmctld slurmd slurmrestd)
+NVML_TARGET=tests/sim/libnvidia-ml.la
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -65,8 +66,6 @@ locate_slurm() {
 	export SANDBOX_MUNGE=$CACHE/munge/usr
 	export SANDBOX_SLURM=${SFABRIC_SLURM_PREFIX:-$CACHE/slurm/usr}
 	SLURM_SOURCE=${SFABRIC_SLURM_SOURCE:-$CACHE/slurm-source}
-	[[ ${SFABRIC_SLURM_PREFIX:+set} == "${SFABRIC_SLURM_SOURCE:+set}" ]] ||
-		die "give both SFABRIC_SLURM_PREFIX and SFABRIC_SLURM_SOURCE, or neither"
 }
 
 # private_apt get|cache ARGUMENT...: uses lists of our own, which need no root and hold sources too.
@@ -164,6 +163,8 @@ write_slurm_headers() {
 # fetch_slurm [source]: fills the cache, which several work trees may share.
 fetch_slurm() {
 	locate_slurm
+	[[ ${1:-} != source || ${SFABRIC_SLURM_PREFIX:+set} == "${SFABRIC_SLURM_SOURCE:+set}" ]] ||
+		die "give both SFABRIC_SLURM_PREFIX and SFABRIC_SLURM_SOURCE, or neither"
 	mkdir -p "$CACHE" "$BUILD/log"
 	(
 		flock 9
@@ -190,6 +191,7 @@ configure_in() {
 }
 
 # build_all [CONFIGURE-OPTION...]
+# shellcheck disable=SC2120
 build_all() {
 	install_packages "${BUILD_PACKAGES[@]}"
 	fetch_slurm source
@@ -201,11 +203,9 @@ build_all() {
 	logged "$BUILD/log/make" make -C "$BUILD/dev" -j"$(nproc)" install "$NVML_TARGET"
 }
 
-NVML_TARGET=tests/sim/libnvidia-ml.la
-
-# What is staged is used as it is: `up` is not the moment for a slow rebuild.
+# build_if_missing UP-OPTION...: what is staged is used as it is, without a slow rebuild.
 build_if_missing() {
-	if [[ ! -x $BUILD/stage/bin/sfabric ]]; then
+	if [[ ! -d $BUILD/dev || (! -x $BUILD/stage/bin/sfabric && " $*" != *" --prefix"*) ]]; then
 		build_all
 		return
 	fi

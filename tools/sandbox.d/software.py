@@ -13,13 +13,18 @@ import linux
 from instance import SYSTEM_PATH, Instance
 from linux import Failure
 
+CLIENTS = "salloc sattach sbatch sbcast scancel scontrol sdiag sinfo sprio squeue srun".split()
 # Where a Slurm that is installed on the machine keeps what ours must not pick up.
 INSTALLED_PLUGINS = "/usr/lib/*/slurm-wlm"
 INSTALLED_CONFIGURATION = ("/etc/slurm", "/etc/slurm-llnl")
 
 
 def _find(prefix: str, *patterns: str) -> list[str]:
-    return [path for pattern in patterns for path in sorted(glob.glob(f"{glob.escape(prefix)}/{pattern}"))]
+    return [
+        path
+        for pattern in patterns
+        for path in sorted(glob.glob(f"{glob.escape(prefix)}/{pattern}"))
+    ]
 
 
 class Software:
@@ -30,7 +35,9 @@ class Software:
         self.sfabric = f"{self.prefix}/bin/sfabric"
         if not os.access(self.sfabric, os.X_OK):
             raise Failure(f"there is no {self.sfabric}")
-        stock = _find(self.slurm, "lib*/slurm/select_cons_tres.so", "lib/*/slurm*/select_cons_tres.so")
+        stock = _find(
+            self.slurm, "lib*/slurm/select_cons_tres.so", "lib/*/slurm*/select_cons_tres.so"
+        )
         if not stock:
             raise Failure(f"no Slurm is installed under {self.slurm}")
         self.stock_plugins = os.path.dirname(stock[0])
@@ -53,7 +60,10 @@ class Software:
             ("spank_fabric.so", ""),
         ):
             if not ours or not os.path.exists(f"{ours}/{plugin}"):
-                print(f"sandbox: {self.prefix} has no {plugin} for Slurm {self.release}", file=sys.stderr)
+                print(
+                    f"sandbox: {self.prefix} has no {plugin} for Slurm {self.release}",
+                    file=sys.stderr,
+                )
             elif line:
                 lines += [f"PluginDir={ours}:{self.stock_plugins}", line]
             else:
@@ -61,7 +71,8 @@ class Software:
         return lines, plugstack
 
     def link_commands(self) -> None:
-        commands = _find(self.munge, "*bin/*") + _find(self.slurm, "*bin/s*") + [self.sfabric]
+        commands = [self.sfabric, *_find(self.munge, "*bin/*")]
+        commands += _find(self.slurm, "sbin/slurm*", *(f"bin/{name}" for name in CLIENTS))
         # Debian's daemons are NAME-wlm, and get their own names from update-alternatives.
         names = {os.path.basename(path).removesuffix("-wlm"): path for path in commands}
         for name, path in names.items():
@@ -74,7 +85,7 @@ class Software:
             linux.bind(ours, path)
 
     def mount(self) -> None:
-        """Inside the sandbox, makes ours the Slurm of the machine, also for a cleaned environment."""
+        """Makes ours the Slurm that processes inside find, even with a cleaned environment."""
         path = self.instance.path
         self._replace("/etc/hosts", "")
         self._replace("/etc/resolv.conf", "")
@@ -99,8 +110,17 @@ class Software:
         for name, library in {os.path.basename(each): each for each in libraries}.items():
             os.symlink(library, path("host", "lib", name))
         linux.write(path("host", "ld.so.conf"), f"{path('host', 'lib')}\ninclude /etc/ld.so.conf\n")
-        command = ["ldconfig", "-X", "-f", path("host", "ld.so.conf"), "-C", path("host", "ld.so.cache")]
-        done = subprocess.run(command, env={"PATH": SYSTEM_PATH}, capture_output=True, text=True, check=False)
+        command = [
+            "ldconfig",
+            "-X",
+            "-f",
+            path("host", "ld.so.conf"),
+            "-C",
+            path("host", "ld.so.cache"),
+        ]
+        done = subprocess.run(
+            command, env={"PATH": SYSTEM_PATH}, capture_output=True, text=True, check=False
+        )
         if done.returncode:
             raise Failure(done.stderr.strip())
         linux.bind(path("host", "ld.so.cache"), "/etc/ld.so.cache")
