@@ -83,12 +83,17 @@ struct sf_node {
     uint32_t healthy_gpus;  /* those with all their nominal NVLinks */
     bool rails_degraded;
     bool nvlink_degraded;
-    const char *fault; /* what is degraded or unreadable, in words; NULL if nothing */
+    bool nvlink_unknown;    /* a fault hides what its NVLinks and domain should be */
+    enum sf_layer unplaced; /* of compute ports whose fabric is not known; else SF_LAYER_UNKNOWN */
+    uint64_t chosen_ports;  /* of its summary: those on its fabric */
+    uint64_t cabled_ports;  /* those of them that are up, or that the scan saw */
+    const char *fault;      /* what is degraded or unreadable, in words; NULL if nothing */
 };
 
 struct sf_cluster {
     struct sf_node *nodes; /* in the order given to sf_cluster_create */
     int node_count;
+    int *order;                /* all nodes, by fabric, pod, unit and domain */
     struct sf_fabric *fabrics; /* compute fabrics only */
     int fabric_count;
     struct sf_pod *pods;

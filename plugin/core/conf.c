@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "plugin/core/array.h"
 #include "plugin/core/conf_value.h"
 #include "plugin/core/file.h"
 #include "plugin/core/intern.h"
@@ -94,28 +95,13 @@ const char *sf_conf_key(size_t index)
     return index < SF_COUNT(keys) ? keys[index].name : NULL;
 }
 
-/* Adds a zeroed element to the array at `*array`. */
-static void *append(void *array, int *count, size_t size)
-{
-    char *items;
-
-    memcpy(&items, array, sizeof(items));
-    if ((*count & (*count - 1)) == 0) {
-        items = realloc(items, (2 * (size_t)*count + 1) * size);
-        if (!items)
-            return NULL;
-        memcpy(array, &items, sizeof(items));
-    }
-    return memset(items + (size_t)(*count)++ * size, 0, size);
-}
-
 static void *open_record(struct sf_conf *conf, enum scope scope)
 {
     if (scope == PARTITION)
-        return append(&conf->partitions, &conf->partition_count, sizeof(*conf->partitions));
+        return SF_APPEND(conf->partitions, conf->partition_count);
     if (scope == FABRIC)
-        return append(&conf->fabrics, &conf->fabric_count, sizeof(*conf->fabrics));
-    return append(&conf->nodes, &conf->node_count, sizeof(*conf->nodes));
+        return SF_APPEND(conf->fabrics, conf->fabric_count);
+    return SF_APPEND(conf->nodes, conf->node_count);
 }
 
 static int set_key(struct parser *parser, bool first, const char *name, const char *value,

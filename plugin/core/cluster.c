@@ -1,0 +1,328 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/cluster.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/cluster_build.h"
+#include "plugin/core/extra.h"
+#include "plugin/core/gpu_set.h"
+
+static const union {
+    struct sf_gpu_layout gpus;
+    struct sf_port_layout ports;
+    char bytes[sizeof(struct sf_port_layout)];
+} nothing = {.bytes = {0}};
+
+const void *sf_cluster_keep(struct sf_build *build, const void *bytes, size_t length)
+{
+    const void *copy = sf_intern_keep(build->cluster->strings, bytes, length);
+
+    build->failed |= !copy;
+    return copy ? copy : &nothing;
+}
+
+static const char *keep_string(struct sf_build *build, const char *string)
+{
+    return sf_cluster_keep(build, string, strlen(string));
+}
+
+static const struct sf_map_port *find_port(const struct sf_map_node *mapped, uint64_t guid)
+{
+    for (int i = 0; mapped && guid && i < mapped->port_count; i++)
+        if (mapped->ports[i].guid == guid)
+            return &mapped->ports[i];
+    return NULL;
+}
+
+/*
+ * The node knows which ports are near its GPUs, and the map which ones reach the other nodes. A
+ * rail needs both, unless the node's choice has no port on the fabric at all.
+ */
+static void choose_ports(struct sf_build *build, int index, int map_index,
+                         const struct sf_summary *summary)
+{
+    struct sf_node *node = &build->cluster->nodes[index];
+    struct sf_draft *draft = &build->drafts[index];
+    int unit = map_index < 0 ? -1 : build->map_units[map_index];
+    const struct sf_map_node *mapped = unit < 0 ? NULL : &build->map->nodes[map_index];
+    int fabric = mapped ? build->map->units[unit].fabric : -1;
+    uint64_t own = 0, seen = 0, on_fabric = 0, used = 0, skipped = 0, up = 0;
+
+    for (int i = 0; i < summary->port_count; i++) {
+        const struct sf_summary_port *port = &summary->ports[i];
+        const struct sf_map_port *scanned = find_port(mapped, port->guid);
+        enum sf_port_choice choice = sf_conf_choose_port(build->conf, draft->declared, port->name);
+        uint64_t bit = 1ULL << i;
+
+        if (port->compute && port->layer == build->cluster->fabrics[node->fabric].layer)
+            own |= bit;
+        seen |= scanned ? bit : 0;
+        on_fabric |= scanned && scanned->fabric == fabric ? bit : 0;
+        used |= choice == SF_PORT_USE ? bit : 0;
+        skipped |= choice == SF_PORT_SKIP ? bit : 0;
+        up |= port->up ? bit : 0;
+    }
+    own = on_fabric && !(own & on_fabric) ? on_fabric : own & (on_fabric | ~seen);
+    node->chosen_ports = (own | used) & ~skipped;
+    node->cabled_ports = node->chosen_ports & (up | on_fabric | used);
+
+    int scanned = 0;
+
+    for (int i = 0; mapped && i < mapped->port_count; i++)
+        scanned += mapped->ports[i].fabric == fabric;
+    scanned -= __builtin_popcountll(on_fabric | node->chosen_ports);
+    draft->vanished = scanned > 0 ? scanned : 0;
+    draft->mapped_gbps = mapped ? build->map->fabrics[fabric].gbps : 0;
+}
+
+/* Where rails meet, a swapped cable only costs hops. Where they do not, it leads nowhere. */
+static bool cut_off(const struct sf_build *build, const struct sf_node *node, uint64_t guid)
+{
+    if (!build->map || !guid || !build->cluster->fabrics[node->fabric].isolated_rails)
+        return false;
+    for (int i = 0; i < build->map->fault_count; i++)
+        if (build->map->faults[i].guid == guid && !strcmp(build->map->faults[i].kind, "miscabled"))
+            return true;
+    return false;
+}
+
+static void read_ports(struct sf_build *build, int index, const struct sf_summary *summary)
+{
+    struct sf_node *node = &build->cluster->nodes[index];
+    struct sf_draft *draft = &build->drafts[index];
+    struct sf_port_layout layout;
+
+    memset(&layout, 0, sizeof(layout)); /* padding too: layouts are compared as bytes */
+    for (int i = 0; i < summary->port_count; i++) {
+        const struct sf_summary_port *port = &summary->ports[i];
+
+        if (node->fabric < 0 && port->compute &&
+            sf_conf_choose_port(build->conf, draft->declared, port->name) != SF_PORT_SKIP)
+            node->unplaced = port->layer;
+        if (node->fabric < 0 || !(node->chosen_ports >> i & 1))
+            continue;
+        draft->cabled |= (node->cabled_ports >> i & 1) << layout.count;
+        draft->miscabled |= (uint64_t)cut_off(build, node, port->guid) << layout.count;
+        layout.names[layout.count] = keep_string(build, port->name);
+        /* 0 would mean down; a driver that gives no rate leaves 1. */
+        layout.gbps[layout.count++] = !port->up ? 0 : port->gbps ? (uint16_t)port->gbps : 1;
+    }
+    layout.gdr = summary->gdr;
+    layout.pkey_count = summary->pkey_count;
+    memcpy(layout.pkeys, summary->pkeys, (size_t)summary->pkey_count * sizeof(*layout.pkeys));
+    layout.subnet_count = summary->subnet_count;
+    for (int i = 0; i < summary->subnet_count; i++)
+        SF_COPY(layout.subnets[i], summary->subnets[i]);
+    node->ports = sf_cluster_keep(build, &layout, sizeof(layout));
+    draft->adapter_model = summary->adapter_model;
+}
+
+static void read_gpus(struct sf_build *build, int index, const struct sf_summary *summary)
+{
+    struct sf_node *node = &build->cluster->nodes[index];
+    struct sf_gpu_layout layout = {summary->gpu_count, summary->gpu_mib, summary->nvlink_gen,
+                                   summary->nvlink_mbps};
+
+    for (int i = 0; i < layout.count; i++) {
+        for (int peer = 0; peer < layout.count; peer++)
+            if (peer != i && (summary->peers[i] >> peer & 1) && (summary->peers[peer] >> i & 1))
+                layout.peers[i] |= 1U << peer;
+        layout.nvlinks[i] = summary->nvlinks[i];
+    }
+    node->gpus = sf_cluster_keep(build, &layout, sizeof(layout));
+    node->nvlink_unknown = summary->nvlink_fault;
+    node->domain = sf_cluster_domain(build, summary->domain);
+    build->drafts[index].gpu_model = summary->gpu_model;
+}
+
+/* Returns the summary, or NULL if the node has none that can be read. */
+static const struct sf_summary *read_summary(struct sf_build *build, struct sf_node *node,
+                                             const char *extra, struct sf_summary *summary)
+{
+    struct sf_error cause;
+    size_t length;
+    const char *text = sf_extra_find(extra, SF_EXTRA_SUMMARY, &length);
+
+    if (!text)
+        return NULL;
+    if (sf_summary_parse(summary, text, length, &cause) == 0) {
+        node->facts = SF_NODE_PUBLISHED;
+        return summary;
+    }
+    node->facts = SF_NODE_UNREADABLE;
+    node->fault = keep_string(build, cause.text);
+    return NULL;
+}
+
+static void read_node(struct sf_build *build, int index, const struct sf_cluster_source *source,
+                      const struct sf_conf_fabric *fabric)
+{
+    struct sf_node *node = &build->cluster->nodes[index];
+    struct sf_draft *draft = &build->drafts[index];
+    const struct sf_conf_node *declared = draft->declared;
+    struct sf_summary storage;
+    const struct sf_summary *summary = read_summary(build, node, source->extra, &storage);
+
+    node->name = keep_string(build, source->name);
+    if (declared) {
+        draft->declared_rails = declared->rails;
+        draft->declared_gbps = declared->gbps;
+        if (node->facts == SF_NODE_UNPUBLISHED && (declared->rails || declared->gpus))
+            node->facts = SF_NODE_DECLARED;
+    }
+    if (build->map || !sf_cluster_read_place(build, index, source->extra)) {
+        int mapped = sf_cluster_find_in_map(build, source->name, summary);
+
+        sf_cluster_locate(build, index, fabric, mapped, summary);
+        if (summary && node->fabric >= 0)
+            choose_ports(build, index, mapped, summary);
+    }
+    if (summary) {
+        read_ports(build, index, summary);
+        read_gpus(build, index, summary);
+    } else if (node->facts == SF_NODE_DECLARED && declared && declared->domain) {
+        node->domain = sf_cluster_domain(build, declared->domain);
+    }
+}
+
+/* Gives each node its lines of fabric.conf, without a search for each. */
+static void match_conf(struct sf_build *build, const struct sf_cluster_source *sources,
+                       const struct sf_conf_fabric **fabrics)
+{
+    const struct sf_conf *conf = build->conf;
+    int count = build->cluster->node_count;
+    struct sf_intern *names = sf_intern_create();
+    int *nodes = calloc((size_t)count + 1, sizeof(*nodes));
+
+    build->failed |= !names || !nodes;
+    for (int i = 0; nodes && !build->failed && i < count; i++) {
+        const char *name = sources[i].name ? sources[i].name : "";
+        int number = sf_intern_add(names, name, strlen(name));
+
+        if (number < 0)
+            build->failed = true;
+        else
+            nodes[number] = i;
+    }
+    for (int i = 0; nodes && !build->failed && i < conf->node_count + conf->fabric_count; i++) {
+        bool is_node = i < conf->node_count;
+        const struct sf_conf_fabric *fabric = is_node ? NULL : &conf->fabrics[i - conf->node_count];
+        const struct sf_hostlist *list = is_node ? &conf->nodes[i].nodes : &fabric->nodes;
+
+        for (int n = 0; n < list->count; n++) {
+            int number = sf_intern_find(names, list->names[n], strlen(list->names[n]));
+
+            if (number >= 0 && is_node)
+                build->drafts[nodes[number]].declared = &conf->nodes[i];
+            else if (number >= 0 && fabric->role != SF_CONF_ROLE_STORAGE)
+                fabrics[nodes[number]] = fabric;
+        }
+    }
+    sf_intern_destroy(names);
+    free(nodes);
+}
+
+static int by_place(const void *left, const void *right, void *nodes)
+{
+    const struct sf_node *a = (const struct sf_node *)nodes + *(const int *)left;
+    const struct sf_node *b = (const struct sf_node *)nodes + *(const int *)right;
+
+    return a->fabric != b->fabric   ? a->fabric - b->fabric
+           : a->pod != b->pod       ? a->pod - b->pod
+           : a->unit != b->unit     ? a->unit - b->unit
+           : a->domain != b->domain ? a->domain - b->domain
+                                    : (int)(a - b);
+}
+
+static void fill(struct sf_build *build, const struct sf_cluster_source *sources,
+                 const struct sf_conf_fabric **fabrics)
+{
+    struct sf_cluster *cluster = build->cluster;
+
+    if (build->conf && build->conf->node_count + build->conf->fabric_count)
+        match_conf(build, sources, fabrics);
+    if (build->map)
+        sf_cluster_apply_roles(build);
+    for (int i = 0; i < cluster->node_count && !build->failed; i++) {
+        cluster->order[i] = i;
+        cluster->nodes[i] = (struct sf_node){.fabric = -1, .pod = -1, .unit = -1, .domain = -1};
+        cluster->nodes[i].gpus = cluster->nodes[i].nominal_gpus = &nothing.gpus;
+        cluster->nodes[i].ports = &nothing.ports;
+        if (sources[i].name)
+            read_node(build, i, &sources[i], fabrics[i]);
+    }
+    if (build->failed)
+        return;
+    sf_cluster_compare(build);
+    qsort_r(cluster->order, (size_t)cluster->node_count, sizeof(int), by_place, cluster->nodes);
+}
+
+struct sf_cluster *sf_cluster_create(const struct sf_cluster_source *sources, int count,
+                                     const struct sf_map *map, const struct sf_conf *conf,
+                                     struct sf_error *error)
+{
+    if (count > SF_MAX_NODES) {
+        sf_error_set(error, "%d nodes are more than the limit of %d", count, SF_MAX_NODES);
+        return NULL;
+    }
+
+    size_t room = (size_t)count + 1;
+    const struct sf_conf_fabric **fabrics = calloc(room, sizeof(struct sf_conf_fabric *));
+    struct sf_cluster *cluster = calloc(1, sizeof(*cluster));
+    struct sf_build build = {
+        .cluster = cluster,
+        .map = map,
+        .conf = conf,
+        .drafts = calloc(room, sizeof(*build.drafts)),
+        .fabric_keys = sf_intern_create(),
+        .pod_keys = sf_intern_create(),
+        .unit_keys = sf_intern_create(),
+        .domain_keys = sf_intern_create(),
+    };
+
+    if (cluster) {
+        cluster->node_count = count;
+        cluster->nodes = calloc(room, sizeof(*cluster->nodes));
+        cluster->order = calloc(room, sizeof(*cluster->order));
+        cluster->strings = sf_intern_create();
+    }
+    if (cluster && cluster->nodes && cluster->order && cluster->strings && fabrics &&
+        build.drafts && build.fabric_keys && build.pod_keys && build.unit_keys && build.domain_keys)
+        fill(&build, sources, fabrics);
+    else
+        build.failed = true;
+    free(fabrics);
+    free(build.drafts);
+    free(build.map_units);
+    free(build.guid_nodes);
+    sf_intern_destroy(build.guids);
+    sf_intern_destroy(build.fabric_keys);
+    sf_intern_destroy(build.pod_keys);
+    sf_intern_destroy(build.unit_keys);
+    sf_intern_destroy(build.domain_keys);
+    if (!build.failed)
+        return cluster;
+    sf_error_set(error, "out of memory");
+    sf_cluster_destroy(cluster);
+    return NULL;
+}
+
+void sf_cluster_destroy(struct sf_cluster *cluster)
+{
+    if (!cluster)
+        return;
+    sf_intern_destroy(cluster->strings);
+    free(cluster->nodes);
+    free(cluster->order);
+    free(cluster->fabrics);
+    free(cluster->pods);
+    free(cluster->units);
+    free(cluster->domains);
+    free(cluster);
+}
+
+int sf_gpu_layout_groups(const struct sf_gpu_layout *layout, uint32_t groups[SF_MAX_GPUS])
+{
+    return sf_gpu_set_split(layout->peers, sf_gpu_set_first(layout->count), groups);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The work of sf_cluster_create, shared by its three files and private to them. */
+#ifndef SF_CLUSTER_BUILD_H
+#define SF_CLUSTER_BUILD_H
+
+#include "plugin/core/cluster.h"
+#include "plugin/core/intern.h"
+
+/* What is remembered of a node between reading it and comparing it with its peers. */
+struct sf_draft {
+    const struct sf_conf_node *declared;
+    int declared_rails; /* by fabric.conf, or by the controller in the node's place */
+    int declared_gbps;
+    uint32_t gpu_model;
+    uint32_t adapter_model;
+    uint64_t cabled;    /* positions in the node's port layout */
+    uint64_t miscabled; /* likewise, where that cuts a rail off */
+    int vanished;       /* ports that the scan saw and the node does not list */
+    int mapped_gbps;
+};
+
+struct sf_build {
+    struct sf_cluster *cluster;
+    const struct sf_map *map;
+    const struct sf_conf *conf;
+    struct sf_draft *drafts;
+    bool failed; /* memory ran out */
+
+    struct sf_intern *fabric_keys, *pod_keys, *unit_keys, *domain_keys;
+    int *map_units;                /* each map node's compute unit, after fabric.conf's roles */
+    struct sf_intern *guids;       /* made when first needed */
+    int *guid_nodes;               /* the map node of each of those */
+    int assumed[SF_LAYER_EFA + 1]; /* fabrics named so far, by layer */
+};
+
+/* The map's entry for a node, by port GUID and failing that by name; or -1. */
+int sf_cluster_find_in_map(struct sf_build *build, const char *name,
+                           const struct sf_summary *summary);
+/* Fills `map_units`. */
+void sf_cluster_apply_roles(struct sf_build *build);
+/* Sets the node's fabric, pod and unit from what is declared, scanned or may be assumed. */
+void sf_cluster_locate(struct sf_build *build, int node, const struct sf_conf_fabric *declared,
+                       int mapped, const struct sf_summary *summary);
+/* The same, and its ports, from the place in `extra`. False if there is none to read. */
+bool sf_cluster_read_place(struct sf_build *build, int node, const char *extra);
+/* The index of the NVLink domain, or -1 for "". */
+int sf_cluster_domain(struct sf_build *build, const char *id);
+
+/* Compares every node with its peers, and sets what is nominal, healthy and degraded. */
+void sf_cluster_compare(struct sf_build *build);
+
+/* The cluster's own copy. If memory runs out, sets `failed` and returns zeroes. */
+const void *sf_cluster_keep(struct sf_build *build, const void *bytes, size_t length);
+
+#endif

@@ -1,0 +1,371 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What each node should have, by declaration or by most of its peers, and what it lacks. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/cluster_build.h"
+#include "plugin/core/gpu_set.h"
+
+/* A node with its kind of hardware, and its vote in the ballot under way. */
+struct voter {
+    uint32_t kind[5];
+    int node;
+    uint64_t vote; /* 0 abstains; a tie goes to the higher */
+};
+
+static uint64_t first_positions(int count)
+{
+    return count >= SF_MAX_PORTS ? UINT64_MAX : (1ULL << count) - 1;
+}
+
+static int by_kind_and_vote(const void *left, const void *right)
+{
+    const struct voter *a = left, *b = right;
+    int order = memcmp(a->kind, b->kind, sizeof(a->kind));
+
+    return order ? order : a->vote != b->vote ? (a->vote < b->vote ? -1 : 1) : a->node - b->node;
+}
+
+/* One of those who cast the winning vote. If all abstained, its vote is 0. */
+static struct voter ballot(struct voter *voters, int count)
+{
+    struct voter winner = voters[0];
+    int most = 0;
+
+    qsort(voters, (size_t)count, sizeof(*voters), by_kind_and_vote);
+    for (int start = 0, end; start < count; start = end) {
+        for (end = start; end < count && voters[end].vote == voters[start].vote;)
+            end++;
+        if (voters[start].vote && end - start >= most) {
+            most = end - start;
+            winner = voters[start];
+        }
+    }
+    return winner;
+}
+
+/* Calls `compare` for each run of voters of one kind. */
+static void for_each_kind(struct sf_build *build, struct voter *voters, int count,
+                          void (*compare)(struct sf_build *, struct voter *, int))
+{
+    qsort(voters, (size_t)count, sizeof(*voters), by_kind_and_vote);
+    for (int start = 0, end; start < count; start = end) {
+        for (end = start; end < count; end++)
+            if (memcmp(voters[end].kind, voters[start].kind, sizeof(voters->kind)) != 0)
+                break;
+        compare(build, voters + start, end - start);
+    }
+}
+
+static int fastest(const struct sf_port_layout *ports)
+{
+    int gbps = 0;
+
+    for (int i = 0; i < ports->count; i++)
+        gbps = ports->gbps[i] > gbps ? ports->gbps[i] : gbps;
+    return gbps;
+}
+
+static int slowest_up(const struct sf_port_layout *ports)
+{
+    int gbps = 0;
+
+    for (int i = 0; i < ports->count; i++)
+        if (ports->gbps[i] && (!gbps || ports->gbps[i] < gbps))
+            gbps = ports->gbps[i];
+    return gbps;
+}
+
+/* What most nodes of a kind have. */
+struct usual {
+    const struct sf_port_layout *ports;
+    uint64_t cabled;
+    int gbps;
+    bool gdr;
+};
+
+static int find_name(const struct sf_port_layout *ports, const char *name)
+{
+    for (int i = 0; i < ports->count; i++)
+        if (ports->names[i] == name)
+            return i;
+    return -1;
+}
+
+/*
+ * Which of the node's ports is each rail (-1 for one that is gone), so that a position means the
+ * same rail on every node. Ports that most peers never cabled are left out. Returns how many.
+ */
+static int order_rails(const struct sf_port_layout *own, uint64_t cabled, const struct usual *usual,
+                       int wanted, int rails[SF_MAX_PORTS])
+{
+    bool short_of_rails = __builtin_popcountll(cabled) < wanted;
+    int count = 0;
+
+    if (short_of_rails && own->count < usual->ports->count) {
+        uint64_t found = 0;
+
+        for (int i = 0; i < usual->ports->count; i++)
+            if ((usual->cabled >> i & 1) &&
+                (rails[count++] = find_name(own, usual->ports->names[i])) >= 0)
+                found |= 1ULL << rails[count - 1];
+        if ((cabled & ~found) == 0 && count == wanted)
+            return count;
+        count = 0;
+    }
+    if (short_of_rails && own->count == usual->ports->count)
+        cabled |= usual->cabled;
+    for (int i = 0; i < own->count && __builtin_popcountll(cabled) < wanted; i++)
+        cabled |= 1ULL << i;
+    for (int i = 0; i < own->count; i++)
+        if (cabled >> i & 1)
+            rails[count++] = i;
+    while (count < wanted)
+        rails[count++] = -1;
+    return count;
+}
+
+static void settle_rails(struct sf_build *build, int index, const struct usual *usual)
+{
+    struct sf_node *node = &build->cluster->nodes[index];
+    const struct sf_draft *draft = &build->drafts[index];
+    const struct sf_port_layout *own = node->ports;
+    int wanted =
+        draft->declared_rails ? draft->declared_rails : __builtin_popcountll(usual->cabled);
+    int gbps = draft->declared_gbps ? draft->declared_gbps : usual->gbps;
+    struct sf_port_layout layout;
+    int rails[SF_MAX_PORTS];
+
+    if (!wanted)
+        wanted = own->count + draft->vanished < SF_MAX_PORTS ? own->count + draft->vanished
+                                                             : SF_MAX_PORTS;
+    if (!draft->declared_gbps && slowest_up(own) > gbps)
+        gbps = slowest_up(own);
+    node->nominal_gbps = gbps ? gbps : draft->mapped_gbps;
+    node->nominal_gdr = usual->gdr || own->gdr || (draft->declared && draft->declared->gdr);
+    memcpy(&layout, own, sizeof(layout));
+    memset(layout.gbps, 0, sizeof(layout.gbps));
+    memset(layout.names, 0, sizeof(layout.names));
+    node->nominal_rails = layout.count = order_rails(own, draft->cabled, usual, wanted, rails);
+    for (int i = 0; i < layout.count; i++) {
+        if (rails[i] < 0)
+            continue;
+        layout.names[i] = own->names[rails[i]];
+        layout.gbps[i] = own->gbps[rails[i]];
+        if (layout.gbps[i] && layout.gbps[i] >= gbps && !(draft->miscabled >> rails[i] & 1))
+            node->healthy_rails |= 1ULL << i;
+    }
+    node->ports = sf_cluster_keep(build, &layout, sizeof(layout));
+    node->rails_degraded = node->healthy_rails != first_positions(node->nominal_rails);
+}
+
+static void compare_rails(struct sf_build *build, struct voter *voters, int count)
+{
+    const struct sf_node *nodes = build->cluster->nodes;
+    int cabled[SF_MAX_PORTS] = {0};
+    struct usual usual = {0};
+    int alike = 0;
+    int direct = 0;
+
+    for (int i = 0; i < count; i++)
+        voters[i].vote = (uint64_t)fastest(nodes[voters[i].node].ports);
+    usual.gbps = (int)ballot(voters, count).vote;
+    for (int i = 0; i < count; i++)
+        voters[i].vote = (uint64_t)nodes[voters[i].node].ports->count;
+    usual.ports = nodes[ballot(voters, count).node].ports;
+    for (int i = 0; i < count; i++) {
+        const struct sf_port_layout *ports = nodes[voters[i].node].ports;
+        uint64_t own = build->drafts[voters[i].node].cabled;
+
+        direct += ports->gdr;
+        if (ports->count != usual.ports->count || !own)
+            continue;
+        alike++;
+        for (int p = 0; p < ports->count; p++)
+            cabled[p] += (int)(own >> p & 1);
+    }
+    for (int p = 0; p < usual.ports->count; p++)
+        usual.cabled |= (uint64_t)(cabled[p] && 2 * cabled[p] >= alike) << p;
+    usual.gdr = 2 * direct >= count;
+    for (int i = 0; i < count; i++)
+        settle_rails(build, voters[i].node, &usual);
+}
+
+static uint64_t total_links(const struct sf_gpu_layout *gpus)
+{
+    uint64_t links = 0;
+
+    for (int i = 0; i < gpus->count; i++)
+        links += gpus->nvlinks[i];
+    return links;
+}
+
+/* `base` with whatever fabric.conf says of the node's GPUs in its place. */
+static const struct sf_gpu_layout *declare_gpus(struct sf_build *build,
+                                                const struct sf_gpu_layout *base,
+                                                const struct sf_conf_node *line)
+{
+    struct sf_gpu_layout layout = *base;
+
+    layout.count = line->gpus ? line->gpus : layout.count;
+    layout.memory_mib = layout.memory_mib ? layout.memory_mib : line->gpu_mib;
+    layout.nvlink_gen = layout.nvlink_gen ? layout.nvlink_gen : line->nvlink_gen;
+    if (line->groups.count)
+        memset(layout.peers, 0, sizeof(layout.peers));
+    for (int i = 0; i < layout.count; i++) {
+        for (int g = 0; g < line->groups.count; g++)
+            if (line->groups.masks[g] >> i & 1)
+                layout.peers[i] = line->groups.masks[g] & ~(1U << i);
+        if (line->groups.count && !layout.peers[i])
+            layout.nvlinks[i] = 0;
+        else if (line->nvlinks)
+            layout.nvlinks[i] = (uint8_t)line->nvlinks;
+        else if (layout.peers[i] && !layout.nvlinks[i])
+            layout.nvlinks[i] = 1;
+    }
+    return sf_cluster_keep(build, &layout, sizeof(layout));
+}
+
+static void compare_gpus(struct sf_build *build, struct voter *voters, int count)
+{
+    struct sf_node *nodes = build->cluster->nodes;
+
+    for (int i = 0; i < count; i++) {
+        const struct sf_node *node = &nodes[voters[i].node];
+
+        voters[i].vote = node->nvlink_unknown ? 0 : 1 + total_links(node->gpus);
+    }
+
+    const struct sf_gpu_layout *usual = nodes[ballot(voters, count).node].gpus;
+
+    for (int i = 0; i < count; i++) {
+        struct sf_node *node = &nodes[voters[i].node];
+        const struct sf_conf_node *line = build->drafts[voters[i].node].declared;
+        const struct sf_gpu_layout *own = node->gpus;
+        bool lacking = total_links(own) < total_links(usual) ||
+                       (total_links(own) && own->nvlink_mbps < usual->nvlink_mbps);
+
+        node->nominal_gpus = lacking ? usual : own;
+        if (line)
+            node->nominal_gpus = declare_gpus(build, node->nominal_gpus, line);
+        for (int g = 0; g < own->count && !node->nvlink_unknown; g++)
+            if (own->nvlinks[g] >= node->nominal_gpus->nvlinks[g] &&
+                (!own->nvlinks[g] || own->nvlink_mbps >= node->nominal_gpus->nvlink_mbps))
+                node->healthy_gpus |= 1U << g;
+        node->nvlink_degraded = node->nvlink_unknown ||
+                                node->healthy_gpus != sf_gpu_set_first(node->nominal_gpus->count);
+    }
+}
+
+/* A node that has not published is as good as it is declared to be. */
+static void trust(struct sf_build *build, struct sf_node *node, const struct sf_draft *draft)
+{
+    struct sf_port_layout ports;
+
+    node->nominal_rails = node->fabric < 0 ? 0 : draft->declared_rails;
+    node->nominal_gbps = node->fabric < 0 ? 0 : draft->declared_gbps;
+    if (node->facts != SF_NODE_DECLARED)
+        return;
+    memset(&ports, 0, sizeof(ports));
+    ports.gdr = node->nominal_gdr = draft->declared->gdr;
+    for (; ports.count < node->nominal_rails; ports.count++)
+        ports.gbps[ports.count] = (uint16_t)(node->nominal_gbps ? node->nominal_gbps : 1);
+    node->ports = sf_cluster_keep(build, &ports, sizeof(ports));
+    node->healthy_rails = first_positions(node->nominal_rails);
+    node->gpus = node->nominal_gpus = declare_gpus(build, node->gpus, draft->declared);
+    node->healthy_gpus = sf_gpu_set_first(node->gpus->count);
+}
+
+static void describe_rail(const struct sf_node *node, struct sf_text *text)
+{
+    int first = __builtin_ctzll(~node->healthy_rails);
+    const char *name = node->ports->names[first];
+    int gbps = node->ports->gbps[first];
+
+    if (!name)
+        sf_text_printf(text, "the adapter of rail %d is missing", first);
+    else if (!gbps)
+        sf_text_printf(text, "%s is down", name);
+    else if (gbps < node->nominal_gbps)
+        sf_text_printf(text, "%s runs at %d of %d Gb/s", name, gbps, node->nominal_gbps);
+    else
+        sf_text_printf(text, "%s is cabled to another rail", name);
+    sf_text_printf(text, " (%d of %d rails healthy)", __builtin_popcountll(node->healthy_rails),
+                   node->nominal_rails);
+}
+
+static void describe_nvlink(const struct sf_node *node, struct sf_text *text)
+{
+    const struct sf_gpu_layout *own = node->gpus, *nominal = node->nominal_gpus;
+    int first = node->healthy_gpus == UINT32_MAX ? 0 : __builtin_ctz(~node->healthy_gpus);
+
+    if (node->nvlink_unknown)
+        sf_text_puts(text, "NVLink is not ready; run sfabric check there");
+    else if (own->count != nominal->count)
+        sf_text_printf(text, "it has %d GPUs, not %d", own->count, nominal->count);
+    else if (own->nvlinks[first] < nominal->nvlinks[first])
+        sf_text_printf(text, "GPU %d has %d of %d NVLinks", first, own->nvlinks[first],
+                       nominal->nvlinks[first]);
+    else
+        sf_text_printf(text, "its NVLinks run at %d of %d MB/s", own->nvlink_mbps,
+                       nominal->nvlink_mbps);
+}
+
+static void describe(struct sf_build *build, struct sf_node *node)
+{
+    struct sf_text text = {0};
+
+    if (node->rails_degraded)
+        describe_rail(node, &text);
+    if (node->rails_degraded && node->nvlink_degraded)
+        sf_text_puts(&text, "; ");
+    if (node->nvlink_degraded)
+        describe_nvlink(node, &text);
+    if (text.length)
+        node->fault = sf_cluster_keep(build, text.data, text.length);
+    build->failed |= text.failed;
+    sf_text_free(&text);
+}
+
+/* A node that lost a few adapters is still of its kind; one built with half as many is not. */
+static uint32_t size_class(int ports)
+{
+    return ports <= 1 ? 0 : 32 - (uint32_t)__builtin_clz((unsigned)ports - 1);
+}
+
+void sf_cluster_compare(struct sf_build *build)
+{
+    struct sf_cluster *cluster = build->cluster;
+    struct voter *voters = calloc((size_t)cluster->node_count + 1, sizeof(*voters));
+    int count = 0;
+    int wired = 0;
+
+    if (!voters) {
+        build->failed = true;
+        return;
+    }
+    for (int i = 0; i < cluster->node_count; i++) {
+        const struct sf_draft *draft = &build->drafts[i];
+        struct sf_node *node = &cluster->nodes[i];
+
+        if (node->facts == SF_NODE_PUBLISHED)
+            voters[count++] = (struct voter){
+                {draft->gpu_model, (uint32_t)node->gpus->count, draft->adapter_model}, i};
+        else
+            trust(build, node, draft);
+    }
+    for_each_kind(build, voters, count, compare_gpus);
+    for (int i = 0; i < count; i++) {
+        struct voter voter = voters[i];
+        const struct sf_node *node = &cluster->nodes[voter.node];
+
+        voter.kind[3] = (uint32_t)node->fabric;
+        voter.kind[4] = size_class(node->ports->count + build->drafts[voter.node].vanished);
+        if (node->fabric >= 0)
+            voters[wired++] = voter;
+    }
+    for_each_kind(build, voters, wired, compare_rails);
+    for (int i = 0; i < cluster->node_count; i++)
+        describe(build, &cluster->nodes[i]);
+    free(voters);
+}

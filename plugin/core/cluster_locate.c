@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where each node is: its fabric, pod, unit and NVLink domain. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "plugin/core/array.h"
+#include "plugin/core/cluster_build.h"
+#include "plugin/core/extra.h"
+
+#define PLACE_FORMAT "1"
+
+struct location {
+    const char *key; /* what tells this fabric from others, if its name does not */
+    struct sf_fabric fabric;
+    const char *pod;
+    const char *unit;
+    int uplink_percent;
+};
+
+/* The number of `name` under `parent`. If that equals the count so far, it is new. */
+static int number(struct sf_build *build, struct sf_intern *keys, int parent, const char *name)
+{
+    char key[sizeof(parent) + SF_NAME_SIZE];
+    size_t length = strnlen(name, SF_NAME_SIZE);
+
+    memcpy(key, &parent, sizeof(parent));
+    memcpy(key + sizeof(parent), name, length);
+
+    int found = sf_intern_add(keys, key, sizeof(parent) + length);
+
+    build->failed |= found < 0;
+    return found;
+}
+
+static bool is_taken(const struct sf_build *build, const char *name)
+{
+    for (int i = 0; build->map && i < build->map->fabric_count; i++)
+        if (strcmp(build->map->fabrics[i].name, name) == 0)
+            return true;
+    for (int i = 0; build->conf && i < build->conf->fabric_count; i++)
+        if (build->conf->fabrics[i].nodes.count && !strcmp(build->conf->fabrics[i].name, name))
+            return true;
+    return false;
+}
+
+static int add_fabric(struct sf_build *build, const struct location *at)
+{
+    struct sf_cluster *cluster = build->cluster;
+    int index = number(build, build->fabric_keys, !!at->key, at->key ? at->key : at->fabric.name);
+
+    if (index != cluster->fabric_count)
+        return index;
+
+    struct sf_fabric *fabric = SF_APPEND(cluster->fabrics, cluster->fabric_count);
+
+    if (!fabric)
+        return -1;
+    *fabric = at->fabric;
+    while (at->key && (!*fabric->name || is_taken(build, fabric->name)))
+        snprintf(fabric->name, sizeof(fabric->name), "%s%d", sf_layer_key(fabric->layer),
+                 build->assumed[fabric->layer]++);
+    for (int i = 0; build->conf && i < build->conf->fabric_count; i++) {
+        const struct sf_conf_fabric *line = &build->conf->fabrics[i];
+
+        if (strcmp(line->name, fabric->name) != 0)
+            continue;
+        fabric->isolated_rails |= line->isolated_rails;
+        fabric->layer = line->layer ? line->layer : fabric->layer;
+    }
+    return index;
+}
+
+/* A pod or unit that has no name takes its parent's. */
+static void settle(struct sf_build *build, struct sf_node *node, const struct location *at)
+{
+    struct sf_cluster *cluster = build->cluster;
+    int fabric = add_fabric(build, at);
+
+    if (fabric < 0) {
+        build->failed = true;
+        return;
+    }
+    if (!cluster->fabrics[fabric].layer)
+        cluster->fabrics[fabric].layer = at->fabric.layer;
+
+    const char *pod_name = at->pod && *at->pod ? at->pod : cluster->fabrics[fabric].name;
+    const char *unit_name = at->unit && *at->unit ? at->unit : pod_name;
+    int pod = number(build, build->pod_keys, fabric, pod_name);
+    int unit = number(build, build->unit_keys, pod, unit_name);
+
+    if (pod == cluster->pod_count && SF_APPEND(cluster->pods, cluster->pod_count)) {
+        SF_COPY(cluster->pods[pod].name, pod_name);
+        cluster->pods[pod].fabric = fabric;
+    }
+    if (unit == cluster->unit_count && SF_APPEND(cluster->units, cluster->unit_count)) {
+        SF_COPY(cluster->units[unit].name, unit_name);
+        cluster->units[unit].pod = pod;
+        cluster->units[unit].uplink_percent = at->uplink_percent;
+    }
+    build->failed |= pod >= cluster->pod_count || unit >= cluster->unit_count;
+    if (build->failed)
+        return;
+    node->fabric = fabric;
+    node->pod = pod;
+    node->unit = unit;
+}
+
+int sf_cluster_domain(struct sf_build *build, const char *id)
+{
+    struct sf_cluster *cluster = build->cluster;
+    int index = *id ? number(build, build->domain_keys, 0, id) : -1;
+
+    if (index != cluster->domain_count)
+        return index;
+
+    struct sf_domain *domain = SF_APPEND(cluster->domains, cluster->domain_count);
+
+    if (!domain) {
+        build->failed = true;
+        return -1;
+    }
+    SF_COPY(domain->id, id);
+    snprintf(domain->name, sizeof(domain->name), "nvl%d", index);
+    return index;
+}
+
+static enum sf_conf_role declared_role(const struct sf_conf *conf, const char *fabric)
+{
+    for (int i = 0; conf && i < conf->fabric_count; i++)
+        if (conf->fabrics[i].role && strcmp(conf->fabrics[i].name, fabric) == 0)
+            return conf->fabrics[i].role;
+    return SF_CONF_ROLE_UNSET;
+}
+
+void sf_cluster_apply_roles(struct sf_build *build)
+{
+    const struct sf_map *map = build->map;
+
+    build->map_units = calloc((size_t)map->node_count + 1, sizeof(int));
+    if (!build->map_units) {
+        build->failed = true;
+        return;
+    }
+    for (int i = 0; i < map->node_count; i++)
+        build->map_units[i] = map->nodes[i].unit;
+    for (int u = 0; u < map->unit_count; u++) {
+        const struct sf_map_unit *unit = &map->units[u];
+        enum sf_conf_role role = declared_role(build->conf, map->fabrics[unit->fabric].name);
+
+        for (int i = 0; role && i < unit->node_count; i++) {
+            int *own = &build->map_units[unit->nodes[i]];
+
+            *own = role == SF_CONF_ROLE_COMPUTE ? u : *own == u ? -1 : *own;
+        }
+    }
+}
+
+static bool index_guids(struct sf_build *build)
+{
+    const struct sf_map *map = build->map;
+    size_t total = 1;
+
+    for (int i = 0; i < map->node_count; i++)
+        total += (size_t)map->nodes[i].port_count;
+    build->guids = sf_intern_create();
+    build->guid_nodes = calloc(total, sizeof(int));
+    if (!build->guids || !build->guid_nodes)
+        return false;
+    for (int i = 0; i < map->node_count; i++) {
+        for (int p = 0; p < map->nodes[i].port_count; p++) {
+            int found = sf_intern_add(build->guids, &map->nodes[i].ports[p].guid, sizeof(uint64_t));
+
+            if (found < 0)
+                return false;
+            build->guid_nodes[found] = i;
+        }
+    }
+    return true;
+}
+
+int sf_cluster_find_in_map(struct sf_build *build, const char *name,
+                           const struct sf_summary *summary)
+{
+    const struct sf_map *map = build->map;
+    int named = map && map->node_count ? sf_map_find_node(map, name) : -1;
+    bool has_guids = false;
+
+    for (int i = 0; summary && i < summary->port_count; i++) {
+        has_guids |= summary->ports[i].guid != 0;
+        for (int p = 0; named >= 0 && p < map->nodes[named].port_count; p++)
+            if (map->nodes[named].ports[p].guid == summary->ports[i].guid)
+                return named;
+    }
+    if (!has_guids || !map || !map->node_count)
+        return named;
+    if (!build->guids && !index_guids(build)) {
+        build->failed = true;
+        return -1;
+    }
+    for (int i = 0; i < summary->port_count; i++) {
+        int found = sf_intern_find(build->guids, &summary->ports[i].guid, sizeof(uint64_t));
+
+        if (summary->ports[i].guid && found >= 0 && build->map_units[build->guid_nodes[found]] >= 0)
+            return build->guid_nodes[found];
+    }
+    return named;
+}
+
+static enum sf_layer own_layer(const struct sf_summary *summary)
+{
+    for (int i = 0; summary && i < summary->port_count; i++)
+        if (summary->ports[i].compute)
+            return summary->ports[i].layer;
+    return SF_LAYER_UNKNOWN;
+}
+
+/*
+ * RoCE v2 is routed, so another subnet proves nothing: all RoCE nodes are assumed to be one fabric,
+ * and each subnet a unit of it. A subnet so small that it is one cable says nothing of units.
+ */
+static void assume(struct location *at, const char *network, char unit[SF_NAME_SIZE])
+{
+    const char *slash = strrchr(network, '/');
+    long host_bits = !slash ? 0 : (strchr(network, ':') ? 128 : 32) - strtol(slash + 1, NULL, 10);
+
+    at->fabric.reach = SF_REACH_ASSUMED;
+    at->key = at->fabric.layer == SF_LAYER_ROCE ? "roce" : network;
+    if (at->fabric.layer == SF_LAYER_IB && sf_hostlist_name_ok(network))
+        SF_COPY(at->fabric.name, network);
+    if (at->fabric.layer != SF_LAYER_ROCE || host_bits <= 3)
+        return;
+    sf_text_copy(unit, SF_NAME_SIZE, network);
+    for (char *p = unit; (p = strpbrk(p, ":/;"));)
+        *p = '_';
+    at->unit = unit;
+}
+
+void sf_cluster_locate(struct sf_build *build, int node, const struct sf_conf_fabric *declared,
+                       int mapped, const struct sf_summary *summary)
+{
+    struct location at = {.fabric.layer = own_layer(summary)};
+    bool scanned = mapped >= 0 && build->map_units[mapped] >= 0;
+    char unit_name[SF_NAME_SIZE];
+
+    if (scanned) {
+        const struct sf_map_unit *unit = &build->map->units[build->map_units[mapped]];
+        const struct sf_map_fabric *fabric = &build->map->fabrics[unit->fabric];
+
+        SF_COPY(at.fabric.name, fabric->name);
+        at.fabric.reach = fabric->reach;
+        at.fabric.isolated_rails = fabric->isolated_rails;
+        /* An imported topology.conf does not say what its switches are. */
+        if (fabric->layer && (fabric->reach == SF_REACH_OBSERVED || !at.fabric.layer))
+            at.fabric.layer = fabric->layer;
+        at.pod = unit->pod;
+        at.unit = unit->name;
+        at.uplink_percent = unit->uplink_percent;
+    }
+    if (declared) {
+        SF_COPY(at.fabric.name, declared->name);
+        at.fabric.reach = SF_REACH_DECLARED;
+        if (declared->unit || declared->pod) {
+            at.pod = declared->pod;
+            at.unit = declared->unit;
+        }
+    } else if (!scanned) {
+        if (!summary || !*summary->network || !at.fabric.layer)
+            return;
+        assume(&at, summary->network, unit_name);
+    }
+    settle(build, &build->cluster->nodes[node], &at);
+}
+
+void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct sf_text *text)
+{
+    const struct sf_node *node = &cluster->nodes[index];
+
+    if (node->fabric < 0)
+        return;
+
+    const struct sf_fabric *fabric = &cluster->fabrics[node->fabric];
+    size_t start = text->length;
+
+    sf_text_printf(text, PLACE_FORMAT ";%s;%s;%s;%s;%s;%d;%d;%d;%d;%" PRIx64 ";%" PRIx64,
+                   fabric->name, cluster->pods[node->pod].name, cluster->units[node->unit].name,
+                   sf_layer_key(fabric->layer), sf_reach_key(fabric->reach), fabric->isolated_rails,
+                   cluster->units[node->unit].uplink_percent, node->nominal_rails,
+                   node->nominal_gbps, node->chosen_ports, node->cabled_ports);
+    for (size_t i = start; i < text->length; i++)
+        if (text->data[i] <= ' ' || text->data[i] > '~' || strchr("\"'\\", text->data[i]))
+            text->data[i] = '_';
+}
+
+bool sf_cluster_read_place(struct sf_build *build, int index, const char *extra)
+{
+    enum {
+        FORMAT,
+        FABRIC,
+        POD,
+        UNIT,
+        LAYER,
+        REACH,
+        ISOLATED,
+        UPLINK,
+        RAILS,
+        GBPS,
+        CHOSEN,
+        CABLED
+    };
+    struct sf_node *node = &build->cluster->nodes[index];
+    struct sf_draft *draft = &build->drafts[index];
+    struct location at = {0};
+    char copy[5 * SF_NAME_SIZE] = "";
+    const char *fields[CABLED + 1];
+    size_t length;
+    const char *text = sf_extra_find(extra, SF_EXTRA_PLACE, &length);
+    char *rest = copy;
+
+    if (!text || length >= sizeof(copy))
+        return false;
+    memcpy(copy, text, length);
+    for (int i = 0; i <= CABLED; i++)
+        if (!(fields[i] = strsep(&rest, ";")) || !sf_hostlist_name_ok(fields[i]))
+            return false;
+    if (strcmp(fields[FORMAT], PLACE_FORMAT) != 0 ||
+        !sf_text_to_int(fields[UPLINK], 0, 100, &at.uplink_percent) ||
+        !sf_text_to_int(fields[RAILS], 0, SF_MAX_PORTS, &draft->declared_rails) ||
+        !sf_text_to_int(fields[GBPS], 0, UINT16_MAX, &draft->declared_gbps))
+        return false;
+    SF_COPY(at.fabric.name, fields[FABRIC]);
+    at.fabric.layer = sf_layer_parse(fields[LAYER]);
+    at.fabric.reach = sf_reach_parse(fields[REACH]);
+    at.fabric.isolated_rails = *fields[ISOLATED] == '1';
+    at.pod = fields[POD];
+    at.unit = fields[UNIT];
+    node->chosen_ports = strtoull(fields[CHOSEN], NULL, 16);
+    node->cabled_ports = strtoull(fields[CABLED], NULL, 16);
+    settle(build, node, &at);
+    return true;
+}

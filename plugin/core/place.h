@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which nodes and GPUs keep a job's promise, and which of those placements is best. */
+#ifndef SF_PLACE_H
+#define SF_PLACE_H
+
+#include "plugin/core/cluster.h"
+
+/* What a job needs of its nodes, whatever their fabric. A number that is not asked for is 0. */
+struct sf_shape {
+    int min_nodes;
+    int max_nodes;
+    bool most_nodes; /* a range: take as many as there are, not as few as will do */
+    bool exclusive;  /* whole nodes, with all their GPUs */
+    int tasks;
+    int tasks_per_node;
+    int cpus_per_task;
+    int cpus_per_node;
+    int64_t memory_per_node; /* MiB */
+    int gpus_per_node;
+    int gpus_per_task;
+    int gpus; /* in all, when Slurm may spread them */
+};
+
+/* What one node can give to the job. */
+struct sf_offer {
+    uint64_t memory; /* MiB */
+    uint32_t weight;
+    uint32_t gpus; /* free, and of the type asked for; by GRES index */
+    uint16_t cpus;
+    uint8_t gpu_count; /* all that Slurm knows on the node */
+    bool offered;      /* the job may use the node at all */
+    bool required;
+    bool idle;
+    bool powered_down;
+    bool preempts; /* it counts on other jobs being preempted */
+};
+
+/* Bounds a placement to one fabric, pod, unit or domain. Each is an index plus one, or 0. */
+struct sf_scope {
+    int fabric;
+    int pod;
+    int unit;
+    int domain;
+};
+
+struct sf_problem {
+    const struct sf_cluster *cluster;
+    struct sf_request request; /* not `auto` */
+    struct sf_shape shape;
+    const struct sf_offer *offers; /* one for each node of the cluster */
+    bool nominal;                  /* judge hardware as it should be, not as it is */
+    bool component;                /* of a heterogeneous job, so even one node needs the network */
+    struct sf_scope scope;
+};
+
+struct sf_spread {
+    int domains; /* a node with GPUs outside any NVLink domain counts as one */
+    int pods;
+    int units;
+};
+
+struct sf_placement {
+    int *nodes; /* ascending */
+    int node_count;
+    struct sf_spread spread;
+};
+
+/* Whether the job can only ever have one node, and whether only one GPU or none. */
+bool sf_shape_one_node(const struct sf_shape *shape);
+bool sf_shape_one_gpu(const struct sf_shape *shape);
+
+/* Drops from the request what the job cannot use, and says so in `notes`, which may be NULL. */
+void sf_place_trim(struct sf_problem *problem, struct sf_text *notes);
+
+/*
+ * The best placement, in the order of slurm-fabric(7). Returns 1 with `placement` filled, 0 if
+ * there is none, and -1 if memory ran out. With a NULL `placement` it only tells whether there is
+ * one, which is quicker.
+ */
+int sf_place_choose(const struct sf_problem *problem, struct sf_placement *placement);
+void sf_placement_free(struct sf_placement *placement);
+
+/*
+ * Calls `visit` with each set of nodes from which any choice keeps the promise, segments and GPUs
+ * aside, until it returns true. For when Slurm refuses the chosen nodes for a reason of its own.
+ */
+typedef bool sf_place_visitor(const int *nodes, int count, void *context);
+int sf_place_each_scope(const struct sf_problem *problem, sf_place_visitor *visit, void *context);
+
+/*
+ * The GPUs of `node` that the job may be given, so that any `count` of them that Slurm takes are in
+ * one NVLink group. `option` 0 is the best fit, and higher ones are the other groups; 0 past them.
+ */
+uint32_t sf_place_gpus(const struct sf_problem *problem, int node, int count, int option);
+
+/* The fewest GPUs that a node must give. */
+int sf_place_gpus_needed(const struct sf_problem *problem, int node);
+
+/* Whether `a` is spread wider than `b`. */
+bool sf_spread_wider(const struct sf_spread *a, const struct sf_spread *b);
+
+#endif

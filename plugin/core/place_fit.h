@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whether one node can be part of a job. Private to placement. */
+#ifndef SF_PLACE_FIT_H
+#define SF_PLACE_FIT_H
+
+#include "plugin/core/place.h"
+
+/* Why not, in the order tested: a later reason means that the node came closer. */
+enum sf_unfit {
+    SF_FITS,
+    SF_UNFIT_ABSENT,    /* not offered, or outside the scope */
+    SF_UNFIT_RESOURCES, /* Slurm's own count of CPUs, memory or GPUs */
+    SF_UNFIT_NO_NETWORK,
+    SF_UNFIT_LAYER,
+    SF_UNFIT_RAILS,
+    SF_UNFIT_RATE,
+    SF_UNFIT_GDR,
+    SF_UNFIT_NO_DOMAIN,
+    SF_UNFIT_GROUP,
+    SF_UNFIT_GEN,
+    SF_UNFIT_POOL,
+    /* These pass when a fault heals or a fact arrives. */
+    SF_UNFIT_UNPUBLISHED,
+    SF_UNFIT_UNPLACED,
+    SF_UNFIT_NVLINK_UNKNOWN,
+    SF_UNFIT_GRES,
+    SF_UNFIT_RAILS_DEGRADED,
+    SF_UNFIT_GDR_OFF,
+    SF_UNFIT_NVLINK_DEGRADED,
+    SF_UNFIT_COUNT,
+};
+
+/* What the nodes must give between them: GPUs if the job asks for a total, otherwise tasks. */
+int sf_fit_demand(const struct sf_shape *shape);
+
+/*
+ * Tests a node as the job's only one (`alone`), or as one of several. If it fits, `capacity` is its
+ * share of the demand.
+ */
+enum sf_unfit sf_fit_node(const struct sf_problem *problem, int node, bool alone, int *capacity);
+
+/* Appends what a node is or has, as in "a01 has no InfiniBand". */
+void sf_fit_describe(const struct sf_problem *problem, int node, enum sf_unfit unfit,
+                     struct sf_text *text);
+
+/* The most GPUs of the node that the job could have in one NVLink group. */
+int sf_fit_group_size(const struct sf_problem *problem, int node);
+
+/* "InfiniBand", "RoCE" or "RDMA". */
+const char *sf_fit_network_name(const struct sf_request *request);
+
+#endif
