@@ -89,7 +89,10 @@ def topology_conf(nodes: list[Node], cloud: int, kind: str) -> str:
         (members[0].pod, unit, _names(members)) for unit, members in real.items()
     ] + _cloud_units(cloud)
     if kind == "block":
-        return "".join(f"BlockName=unit-{unit} Nodes={names}\n" for _, unit, names in units)
+        # Slurm refuses a block that is smaller than the base size.
+        base = min(len(layout.expand(names)) for _, _, names in units)
+        blocks = "".join(f"BlockName=unit-{unit} Nodes={names}\n" for _, unit, names in units)
+        return f"{blocks}BlockSizes={base}\n"
     pods = layout.group(units, lambda row: row[0])
     lines = [f"SwitchName=unit-{unit} Nodes={names}" for _, unit, names in units]
     for pod, rows in pods.items():
