@@ -64,10 +64,12 @@ struct sf_gpu {
     char name[SF_NAME_SIZE];
     uint32_t model; /* PCI vendor << 16 | device */
     int minor;      /* of /dev/nvidiaN; -1 if unknown */
-    int gres_index;
+    int gres_index; /* Slurm's number for it, or for its first MIG device; -1 if Slurm has none */
+    bool hidden;    /* on the bus, but NVML left it out: lost, or outside the caller's cgroup */
     char cores[SF_NAME_SIZE]; /* those near it, by hwloc's logical index as in gres.conf: "0-55" */
     int memory_mib;
     bool mig;
+    int mig_devices;
     int nvlink_gen;
     int nvlink_mbps;            /* MB/s a link, one way */
     int nvlinks;                /* active */
@@ -146,9 +148,18 @@ static inline bool sf_port_is_up(const struct sf_port *port)
 /* The words in messages and JSON: "PIX", "active", "peermem", "ready"; or "unknown". */
 const char *sf_distance_name(enum sf_distance distance);
 const char *sf_port_state_name(enum sf_port_state state);
+const char *sf_port_kind_name(enum sf_port_kind kind);
 const char *sf_gdr_name(enum sf_gdr gdr);
 const char *sf_gpu_fabric_name(enum sf_gpu_fabric fabric);
 
+/* Writes a PCI address as the kernel does, from any usual form. False if `text` is not one. */
+bool sf_pci_normalise(char pci[SF_PCI_SIZE], const char *text);
+
+/* Reads a model, written as lspci does: "10de:2330". 0 for anything else. */
+uint32_t sf_pci_parse_model(const char *text);
+
+/* The distance from a port to the GPU that is nearest to it. */
+enum sf_distance sf_port_distance(const struct sf_facts *facts, int port);
 /* The ports that are nearest to a GPU, as a mask; 0 if no distance is known. */
 uint64_t sf_facts_nearest_ports(const struct sf_facts *facts, int gpu);
 /* The GPUs that one reaches by NVLink in one hop or through a switch, as a mask. */
@@ -159,6 +170,16 @@ void sf_facts_choose_ports(struct sf_facts *facts, const struct sf_conf *conf);
 
 /* The NVLink groups as GPU masks, ordered by lowest GPU. Returns how many. */
 int sf_facts_groups(const struct sf_facts *facts, uint32_t groups[SF_MAX_GPUS]);
+
+struct sf_nvlink_group {
+    bool full;      /* every pair is joined */
+    int generation; /* the oldest in it */
+    int width;      /* the fewest links that join a joined pair */
+    int memory_mib; /* pooled */
+};
+
+void sf_facts_describe_group(const struct sf_facts *facts, uint32_t gpus,
+                             struct sf_nvlink_group *group);
 
 void sf_facts_summarise(const struct sf_facts *facts, struct sf_summary *summary);
 

@@ -51,6 +51,9 @@ struct sf_summary {
     char subnets[SF_SUMMARY_SUBNETS][SF_SUBNET_SIZE];
 };
 
+/* Whether a name is fit for a summary, and so for the port lists of NCCL and UCX. */
+bool sf_summary_word_ok(const char *word);
+
 /* Appends the value for SF_EXTRA_SUMMARY. It starts with the format version. */
 void sf_summary_format(const struct sf_summary *summary, struct sf_text *text);
 

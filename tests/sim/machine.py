@@ -6,6 +6,7 @@ A machine is a spec: plain JSON data, made by preset() and free to edit. write()
 tree that can be mounted as /sys or given to `sfabric probe --root`. The keys are:
 
   host, driver          the host name, and NVIDIA's driver release
+  cpus                  cores, in two sockets, with one thread each
   gpus                  see gpu(); "nvlinks" has one entry a link: "switch" (an NVSwitch on this
                         host's bus), "rack" (one that is not), "down", or the index of a GPU
   ports                 see port(); "pkeys", "gids" and "counters" fill those directories
@@ -83,10 +84,12 @@ def gpu(spec: Spec, model: str, place: Spec, nvlinks: list[Any], **changes: Any)
         "minor": index,
         "memory_mib": mib,
         "mig": False,
+        "mig_devices": 0,
         "nvlink_version": version,
         "nvlink_mbps": mbps,
         "nvlinks": nvlinks,
         "fabric": None,
+        "lost": False,
         **changes,
     }
     spec["gpus"].append(added)
@@ -142,7 +145,7 @@ def interface(spec: Spec, name: str, address: str | None, **changes: Any) -> Spe
 
 def _address(spec: Spec, network: int) -> str:
     high, low = divmod(spec["serial"], 250)
-    return f"10.{network}.{high % 256}.{low + 1}/16"
+    return f"10.{network}.{high % 256}.{low + 2}/16"
 
 
 def _fabric(cluster_uuid: str = "0" * 32, clique: int = 0) -> Spec:
@@ -274,6 +277,13 @@ def preset(kind: str, host: str, serial: int) -> Spec:
     interface(spec, "eth0", _address(spec, 0))
     KINDS[kind](spec)
     return spec
+
+
+def addresses(spec: Spec) -> dict[str, str]:
+    """Every addressed interface but loopback, which a live machine needs to have for real."""
+    found = {each["netdev"]: each["address"] for each in spec["ports"]}
+    found.update({each["name"]: each["address"] for each in spec["interfaces"]})
+    return {name: address for name, address in found.items() if address and name != "lo"}
 
 
 def load(root: Path) -> Spec:

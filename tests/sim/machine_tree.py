@@ -203,7 +203,8 @@ def _nvlink(spec: Spec, gpu: Spec, number: int, peer: Any) -> Spec:
 
 def _nvml(spec: Spec) -> Spec:
     """NVML's answers, in the form that `sfabric probe --capture` records them."""
-    keys = ("pci", "name", "uuid", "minor", "memory_mib", "mig", "nvlink_mbps", "fabric")
+    keys = ("pci", "name", "uuid", "minor", "memory_mib", "mig", "mig_devices", "nvlink_mbps",
+            "fabric")
     answers = {"format": 1, "driver": spec["driver"], "hang": spec["nvml_hang"]}
     if spec["nvml_error"] or not spec["gpus"]:
         code = spec["nvml_error"] or 9
@@ -212,7 +213,7 @@ def _nvml(spec: Spec) -> Spec:
         **{key: gpu[key] for key in keys},
         "model": f"10de:{gpu['device_id']:04x}",
         "links": [_nvlink(spec, gpu, number, peer) for number, peer in enumerate(gpu["nvlinks"])],
-    } for gpu in spec["gpus"]]}
+    } for gpu in spec["gpus"] if not gpu.get("lost")]}
 
 
 def _system(tree: Tree, spec: Spec) -> None:

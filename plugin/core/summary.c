@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The format's number, then fields that each start with '+' and a letter, then "+z", which shows
+ * that nothing was cut off. Empty fields are left out, and unknown ones are passed over, so a field
+ * can be added without a new format. No character means anything to JSON, scontrol or a shell.
+ */
+#include "plugin/core/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MAX_LENGTH 16384 /* twice the longest that the limits allow */
+#define MAX_GBPS 65535
+
+/* By enum sf_layer; upper case marks a compute port. */
+static const char layer_letters[] = "uireUIRE";
+#define LAYERS 4
+
+static bool is_word_char(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || c == '_' ||
+           c == '.' || c == ':' || c == '-' || c == '/';
+}
+
+bool sf_summary_word_ok(const char *word)
+{
+    const char *end = word;
+
+    while (is_word_char(*end))
+        end++;
+    return end > word && !*end;
+}
+
+static void put_word(struct sf_text *text, const char *before, const char *word, size_t length)
+{
+    sf_text_puts(text, before);
+    for (size_t i = 0; i < length; i++)
+        sf_text_append(text, is_word_char(word[i]) ? word + i : "_", 1);
+}
+
+/* Each GPU counts as its own peer here, which makes all the GPUs of an NVSwitch read alike. */
+static void put_links(const struct sf_summary *summary, struct sf_text *text)
+{
+    bool alike = true;
+    bool any = false;
+
+    for (int i = 0; i < summary->gpu_count; i++) {
+        any |= summary->peers[i] || summary->nvlinks[i];
+        alike &= (summary->peers[i] | 1U << i) == (summary->peers[0] | 1U) &&
+                 summary->nvlinks[i] == summary->nvlinks[0];
+    }
+    for (int i = 0; any && i < (alike ? 1 : summary->gpu_count); i++)
+        sf_text_printf(text, "%s%d@%" PRIx32, i ? "," : "+l", summary->nvlinks[i],
+                       summary->peers[i] | 1U << i);
+}
+
+static void put_port(const struct sf_summary_port *port, const char *before, struct sf_text *text)
+{
+    size_t length = strlen(port->name);
+    const char *colon = strchr(port->name, ':');
+
+    put_word(text, before, port->name, colon && strcmp(colon, ":1") == 0 ? length - 2 : length);
+    sf_text_printf(text, "@%s%c%d", port->up ? "" : "-",
+                   layer_letters[port->layer + (port->compute ? LAYERS : 0)], port->gbps);
+    if (port->guid)
+        sf_text_printf(text, "@%" PRIx64, port->guid);
+}
+
+void sf_summary_format(const struct sf_summary *summary, struct sf_text *text)
+{
+    sf_text_printf(text, "%d", SF_SUMMARY_FORMAT);
+    if (summary->gpu_count)
+        sf_text_printf(text, "+g%d,%" PRIx32 ",%d", summary->gpu_count, summary->gpu_model,
+                       summary->gpu_mib);
+    if (summary->nvlink_gen || summary->nvlink_mbps)
+        sf_text_printf(text, "+v%d,%d", summary->nvlink_gen, summary->nvlink_mbps);
+    put_links(summary, text);
+    if (*summary->domain)
+        put_word(text, "+d", summary->domain, strlen(summary->domain));
+    if (summary->nvlink_fault)
+        sf_text_puts(text, "+f");
+    if (summary->gdr)
+        sf_text_puts(text, "+r");
+    if (summary->adapter_model)
+        sf_text_printf(text, "+a%" PRIx32, summary->adapter_model);
+    for (int i = 0; i < summary->port_count; i++)
+        put_port(&summary->ports[i], i ? "," : "+p", text);
+    if (*summary->network)
+        put_word(text, "+n", summary->network, strlen(summary->network));
+    for (int i = 0; i < summary->pkey_count; i++)
+        sf_text_printf(text, "%s%x", i ? "," : "+k", summary->pkeys[i]);
+    for (int i = 0; i < summary->subnet_count; i++)
+        put_word(text, i ? "," : "+s", summary->subnets[i], strlen(summary->subnets[i]));
+    sf_text_puts(text, "+z");
+}
+
+/* After the first mistake `bad` stays set, so a field is read straight through and checked once. */
+struct reader {
+    const char *at;
+    const char *end;
+    bool bad;
+};
+
+static bool take(struct reader *reader, char c)
+{
+    if (reader->bad || reader->at == reader->end || *reader->at != c)
+        return false;
+    reader->at++;
+    return true;
+}
+
+static void expect(struct reader *reader, char c)
+{
+    reader->bad = !take(reader, c);
+}
+
+static uint64_t take_number(struct reader *reader, unsigned base, uint64_t max)
+{
+    const char *start = reader->at;
+    uint64_t value = 0;
+
+    for (; reader->at < reader->end; reader->at++) {
+        char c = *reader->at;
+        unsigned digit = c >= '0' && c <= '9' ? (unsigned)(c - '0') : (unsigned)(c - 'a') + 10;
+
+        if (digit >= base || (c > '9' && c < 'a') || c < '0')
+            break;
+        value = value * base + digit;
+    }
+    reader->bad |= reader->at == start || reader->at - start > 16 || value > max;
+    return reader->bad ? 0 : value;
+}
+
+static size_t take_word(struct reader *reader, char *buffer, size_t size)
+{
+    size_t length = 0;
+
+    while (reader->at < reader->end && is_word_char(*reader->at) && length < size - 1)
+        buffer[length++] = *reader->at++;
+    buffer[length] = '\0';
+    reader->bad |= length == 0;
+    return length;
+}
+
+/* Whether to read another item of a list that holds `count` so far. */
+static bool more(struct reader *reader, int count, int limit)
+{
+    if (count && !take(reader, ','))
+        return false;
+    reader->bad |= count >= limit;
+    return !reader->bad;
+}
+
+static void take_links(struct reader *reader, struct sf_summary *summary)
+{
+    uint64_t all = (UINT64_C(1) << summary->gpu_count) - 1;
+    int count = 0;
+
+    for (; more(reader, count, summary->gpu_count); count++) {
+        summary->nvlinks[count] = take_number(reader, 10, UINT8_MAX);
+        expect(reader, '@');
+        summary->peers[count] = take_number(reader, 16, all);
+    }
+    reader->bad |= count != 1 && count != summary->gpu_count;
+    for (int i = summary->gpu_count - 1; i >= 0; i--) {
+        summary->nvlinks[i] = summary->nvlinks[count == 1 ? 0 : i];
+        summary->peers[i] = summary->peers[count == 1 ? 0 : i] & ~(1U << i);
+    }
+}
+
+static void take_port(struct reader *reader, struct sf_summary_port *port)
+{
+    size_t length = take_word(reader, port->name, sizeof(port->name));
+    int letter = 0;
+
+    if (!memchr(port->name, ':', length))
+        reader->bad |= !sf_text_copy(port->name + length, sizeof(port->name) - length, ":1");
+    expect(reader, '@');
+    port->up = !take(reader, '-');
+    while (letter < 2 * LAYERS && !take(reader, layer_letters[letter]))
+        letter++;
+    reader->bad |= letter == 2 * LAYERS;
+    port->layer = letter % LAYERS;
+    port->compute = letter >= LAYERS;
+    port->gbps = take_number(reader, 10, MAX_GBPS);
+    port->guid = take(reader, '@') ? take_number(reader, 16, UINT64_MAX) : 0;
+}
+
+static void take_field(struct reader *reader, char letter, struct sf_summary *summary)
+{
+    switch (letter) {
+    case 'g':
+        summary->gpu_count = take_number(reader, 10, SF_MAX_GPUS);
+        reader->bad |= summary->gpu_count == 0;
+        expect(reader, ',');
+        summary->gpu_model = take_number(reader, 16, UINT32_MAX);
+        expect(reader, ',');
+        summary->gpu_mib = take_number(reader, 10, INT32_MAX / SF_MAX_GPUS);
+        break;
+    case 'v':
+        summary->nvlink_gen = take_number(reader, 10, UINT8_MAX);
+        expect(reader, ',');
+        summary->nvlink_mbps = take_number(reader, 10, INT32_MAX / UINT8_MAX);
+        break;
+    case 'l':
+        take_links(reader, summary);
+        break;
+    case 'd':
+        take_word(reader, summary->domain, sizeof(summary->domain));
+        break;
+    case 'f':
+        summary->nvlink_fault = true;
+        break;
+    case 'r':
+        summary->gdr = true;
+        break;
+    case 'a':
+        summary->adapter_model = take_number(reader, 16, UINT32_MAX);
+        break;
+    case 'p':
+        while (more(reader, summary->port_count, SF_MAX_PORTS))
+            take_port(reader, &summary->ports[summary->port_count++]);
+        break;
+    case 'n':
+        take_word(reader, summary->network, sizeof(summary->network));
+        break;
+    case 'k':
+        while (more(reader, summary->pkey_count, SF_SUMMARY_PKEYS))
+            summary->pkeys[summary->pkey_count++] = take_number(reader, 16, 0x7fff);
+        break;
+    case 's':
+        while (more(reader, summary->subnet_count, SF_SUMMARY_SUBNETS))
+            take_word(reader, summary->subnets[summary->subnet_count++], SF_SUBNET_SIZE);
+        break;
+    default:
+        while (reader->at < reader->end && *reader->at != '+')
+            reader->at++;
+    }
+}
+
+int sf_summary_parse(struct sf_summary *summary, const char *text, size_t length,
+                     struct sf_error *error)
+{
+    struct reader reader = {text, text + length, false};
+    uint64_t format = take_number(&reader, 10, INT32_MAX);
+    uint32_t seen = 0;
+
+    memset(summary, 0, sizeof(*summary));
+    if (format == 0 || !take(&reader, '+'))
+        return sf_fail(error, "the node's summary does not start with a format number");
+    if (format > SF_SUMMARY_FORMAT)
+        return sf_fail(error,
+                       "the node's summary has format %d, but this slurm-fabric reads only up to "
+                       "format %d; upgrade it",
+                       (int)format, SF_SUMMARY_FORMAT);
+    if (length > MAX_LENGTH)
+        return sf_fail(error, "the node's summary is longer than %d bytes", MAX_LENGTH);
+    while (reader.at < reader.end) {
+        char letter = *reader.at++;
+
+        if (letter == 'z' && reader.at == reader.end)
+            return 0;
+        reader.bad = letter < 'a' || letter >= 'z' || seen & 1U << (letter - 'a');
+        if (!reader.bad) {
+            seen |= 1U << (letter - 'a');
+            take_field(&reader, letter, summary);
+        }
+        if (!take(&reader, '+') && reader.at < reader.end)
+            return sf_fail(error, "the node's summary is malformed, or past a limit, at byte %td",
+                           reader.at - text);
+    }
+    return sf_fail(error, "the node's summary is cut short");
+}
