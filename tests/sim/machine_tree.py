@@ -55,7 +55,8 @@ def _processors(tree: Tree, spec: Spec) -> None:
     for numa in (0, 1):
         cpus = _cpus_of(spec, numa)
         _put(tree, f"{base}/node/node{numa}", cpumap=_mask(cpus), cpulist=f"{cpus[0]}-{cpus[-1]}",
-             distance=("10 21", "21 10")[numa], meminfo=f"Node {numa} MemTotal: 536870912 kB")
+             distance=("10 21", "21 10")[numa],
+             meminfo=f"Node {numa} MemTotal: 536870912 kB\nNode {numa} MemFree: 530000000 kB")
         for cpu in cpus:
             own = _mask(range(cpu, cpu + 1))
             _put(tree, f"{base}/cpu/cpu{cpu}/topology", physical_package_id=numa, core_id=cpu,

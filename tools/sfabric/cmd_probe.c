@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/sfabric/probe/capture.h"
+#include "tools/sfabric/probe/probe.h"
+#include "tools/sfabric/site.h"
+
+static const char *or_dash(const char *text)
+{
+    return *text ? text : "-";
+}
+
+/* Prints a figure in a column of five, or a dash if it is below `least` and so unknown. */
+static void print_figure(int value, int least)
+{
+    if (value < least)
+        printf("%5s  ", "-");
+    else
+        printf("%5d  ", value);
+}
+
+static void print_gpus(const struct sf_facts *facts)
+{
+    printf("GPU  PCI           MINOR   GRES  LINKS  NEAREST PORTS\n");
+    for (int i = 0; i < facts->gpu_count; i++) {
+        const struct sf_gpu *gpu = &facts->gpus[i];
+        uint64_t nearest = sf_facts_nearest_ports(facts, i);
+
+        printf("%-3d  %-12s  ", i, or_dash(gpu->pci));
+        print_figure(gpu->minor, 0);
+        print_figure(gpu->gres_index, 0);
+        print_figure(facts->nvlink_known && !gpu->hidden ? gpu->nvlinks : -1, 0);
+        for (int port = 0; port < facts->port_count; port++)
+            if (nearest >> port & 1)
+                printf("%s%s", facts->ports[port].name, nearest >> port > 1 ? "," : "");
+        if (nearest)
+            printf(" (%s)", sf_distance_name(facts->ports[__builtin_ctzll(nearest)].distance[i]));
+        printf("%s%s%s\n", nearest ? "" : "-", gpu->mig ? "  in MIG mode" : "",
+               gpu->hidden ? "  not shown by NVML" : "");
+    }
+}
+
+static void print_groups(const struct sf_facts *facts)
+{
+    uint32_t groups[SF_MAX_GPUS];
+    int count = sf_facts_groups(facts, groups);
+
+    if (!facts->nvlink_known)
+        printf("NVLink: unknown%s%s\n", *facts->nvml_error ? "; " : "", facts->nvml_error);
+    else if (count == facts->gpu_count)
+        printf("NVLink: none between these GPUs\n");
+    for (int i = 0; i < count && count < facts->gpu_count; i++) {
+        struct sf_nvlink_group group;
+
+        sf_facts_describe_group(facts, groups[i], &group);
+        printf("NVLink group ");
+        for (int gpu = 0; gpu < facts->gpu_count; gpu++)
+            if (groups[i] >> gpu & 1)
+                printf("%d%s", gpu, groups[i] >> gpu > 1 ? "," : ": ");
+        if (group.width)
+            printf("%s%s, %d link%s wide", group.full ? "full" : "mesh",
+                   facts->nvswitch ? " through NVSwitch" : "", group.width, sf_plural(group.width));
+        else
+            printf("alone");
+        if (group.width && group.generation)
+            printf(", generation %d", group.generation);
+        if (group.memory_mib)
+            printf(", %d GiB", group.memory_mib / 1024);
+        printf("\n");
+    }
+    if (*facts->domain)
+        printf("NVLink domain: %s\n", facts->domain);
+    printf("GPUDirect RDMA: %s\n", sf_gdr_name(facts->gdr));
+}
+
+static void print_ports(const struct sf_facts *facts)
+{
+    int width = 4;
+
+    for (int i = 0; i < facts->port_count; i++)
+        if ((int)strlen(facts->ports[i].name) > width)
+            width = (int)strlen(facts->ports[i].name);
+    printf("%-*s  LAYER       STATE          Gb/s  COMPUTE\n", width, "PORT");
+    for (int i = 0; i < facts->port_count; i++) {
+        const struct sf_port *port = &facts->ports[i];
+
+        printf("%-*s  %-10s  %-12s  ", width, port->name,
+               port->layer == SF_LAYER_ROCE ? "Ethernet"
+               : port->layer                ? sf_layer_name(port->layer)
+                                            : "-",
+               port->state ? sf_port_state_name(port->state) : "-");
+        print_figure(port->gbps, 1);
+        printf("%s: %s\n", port->compute ? "yes" : "no", port->reason);
+    }
+}
+
+static void print_facts(const struct sf_facts *facts)
+{
+    int compute = 0;
+
+    for (int i = 0; i < facts->port_count; i++)
+        compute += facts->ports[i].compute;
+    printf("%s%s", facts->host, *facts->host ? ": " : "");
+    if (!facts->gpus_known)
+        printf("GPUs unknown");
+    else if (facts->gpu_count && *facts->gpus[0].name)
+        printf("%d GPU%s (%s)", facts->gpu_count, sf_plural(facts->gpu_count), facts->gpus[0].name);
+    else
+        printf("%d GPU%s", facts->gpu_count, sf_plural(facts->gpu_count));
+    if (facts->ports_known)
+        printf(", %d RDMA port%s, %d for compute\n", facts->port_count,
+               sf_plural(facts->port_count), compute);
+    else
+        printf(", RDMA ports unknown\n");
+    if (facts->gpu_count) {
+        printf("\n");
+        print_gpus(facts);
+        printf("\n");
+        print_groups(facts);
+    }
+    if (facts->port_count) {
+        printf("\n");
+        print_ports(facts);
+    }
+    if (facts->interface_count && facts->interfaces[0].bootstrap)
+        printf("\nBootstrap interface: %s, on %s\n", facts->interfaces[0].name,
+               facts->interfaces[0].subnet);
+}
+
+static enum sf_exit run(const struct sf_args *args)
+{
+    const char *capture = sf_args_get(args, "capture");
+    struct sf_facts *facts = malloc(sizeof(*facts));
+    enum sf_exit status = SF_EXIT_GOOD;
+    struct sf_probe_source source;
+    struct sf_error error = {"out of memory"};
+    struct sf_conf *conf = facts ? sf_site_conf(sf_args_get(args, "conf"), &error) : NULL;
+
+    if (!conf || sf_probe_source_parse(&source, args, &error) < 0)
+        status = sf_command_fail("%s", error.text);
+    else if (capture && source.from_count)
+        status = sf_command_fail("--capture takes a machine or a --root, not --from files");
+    /* The capture comes first: a machine that the probe refuses is one to report. */
+    else if ((capture && sf_capture_write(sf_probe_root(&source), capture, &error) < 0) ||
+             sf_probe(facts, &source, conf, &error) < 0)
+        status = sf_command_fail("%s", error.text);
+    else if (sf_args_has(args, "json"))
+        sf_command_print_json(sf_facts_to_json(facts));
+    else
+        print_facts(facts);
+    sf_conf_destroy(conf);
+    free(facts);
+    return status;
+}
+
+static const struct sf_option options[] = {
+    SF_PROBE_ROOT_OPTION,
+    SF_PROBE_FROM_OPTION,
+    {"conf", 0, "FILE", "read this fabric.conf in place of the site's"},
+    {"capture", 0, "FILE", "also save the machine as a .tar.gz, for a bug report"},
+    {0},
+};
+
+const struct sf_command sf_command_probe = {
+    .name = "probe",
+    .summary = "Show this node's GPUs, NVLinks and ports",
+    .options = options,
+    .examples = "sfabric probe\n"
+                "sfabric probe --from topo.txt --from ibstat.txt --json\n"
+                "sfabric probe --capture node.tar.gz\n"
+                "sfabric probe --root node.tar.gz\n",
+    .run = run,
+};

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The rules are those of _merge_gres in Slurm's gres.c and _merge_system_gres_conf in gres_gpu.c,
+ * which are the same from 22.05 to 26.05.
+ */
+#include "tools/sfabric/probe/gres.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/site.h"
+
+struct reading {
+    struct sf_gres *gres;
+    const char *node;
+    bool has_own_line; /* which outranks a global or default one */
+    char *node_gres;
+};
+
+static int minor_of(const char *file)
+{
+    int minor;
+
+    return !strncmp(file, "nvidia", 6) && sf_text_to_int(file + 6, 0, UINT16_MAX, &minor) ? minor
+                                                                                          : -1;
+}
+
+/* File= is a hostlist of paths. Only their last parts matter here, and those are host names. */
+static int expand_files(struct sf_hostlist *names, char *files, struct sf_error *error)
+{
+    char *to = files;
+    char *item = files;
+    bool bracket = false;
+
+    for (const char *from = files; *from; from++) {
+        bracket = *from == '[' || (bracket && *from != ']');
+        if (*from == '/')
+            to = item;
+        else
+            *to++ = *from;
+        if (*from == ',' && !bracket)
+            item = to;
+    }
+    *to = '\0';
+    return sf_hostlist_expand(names, files, error);
+}
+
+static bool read_links(struct sf_gres_device *device, char *list)
+{
+    for (char *item; (item = strsep(&list, ",")); device->link_count++)
+        if (device->link_count == SF_MAX_GPUS ||
+            !sf_text_to_int(item, -1, 1023, &device->links[device->link_count]))
+            return false;
+    return true;
+}
+
+static int add_devices(struct sf_gres *gres, const struct sf_slurm_line *line,
+                       struct sf_error *error)
+{
+    char *several = sf_slurm_line_value(line, "MultipleFiles"); /* all of one MIG device */
+    char *files = several ? several : sf_slurm_line_value(line, "File");
+    char *type = sf_slurm_line_value(line, "Type");
+    char *links = sf_slurm_line_value(line, "Links");
+    struct sf_gres_device device = {.line = line->number};
+    struct sf_hostlist names = {0};
+
+    files = files ? files : sf_slurm_line_value(line, "Files");
+
+    int status = files ? expand_files(&names, files, error) : 0;
+
+    SF_COPY(device.type, type ? type : "");
+    if (links && !read_links(&device, links))
+        device.link_count = 0; /* as Slurm does, after logging it */
+    for (int i = 0; status == 0 && i < names.count && !(several && i); i++) {
+        device.minor = minor_of(names.names[i]);
+        if (gres->count == SF_GRES_MAX_DEVICES)
+            status = sf_fail(error, "a node has more than %d GPU devices", SF_GRES_MAX_DEVICES);
+        else
+            gres->devices[gres->count++] = device;
+    }
+    sf_hostlist_free(&names);
+    free(files);
+    free(type);
+    free(links);
+    return status < 0 ? sf_fail(error, "%s:%d: %s", line->path, line->number, error->text) : 0;
+}
+
+static int visit_gres(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+{
+    struct reading *reading = context;
+    char *nodes = sf_slurm_line_value(line, "NodeName");
+
+    if (nodes && !sf_hostlist_has(nodes, reading->node)) {
+        free(nodes);
+        return 0;
+    }
+
+    char *name = sf_slurm_line_value(line, "Name");
+    char *detection = sf_slurm_line_value(line, "AutoDetect");
+    int status = name && !strcasecmp(name, "gpu") ? add_devices(reading->gres, line, error) : 0;
+
+    if (detection && (nodes || name || !reading->has_own_line)) {
+        reading->has_own_line = nodes || name;
+        reading->gres->detection = !strcasecmp(detection, "off")      ? SF_GRES_LISTED
+                                   : !strcasecmp(detection, "nvidia") ? SF_GRES_NVIDIA
+                                                                      : SF_GRES_NVML;
+    }
+    free(nodes);
+    free(name);
+    free(detection);
+    return status;
+}
+
+int sf_gres_load(struct sf_gres *gres, const char *path, const char *node, struct sf_error *error)
+{
+    gres->detection = SF_GRES_LISTED;
+    gres->count = 0;
+    if (access(path, F_OK) < 0)
+        return 0;
+    return sf_slurm_file_read(path, visit_gres, &(struct reading){gres, node}, error);
+}
+
+void sf_gres_order_types(struct sf_gres *gres, const char *node_gres)
+{
+    int placed = 0;
+
+    for (const char *at = node_gres; at && (at = strstr(at, "gpu:"));) {
+        size_t length = strcspn(at += 4, ":,(");
+
+        for (int i = placed; i < gres->count; i++) {
+            struct sf_gres_device device = gres->devices[i];
+
+            if (strlen(device.type) != length || strncasecmp(device.type, at, length) != 0)
+                continue;
+            memmove(&gres->devices[placed + 1], &gres->devices[placed],
+                    (i - placed) * sizeof(device));
+            gres->devices[placed++] = device;
+        }
+    }
+}
+
+static int visit_node(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+{
+    struct reading *reading = context;
+    char *nodes = sf_slurm_line_value(line, "NodeName");
+    bool own = nodes && sf_hostlist_has(nodes, reading->node);
+    char *value = own || (nodes && !reading->has_own_line && !strcasecmp(nodes, "DEFAULT"))
+                      ? sf_slurm_line_value(line, "Gres")
+                      : NULL;
+
+    (void)error;
+    reading->has_own_line |= own;
+    if (value) {
+        free(reading->node_gres);
+        reading->node_gres = value;
+    }
+    free(nodes);
+    return 0;
+}
+
+int sf_gres_load_site(struct sf_gres *gres, const char *node, struct sf_error *error)
+{
+    const char *slurm_conf = sf_site_slurm_conf();
+    struct reading reading = {.node = node};
+    char path[PATH_MAX] = "";
+    bool mixed = false;
+
+    if (slurm_conf)
+        sf_slurm_file_locate(path, slurm_conf, SF_GRES_NAME);
+    if (sf_gres_load(gres, path, node, error) < 0)
+        return -1;
+    for (int i = 1; i < gres->count; i++)
+        mixed |= strcasecmp(gres->devices[i].type, gres->devices[0].type) != 0;
+
+    int status = mixed ? sf_slurm_file_read(slurm_conf, visit_node, &reading, error) : 0;
+
+    sf_gres_order_types(gres, reading.node_gres);
+    free(reading.node_gres);
+    return status;
+}
+
+static int position_of(const struct sf_gres *gres, const struct sf_gpu *gpu)
+{
+    for (int i = 0; i < gres->count; i++)
+        if (gpu->minor >= 0 && gres->devices[i].minor == gpu->minor)
+            return i;
+    return -1;
+}
+
+void sf_gres_number(const struct sf_gres *gres, struct sf_facts *facts)
+{
+    bool by_minor = gres->detection == SF_GRES_NVIDIA;
+    bool listed = false;
+
+    for (int i = 0; i < facts->gpu_count; i++) {
+        listed |= position_of(gres, &facts->gpus[i]) >= 0;
+        by_minor &= facts->gpus[i].minor >= 0;
+    }
+    for (int i = 0; i < facts->gpu_count; i++) {
+        struct sf_gpu *gpu = &facts->gpus[i];
+
+        gpu->gres_index = listed ? position_of(gres, gpu) : 0;
+        if (listed && (gres->detection == SF_GRES_LISTED || gpu->gres_index < 0))
+            continue;
+        gpu->gres_index = 0;
+        for (int j = 0; j < facts->gpu_count; j++) {
+            const struct sf_gpu *other = &facts->gpus[j];
+
+            if ((by_minor ? other->minor < gpu->minor : j < i) &&
+                (!listed || position_of(gres, other) >= 0))
+                gpu->gres_index += other->mig_devices && !by_minor ? other->mig_devices : 1;
+        }
+    }
+}
+
+void sf_gres_format(const struct sf_gres *gres, struct sf_text *text)
+{
+    static const char *const words[] = {"off", "nvml", "nvidia"};
+
+    sf_text_printf(text, "AutoDetect=%s\n", words[gres->detection]);
+    for (int i = 0; i < gres->count; i++) {
+        if (gres->devices[i].minor < 0)
+            sf_text_printf(text, "Name=gpu File=/dev/other%d\n", i);
+        else
+            sf_text_printf(text, "Name=gpu File=/dev/nvidia%d\n", gres->devices[i].minor);
+    }
+}
