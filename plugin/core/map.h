@@ -11,6 +11,7 @@
 #define SF_MAP_FORMAT 1
 #define SF_MAP_NAME "fabric.map" /* in StateSaveLocation, unless MapFile= says otherwise */
 #define SF_MAP_MAX_FABRICS 4096
+#define SF_MAP_MAX_BYTES ((size_t)256 << 20)
 
 /* The kinds of fault. */
 #define SF_FAULT_DEAD "dead-link"
@@ -41,7 +42,7 @@ struct sf_map_unit {
 struct sf_map_port {
     uint64_t guid;
     int16_t fabric;
-    int16_t gbps; /* 0 for a port that an earlier scan saw and this one did not */
+    int16_t gbps; /* 0 if unknown, as for a port that only an earlier scan saw */
 };
 
 struct sf_map_node {

@@ -13,7 +13,6 @@
 #include "plugin/core/hostlist.h"
 #include "plugin/core/json.h"
 
-#define MAX_BYTES ((size_t)256 << 20)
 #define GUID_DIGITS 16
 
 struct parser {
@@ -443,7 +442,7 @@ struct sf_map *sf_map_parse(const char *text, size_t length, const char *path,
 struct sf_map *sf_map_load(const char *path, struct sf_error *error)
 {
     size_t length;
-    char *text = sf_file_read_regular(path, MAX_BYTES, &length, error);
+    char *text = sf_file_read_regular(path, SF_MAP_MAX_BYTES, &length, error);
     struct sf_map *map = text ? sf_map_parse(text, length, path, error) : NULL;
 
     free(text);

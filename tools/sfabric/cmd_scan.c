@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* sfabric scan: the map, from the live fabric or from files. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "plugin/core/extra.h"
+#include "tools/sfabric/command.h"
+#include "tools/sfabric/scan/join.h"
+#include "tools/sfabric/scan/report.h"
+#include "tools/sfabric/scan/source.h"
+#include "tools/sfabric/scan/store.h"
+#include "tools/sfabric/scan/sweep.h"
+#include "tools/sfabric/site.h"
+
+struct run {
+    const struct sf_args *args;
+    struct sf_error error;
+    struct sf_conf *conf;
+    node_info_msg_t *nodes; /* NULL without a controller */
+    char *controller_map;   /* its path, if we asked and were told */
+    struct sf_roster roster;
+    struct sf_graph graph;
+    struct sf_error no_sweep; /* why a live scan had nothing to scan */
+    struct sf_store store;
+    struct sf_scan scan;
+    struct sf_map *joined;
+};
+
+static int enrol_node(struct run *run, const node_info_t *node)
+{
+    struct sf_roster *roster = &run->roster;
+    bool listed = sf_args_has(run->args, "nodes");
+    struct sf_summary summary;
+    size_t length;
+
+    if (!node->name || !sf_hostlist_name_ok(node->name))
+        return 0;
+    if (!listed && sf_roster_admit(roster, node->name, node->name, &run->error) < 0)
+        return -1;
+    if (node->node_hostname && sf_roster_resolve(roster, node->name) &&
+        sf_roster_admit(roster, node->name, node->node_hostname, &run->error) < 0)
+        return -1;
+
+    const char *value = sf_extra_find(node->extra, SF_EXTRA_SUMMARY, &length);
+
+    if (!value || sf_summary_parse(&summary, value, length, NULL) < 0)
+        return 0;
+    return sf_roster_publish(roster, node->name, &summary, &run->error);
+}
+
+static int enrol(struct run *run)
+{
+    const char *listed = sf_args_get(run->args, "nodes");
+    struct sf_hostlist names = {0};
+    int rc = listed ? sf_hostlist_expand(&names, listed, &run->error) : 0;
+
+    for (int i = 0; i < names.count && rc == 0; i++)
+        rc = sf_roster_admit(&run->roster, names.names[i], names.names[i], &run->error);
+    sf_hostlist_free(&names);
+    if (rc < 0 || sf_args_has(run->args, "offline") ||
+        !(sf_site_slurm_conf() || getenv("SLURM_CONF_SERVER")))
+        return rc;
+    run->nodes = sf_site_nodes(&run->error);
+    if (!run->nodes)
+        sf_command_warn("%s; going on without Slurm", run->error.text);
+    for (uint32_t i = 0; run->nodes && i < run->nodes->record_count && rc == 0; i++)
+        rc = enrol_node(run, &run->nodes->node_array[i]);
+    return rc;
+}
+
+static int read_cabling(struct run *run)
+{
+    const struct sf_args *args = run->args;
+
+    for (int i = 0; i < args->operand_count; i++)
+        if (sf_source_read(&run->graph, &run->roster, args->operands[i], &run->error) < 0)
+            return -1;
+    if (args->operand_count && !run->graph.switch_count && !sf_args_has(args, "live"))
+        return sf_fail(&run->error,
+                       "%s: names hosts but no switches; give a dump or a topology with it, or "
+                       "add --live",
+                       args->operands[0]);
+    if (args->operand_count && !sf_args_has(args, "live"))
+        return 0;
+
+    int subnets = sf_sweep(&run->graph, &run->error);
+
+    if (subnets == 0)
+        run->no_sweep = run->error;
+    return subnets < 0 || (subnets == 0 && sf_args_has(args, "live")) ? -1 : 0;
+}
+
+static bool same_file(const char *one, const char *other)
+{
+    struct stat first;
+    struct stat second;
+
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* With nowhere to save, the controller's map is still the last map, if we may read it. */
+static int open_store(struct run *run)
+{
+    const struct sf_args *args = run->args;
+    const char *path = sf_args_get(args, "output");
+    bool save = sf_args_has(args, "save");
+
+    if (!path && (save || run->nodes))
+        run->controller_map = sf_site_map_path(run->conf, &run->error);
+    if (save && !run->controller_map)
+        return sf_fail(&run->error, "%s\n--save needs the controller, or MapFile= in %s; or use -o",
+                       run->error.text, SF_CONF_NAME);
+    if (!path && !save) {
+        run->store.last = run->controller_map ? sf_map_load(run->controller_map, NULL) : NULL;
+        return 0;
+    }
+    path = path ? path : run->controller_map;
+    for (int i = 0; i < args->operand_count; i++)
+        if (same_file(path, args->operands[i]))
+            return sf_fail(&run->error, "%s: the map would replace the file that it is made from",
+                           path);
+    return sf_store_open(&run->store, path, sf_args_has(args, "force"), &run->error);
+}
+
+static int fail_for_no_nodes(struct run *run)
+{
+    const struct sf_census *seen = &run->scan.census;
+    const char *source = run->args->operand_count ? run->args->operands[0] : "the fabric";
+
+    if (*run->no_sweep.text)
+        return sf_fail(&run->error,
+                       "%s, and no fabric is declared or can be assumed\nscan on a host of the "
+                       "fabric, give a dump or a topology.conf, or add FabricName= to %s",
+                       run->no_sweep.text, SF_CONF_NAME);
+    if (!run->roster.closed || seen->ports == seen->unnamed_ports + seen->aggregation_nodes)
+        return sf_fail(&run->error, "%s: no port has a host's name", source);
+    if (sf_args_has(run->args, "nodes"))
+        return sf_fail(&run->error, "%s: none of the nodes \"%.80s\" is in it", source,
+                       sf_args_get(run->args, "nodes"));
+    return sf_fail(&run->error,
+                   "%s: none of Slurm's nodes is in it; for another cluster, add --offline",
+                   source);
+}
+
+static int build(struct run *run)
+{
+    struct sf_scan_input input = {&run->graph, &run->roster, run->conf, run->store.last,
+                                  .forget = sf_args_has(run->args, "force")};
+
+    if (sf_scan_build(&run->scan, &input, &run->error) < 0)
+        return -1;
+    if (run->scan.warnings.length)
+        sf_command_warn("%s", sf_text_get(&run->scan.warnings));
+    if (run->graph.switch_count && !run->scan.map->node_count)
+        return fail_for_no_nodes(run);
+    if (!run->nodes && !run->conf->fabric_count)
+        return run->scan.map->node_count ? 0 : fail_for_no_nodes(run);
+
+    struct sf_cluster *cluster =
+        run->nodes ? sf_site_cluster(run->nodes, run->scan.map, run->conf, &run->error)
+                   : sf_join_offline(run->scan.map, run->conf, &run->error);
+
+    run->joined = cluster ? sf_join_map(run->scan.map, cluster, &run->roster, &run->error) : NULL;
+    sf_cluster_destroy(cluster);
+    if (run->joined && !run->joined->node_count)
+        return fail_for_no_nodes(run);
+    return run->joined ? 0 : -1;
+}
+
+static enum sf_exit finish(struct run *run)
+{
+    const struct sf_map *shown = run->joined ? run->joined : run->scan.map;
+    const char *path = run->store.path;
+    bool refused = path && run->scan.loss.length && !sf_args_has(run->args, "force");
+    struct sf_text text = {0};
+
+    if (path && !refused && sf_store_save(&run->store, run->scan.map, &run->error) < 0)
+        return sf_command_fail("%s", run->error.text);
+    if (sf_args_has(run->args, "json")) {
+        sf_report_json(shown, &run->scan, refused ? NULL : path, &text);
+    } else if (!refused) {
+        sf_report_text(shown, &text);
+        if (path)
+            sf_text_printf(&text, "saved in %s\n", path);
+    }
+    if (text.failed) {
+        sf_text_free(&text);
+        return sf_command_fail("out of memory");
+    }
+    fputs(sf_text_get(&text), stdout);
+    sf_text_free(&text);
+    if (refused) {
+        sf_command_error("%s%s was kept, since this scan lost a large part of it; a switch may not "
+                         "have answered. If the change is real, add --force",
+                         sf_text_get(&run->scan.loss), path);
+        return SF_EXIT_FINDING;
+    }
+    if (path && run->scan.loss.length)
+        sf_command_warn("%s", sf_text_get(&run->scan.loss));
+    return SF_EXIT_GOOD;
+}
+
+static enum sf_exit run_scan(const struct sf_args *args)
+{
+    struct run run = {.args = args, .store.lock = -1};
+    const char *conf = sf_args_get(args, "conf");
+    enum sf_exit status;
+
+    if (sf_args_has(args, "save") && sf_args_has(args, "output"))
+        return sf_command_fail("give --save or -o, not both");
+    run.conf = !conf && sf_args_has(args, "offline")
+                   ? sf_conf_parse("", 0, SF_CONF_NAME, &run.error)
+                   : sf_site_conf(conf, &run.error);
+    if (!run.conf || read_cabling(&run) < 0 || enrol(&run) < 0 || open_store(&run) < 0 ||
+        build(&run) < 0)
+        status = sf_command_fail("%s", run.error.text);
+    else
+        status = finish(&run);
+    sf_map_destroy(run.joined);
+    sf_scan_free(&run.scan);
+    sf_store_close(&run.store);
+    sf_graph_free(&run.graph);
+    sf_roster_free(&run.roster);
+    sf_conf_destroy(run.conf);
+    free(run.controller_map);
+    if (run.nodes)
+        slurm_free_node_info_msg(run.nodes);
+    return status;
+}
+
+static const struct sf_option options[] = {
+    {"nodes", 0, "HOSTLIST", "map these hosts (default: Slurm's nodes, or every named host)"},
+    {"output", 'o', "MAP", "save the map in this file"},
+    {"save", 0, NULL, "save the map where the controller reads it"},
+    {"force", 0, NULL, "save even if much has vanished since the last map, and forget that"},
+    {"live", 0, NULL, "scan from the local ports as well as reading the files"},
+    {"offline", 0, NULL, "leave this cluster's Slurm and fabric.conf out of it"},
+    {"conf", 0, "FILE", "use this fabric.conf"},
+    {0},
+};
+
+const struct sf_command sf_command_scan = {
+    .name = "scan",
+    .summary = "Map the fabric, live or from ibnetdiscover dumps or a topology.conf",
+    .operands = "[DUMP...]",
+    .options = options,
+    .examples = "sfabric scan --save\n"
+                "sfabric scan compute.txt storage.txt --nodes 'gpu[001-128]' -o fabric.map\n"
+                "scontrol show topology | sfabric scan - --save\n",
+    .run = run_scan,
+};

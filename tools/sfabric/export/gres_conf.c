@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/export/gres_conf.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/*
+ * Slurm numbers GPUs by their lines, and a Links= list is in those numbers. Keeping today's GRES
+ * order means that the new file renumbers nothing.
+ */
+static void order_gpus(const struct sf_facts *facts, int order[SF_MAX_GPUS])
+{
+    for (int i = 0; i < facts->gpu_count; i++) {
+        int at = i;
+
+        for (; at > 0 && (unsigned)facts->gpus[order[at - 1]].gres_index >
+                             (unsigned)facts->gpus[i].gres_index;
+             at--)
+            order[at] = order[at - 1];
+        order[at] = i;
+    }
+}
+
+/* As AutoDetect spells it: "NVIDIA H100 80GB HBM3" is nvidia_h100_80gb_hbm3. */
+static void type_of(const struct sf_gpu *gpu, const char *given, char type[SF_NAME_SIZE])
+{
+    sf_text_copy(type, SF_NAME_SIZE, given ? given : *gpu->name ? gpu->name : "nvidia");
+    for (char *p = type; !given && *p; p++)
+        *p = isalnum((unsigned char)*p) || *p == '-' ? (char)tolower((unsigned char)*p) : '_';
+}
+
+static void write_summary(const struct sf_facts *facts, const int *order, const char *given,
+                          struct sf_text *text)
+{
+    char types[SF_MAX_GPUS][SF_NAME_SIZE];
+    const char *before = "Gres=";
+
+    for (int i = 0; i < facts->gpu_count; i++)
+        type_of(&facts->gpus[order[i]], given, types[i]);
+    sf_text_puts(text,
+                 "# From sfabric export. Slurm ignores Links= on a line without a Type= that\n"
+                 "# the node has in slurm.conf too: ");
+    for (int i = 0; i < facts->gpu_count; i++) {
+        int earlier = 0;
+        int count = 0;
+
+        for (int j = 0; j < facts->gpu_count; j++) {
+            count += strcmp(types[i], types[j]) == 0;
+            earlier += j < i && strcmp(types[i], types[j]) == 0;
+        }
+        if (!earlier)
+            sf_text_printf(text, "%sgpu:%s:%d", before, types[i], count);
+        before = ",";
+    }
+    sf_text_puts(text, "\n");
+}
+
+int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const char *type,
+                       struct sf_text *text, struct sf_text *warnings, struct sf_error *error)
+{
+    int order[SF_MAX_GPUS];
+    bool minors = true;
+
+    if (!facts->gpu_count)
+        return sf_fail(error, "%s",
+                       facts->gpus_known ? "this node has no GPU"
+                                         : "the capture does not show any GPU");
+    for (int i = 0; i < facts->gpu_count; i++) {
+        if (facts->gpus[i].mig)
+            return sf_fail(error,
+                           "GPU %d is in MIG mode, and only Slurm's AutoDetect=nvml can "
+                           "list its instances",
+                           i);
+        minors &= facts->gpus[i].minor >= 0;
+    }
+    if (!minors)
+        sf_text_puts(warnings, "the device numbers are unknown, so /dev/nvidiaN is taken to be in "
+                               "PCI order; check with `nvidia-smi -q`, or export on the node\n");
+    if (!facts->nvlink_known)
+        sf_text_printf(warnings, "the NVLinks are unknown, so Links= is left out%s%s\n",
+                       *facts->nvml_error ? ": " : "", facts->nvml_error);
+    order_gpus(facts, order);
+    write_summary(facts, order, type, text);
+    for (int i = 0; i < facts->gpu_count; i++) {
+        const struct sf_gpu *gpu = &facts->gpus[order[i]];
+        char name[SF_NAME_SIZE];
+
+        type_of(gpu, type, name);
+        if (*node)
+            sf_text_printf(text, "NodeName=%s ", node);
+        sf_text_printf(text, "Name=gpu Type=%s File=/dev/nvidia%d", name, minors ? gpu->minor : i);
+        for (int j = 0; j < facts->gpu_count && facts->nvlink_known; j++)
+            sf_text_printf(text, "%s%d", j ? "," : " Links=", i == j ? -1 : gpu->links[order[j]]);
+        sf_text_puts(text, "\n");
+    }
+    return 0;
+}

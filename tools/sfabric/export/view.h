@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The cluster that an export is about: from a map file, or from the controller. */
+#ifndef SF_VIEW_H
+#define SF_VIEW_H
+
+#include "tools/sfabric/command.h"
+#include "tools/sfabric/export/topology.h"
+
+/* Starts as {0}. */
+struct sf_view {
+    struct sf_cluster *cluster;
+    struct sf_selection selection;
+    struct sf_hostlist asked; /* the names asked for, sorted; none for all */
+    const char **strangers;   /* those of them that the cluster lacks */
+    int stranger_count;
+};
+
+/* Takes --map and --conf from `args`. `nodes` is a hostlist, or NULL for all. */
+int sf_view_open(struct sf_view *view, const struct sf_args *args, const char *nodes,
+                 struct sf_error *error);
+void sf_view_close(struct sf_view *view);
+
+/* The hostlist of a running job, which the caller frees; or NULL. */
+char *sf_view_job_nodes(const char *job, struct sf_error *error);
+
+#endif

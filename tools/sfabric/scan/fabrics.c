@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the subnets, joins those that are the isolated rails of one fabric, and lists members. */
+#include "tools/sfabric/scan/model.h"
+#include "tools/sfabric/scan/order.h"
+
+/* Both are forests over the switches: a subnet or a fabric goes by the switch at its root. */
+struct forests {
+    int *subnets;
+    int *fabrics;
+    int *numbers; /* by a fabric's root: one more than its index */
+};
+
+static int root_of(int *forest, int index)
+{
+    while (forest[index] != index)
+        index = forest[index] = forest[forest[index]];
+    return index;
+}
+
+static void find_subnets(struct sf_model *model, struct forests *forests)
+{
+    const struct sf_graph *graph = model->input.graph;
+    struct sf_census *census = &model->scan->census;
+
+    for (int i = 0; i < graph->switch_count; i++)
+        forests->subnets[i] = forests->fabrics[i] = i;
+    census->links = graph->endpoint_count;
+    for (int i = 0; i < graph->link_count; i++) {
+        const int *ends = graph->links[i].ends;
+        int root = root_of(forests->subnets, ends[0]);
+
+        forests->subnets[root_of(forests->subnets, ends[1])] = root;
+        census->links += !graph->switches[ends[1]].implied;
+    }
+    for (int i = 0; i < graph->switch_count; i++) {
+        census->subnets += root_of(forests->subnets, i) == i;
+        census->switches += !graph->switches[i].implied;
+    }
+    for (int i = 0; i < model->plug_count; i++) {
+        struct sf_plug *plug = &model->plugs[i];
+        const struct sf_last_port *last = sf_history_port(model, plug->port->guid);
+
+        plug->subnet = root_of(forests->subnets, plug->port->leaf);
+        sf_model_vote(model, SF_SUBNET_RATE, plug->subnet, 0, plug->port->gbps);
+        if (plug->claim && plug->claim->published)
+            sf_model_vote(model, SF_SUBNET_COMPUTE, plug->subnet, 0, plug->claim->compute);
+        if (last)
+            sf_model_vote(model, SF_SUBNET_LAST, plug->subnet, 0, last->fabric);
+    }
+}
+
+/* The subnets of the host whose plugs start at `*index`, which moves on to the next host's. */
+static int list_subnets(const struct sf_model *model, int *index, int *subnets, int *ports)
+{
+    int host = model->plugs[*index].host;
+    int count = 0;
+
+    for (; *index < model->plug_count && model->plugs[*index].host == host; ++*index) {
+        int at = 0;
+
+        while (at < count && subnets[at] != model->plugs[*index].subnet)
+            at++;
+        if (at == count) {
+            subnets[count] = model->plugs[*index].subnet;
+            ports[count++] = 0;
+        }
+        ports[at]++;
+    }
+    return count;
+}
+
+static bool differ(const struct sf_model *model, enum sf_topic topic, int one, int other)
+{
+    struct sf_result first = sf_model_ask(model, topic, one, 0);
+    struct sf_result second = sf_model_ask(model, topic, other, 0);
+
+    return first.total && second.total && first.answer != second.answer;
+}
+
+/* The same hosts, give or take a few dead links. */
+static bool nearly_all(int shared, int hosts)
+{
+    return shared == hosts || (shared > 1 && hosts - shared <= (hosts < 16 ? 1 : hosts / 8));
+}
+
+static bool are_rails(const struct sf_model *model, int one, int other)
+{
+    int shared = sf_model_ask(model, SF_SUBNET_SHARED, one, other).total;
+    int last = sf_model_ask(model, SF_SUBNET_LAST, one, 0).answer;
+
+    if (differ(model, SF_SUBNET_COMPUTE, one, other))
+        return false;
+    /* A rail that has lost a whole leaf since the last scan is still a rail. */
+    if (last >= 0 && last == sf_model_ask(model, SF_SUBNET_LAST, other, 0).answer)
+        return true;
+    return !differ(model, SF_SUBNET_PORTS, one, other) &&
+           !differ(model, SF_SUBNET_RATE, one, other) &&
+           nearly_all(shared, sf_model_ask(model, SF_SUBNET_PORTS, one, 0).total) &&
+           nearly_all(shared, sf_model_ask(model, SF_SUBNET_PORTS, other, 0).total);
+}
+
+/* The first pass counts the hosts that subnets share; the second joins. */
+static void pair_subnets(struct sf_model *model, struct forests *forests, bool join)
+{
+    int subnets[SF_MAX_PORTS];
+    int ports[SF_MAX_PORTS];
+
+    for (int index = 0; index < model->plug_count;) {
+        int count = list_subnets(model, &index, subnets, ports);
+
+        for (int i = 0; i < count; i++) {
+            if (!join)
+                sf_model_vote(model, SF_SUBNET_PORTS, subnets[i], 0, ports[i]);
+            for (int j = 0; j < count; j++) {
+                int one = root_of(forests->fabrics, subnets[i]);
+                int other = root_of(forests->fabrics, subnets[j]);
+
+                if (subnets[i] >= subnets[j] || one == other)
+                    continue;
+                if (!join)
+                    sf_model_vote(model, SF_SUBNET_SHARED, subnets[i], subnets[j], 1);
+                else if (are_rails(model, subnets[i], subnets[j]))
+                    forests->fabrics[other] = one;
+            }
+        }
+    }
+}
+
+/* Rail order: as the host lists its ports, or failing that by device name. */
+static int compare_rails(const void *a, const void *b)
+{
+    const struct sf_plug *one = a;
+    const struct sf_plug *other = b;
+
+    if (one->fabric != other->fabric)
+        return one->fabric - other->fabric;
+    if (one->claim || other->claim)
+        return one->claim && other->claim ? SF_ORDER(one->claim, other->claim)
+                                          : (one->claim ? -1 : 1);
+
+    int order = strverscmp(one->device, other->device);
+
+    return order ? order : SF_ORDER(one->port->guid, other->port->guid);
+}
+
+static int number_fabrics(struct sf_model *model, struct forests *forests)
+{
+    const struct sf_graph *graph = model->input.graph;
+
+    for (int i = 0; i < model->plug_count; i++) {
+        struct sf_plug *plug = &model->plugs[i];
+        int root = root_of(forests->fabrics, plug->subnet);
+
+        if (!forests->numbers[root]) {
+            if (model->fabric_count == SF_MAP_MAX_FABRICS)
+                return sf_fail(model->error, "more than the limit of %d fabrics",
+                               SF_MAP_MAX_FABRICS);
+            if (!SF_APPEND(model->fabrics, model->fabric_count))
+                return sf_fail_memory(model->error);
+            forests->numbers[root] = model->fabric_count;
+        }
+        plug->fabric = forests->numbers[root] - 1;
+
+        struct sf_map_fabric *facts = &model->fabrics[plug->fabric].facts;
+
+        facts->isolated_rails |= plug->subnet != root;
+        facts->layer = plug->port->guid ? SF_LAYER_IB : facts->layer;
+        if (graph->switches[plug->port->leaf].imported)
+            facts->reach = SF_REACH_DECLARED;
+    }
+    for (int i = 0; i < graph->switch_count; i++) {
+        int number = forests->numbers[root_of(forests->fabrics, root_of(forests->subnets, i))];
+
+        if (number && !graph->switches[i].implied)
+            model->fabrics[number - 1].facts.switches++;
+    }
+    return 0;
+}
+
+static int list_members(struct sf_model *model)
+{
+    for (int start = 0, end = 0; start < model->plug_count; start = end) {
+        while (end < model->plug_count && model->plugs[end].host == model->plugs[start].host)
+            end++;
+        SF_SORT(model->plugs + start, end - start, compare_rails);
+    }
+    for (int i = 0; i < model->plug_count; i++) {
+        struct sf_plug *plug = &model->plugs[i];
+
+        if (!i || plug->host != plug[-1].host || plug->fabric != plug[-1].fabric) {
+            struct sf_member *member = SF_APPEND(model->members, model->member_count);
+
+            if (!member)
+                return sf_fail_memory(model->error);
+            *member = (struct sf_member){plug->host, plug->fabric, .unit = -1, .plugs = plug};
+        }
+        model->members[model->member_count - 1].count++;
+    }
+    for (int i = 0; i < model->member_count; i++) {
+        struct sf_member *member = &model->members[i];
+        struct sf_host *host = &model->hosts[member->host];
+        const struct sf_profile *profile = sf_roster_find_profile(model->input.roster, host->name);
+
+        member->expected = member->count;
+        host->members = host->members ? host->members : member;
+        host->member_count++;
+        model->fabrics[member->fabric].hosts++;
+        if (profile && profile->layer != SF_LAYER_UNKNOWN)
+            sf_model_vote(model, SF_FABRIC_LAYER, member->fabric, 0, (int)profile->layer);
+    }
+    return 0;
+}
+
+int sf_fabrics_find(struct sf_model *model)
+{
+    size_t count = (size_t)model->input.graph->switch_count;
+    int *room = calloc(3 * count + 1, sizeof(*room));
+
+    if (!room)
+        return sf_fail_memory(model->error);
+
+    struct forests forests = {room, room + count, room + 2 * count};
+
+    find_subnets(model, &forests);
+    pair_subnets(model, &forests, false);
+    pair_subnets(model, &forests, true);
+
+    int rc = number_fabrics(model, &forests) < 0 ? -1 : list_members(model);
+
+    /* A topology file does not say what its switches are, but its nodes do. */
+    for (int i = 0; i < model->fabric_count; i++) {
+        struct sf_result layer = sf_model_ask(model, SF_FABRIC_LAYER, i, 0);
+
+        if (model->fabrics[i].facts.layer == SF_LAYER_UNKNOWN && layer.total)
+            model->fabrics[i].facts.layer = (enum sf_layer)layer.answer;
+    }
+    free(room);
+    return rc;
+}

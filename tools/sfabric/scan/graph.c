@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/scan/graph.h"
+
+#include <stdio.h>
+
+#include "plugin/core/array.h"
+#include "plugin/core/intern.h"
+#include "plugin/core/text.h"
+
+#define DESCRIPTION_SIZE 160 /* 64 bytes on the wire, but a node name map may give more */
+
+void sf_graph_free(struct sf_graph *graph)
+{
+    free(graph->switches);
+    free(graph->links);
+    free(graph->endpoints);
+    sf_intern_destroy(graph->switch_keys);
+    sf_intern_destroy(graph->endpoint_keys);
+    sf_intern_destroy(graph->strings);
+    *graph = (struct sf_graph){0};
+}
+
+static int number(struct sf_intern **set, const void *key, size_t length)
+{
+    if (!*set)
+        *set = sf_intern_create();
+    return *set ? sf_intern_add(*set, key, length) : -1;
+}
+
+static const char *keep(struct sf_graph *graph, const char *description)
+{
+    char copy[DESCRIPTION_SIZE];
+
+    if (!graph->strings && !(graph->strings = sf_intern_create()))
+        return NULL;
+    SF_COPY(copy, description ? description : "");
+    description = sf_text_trim(copy);
+    sf_text_defuse(copy, false);
+    return sf_intern_keep(graph->strings, description, strlen(description));
+}
+
+static int find_switch(struct sf_graph *graph, const void *key, size_t length,
+                       const char *description, int line, struct sf_error *error)
+{
+    int index = number(&graph->switch_keys, key, length);
+
+    if (index >= SF_GRAPH_MAX_SWITCHES)
+        return sf_fail(error, "more than the limit of %d switches", SF_GRAPH_MAX_SWITCHES);
+    if (index == graph->switch_count) {
+        struct sf_switch *added = SF_APPEND(graph->switches, graph->switch_count);
+
+        if (!added || !(added->description = keep(graph, description)))
+            return sf_fail_memory(error);
+        added->line = line;
+    }
+    return index < 0 ? sf_fail_memory(error) : index;
+}
+
+int sf_graph_switch(struct sf_graph *graph, const struct sf_end *end, int line,
+                    struct sf_error *error)
+{
+    int index = find_switch(graph, &end->guid, sizeof(end->guid), end->description, line, error);
+
+    if (index >= 0) {
+        graph->switches[index].guid = end->guid;
+        graph->switches[index].defined |= end->defined;
+    }
+    return index;
+}
+
+int sf_graph_named_switch(struct sf_graph *graph, int source, const char *name, int line,
+                          struct sf_error *error)
+{
+    char key[DESCRIPTION_SIZE];
+
+    /* Longer than a GUID, so that the two kinds of key never meet. */
+    snprintf(key, sizeof(key), "%08d %s", source, name);
+
+    int index = find_switch(graph, key, strlen(key), name, line, error);
+
+    if (index >= 0)
+        graph->switches[index].imported = true;
+    return index;
+}
+
+int sf_graph_link(struct sf_graph *graph, int one, int other, int gbps, struct sf_error *error)
+{
+    if (graph->link_count == SF_GRAPH_MAX_LINKS)
+        return sf_fail(error, "more than the limit of %d links", SF_GRAPH_MAX_LINKS);
+
+    struct sf_link *link = SF_APPEND(graph->links, graph->link_count);
+
+    if (!link)
+        return sf_fail_memory(error);
+    *link = (struct sf_link){{one, other}, gbps};
+    return 0;
+}
+
+/* Without a GUID, the endpoint is always a new one. */
+static struct sf_endpoint *find_endpoint(struct sf_graph *graph, uint64_t guid,
+                                         struct sf_error *error)
+{
+    int index = guid ? number(&graph->endpoint_keys, &guid, sizeof(guid))
+                     : number(&graph->endpoint_keys, &graph->endpoint_count, sizeof(int));
+
+    if (index >= SF_GRAPH_MAX_ENDPOINTS) {
+        sf_error_set(error, "more than the limit of %d ports", SF_GRAPH_MAX_ENDPOINTS);
+        return NULL;
+    }
+    if (index < 0 ||
+        (index == graph->endpoint_count && !SF_APPEND(graph->endpoints, graph->endpoint_count))) {
+        sf_error_set(error, "out of memory");
+        return NULL;
+    }
+    graph->endpoints[index].guid = guid;
+    return &graph->endpoints[index];
+}
+
+int sf_graph_list(struct sf_graph *graph, int leaf, uint64_t guid, const char *name,
+                  struct sf_error *error)
+{
+    struct sf_endpoint *endpoint = find_endpoint(graph, guid, error);
+
+    if (!endpoint)
+        return -1;
+    if (endpoint->description)
+        return 0;
+    endpoint->leaf = leaf;
+    endpoint->defined = true;
+    endpoint->description = keep(graph, name);
+    return endpoint->description ? 0 : sf_fail_memory(error);
+}
+
+static int plug(struct sf_graph *graph, const struct sf_end *adapter, int leaf, int leaf_port,
+                int gbps, int line, struct sf_error *error)
+{
+    struct sf_endpoint *endpoint = find_endpoint(graph, adapter->guid, error);
+
+    if (!endpoint)
+        return -1;
+    endpoint->defined |= adapter->defined;
+    if (endpoint->description && !graph->switches[endpoint->leaf].imported) {
+        /* Where the two ends disagree, the link is as slow as either says. */
+        if (gbps && (!endpoint->gbps || gbps < endpoint->gbps))
+            endpoint->gbps = (int16_t)gbps;
+        if (*endpoint->description)
+            return 0;
+    }
+    endpoint->leaf = leaf;
+    endpoint->leaf_port = (uint8_t)leaf_port;
+    endpoint->gbps = (int16_t)gbps;
+    endpoint->line = line;
+    endpoint->description = keep(graph, adapter->description);
+    return endpoint->description ? 0 : sf_fail_memory(error);
+}
+
+/* Whether the port had no link until now. */
+static bool occupy(struct sf_switch *device, int port)
+{
+    uint64_t bit = UINT64_C(1) << port % 64;
+    bool vacant = !(device->linked[port / 64] & bit);
+
+    device->linked[port / 64] |= bit;
+    return vacant;
+}
+
+static int join_adapters(struct sf_graph *graph, const struct sf_end *near,
+                         const struct sf_end *far, int gbps, int line, struct sf_error *error)
+{
+    struct sf_end between = {
+        .guid = near->guid < far->guid ? near->guid : far->guid,
+        .description = "a direct cable",
+        .defined = true,
+    };
+    int leaf = sf_graph_switch(graph, &between, line, error);
+
+    if (leaf < 0 || plug(graph, near, leaf, 1, gbps, line, error) < 0)
+        return -1;
+    graph->switches[leaf].implied = true;
+    return plug(graph, far, leaf, 2, gbps, line, error);
+}
+
+int sf_graph_cable(struct sf_graph *graph, const struct sf_end *near, const struct sf_end *far,
+                   int gbps, int line, struct sf_error *error)
+{
+    /* A router leads to another subnet, which is scanned by itself. */
+    if (near->type == SF_DEVICE_ROUTER || far->type == SF_DEVICE_ROUTER)
+        return 0;
+    if (near->type == SF_DEVICE_ADAPTER && far->type == SF_DEVICE_ADAPTER)
+        return join_adapters(graph, near, far, gbps, line, error);
+
+    const struct sf_end *upper = near->type == SF_DEVICE_SWITCH ? near : far;
+    const struct sf_end *lower = upper == near ? far : near;
+    int one = sf_graph_switch(graph, upper, line, error);
+
+    if (one < 0)
+        return -1;
+    if (lower->type == SF_DEVICE_ADAPTER)
+        return plug(graph, lower, one, upper->port, gbps, line, error);
+
+    int other = sf_graph_switch(graph, lower, line, error);
+
+    if (other < 0)
+        return -1;
+    if (!occupy(&graph->switches[one], upper->port) ||
+        !occupy(&graph->switches[other], lower->port))
+        return 0;
+    return sf_graph_link(graph, one, other, gbps, error);
+}
+
+bool sf_graph_has_port(const struct sf_graph *graph, uint64_t guid)
+{
+    return graph->endpoint_keys && sf_intern_find(graph->endpoint_keys, &guid, sizeof(guid)) >= 0;
+}
+
+int sf_graph_rate(int lanes, const char *speed)
+{
+    static const struct {
+        const char *name;
+        int tenths; /* of Gb/s, a lane */
+    } speeds[] = {
+        {"NDR", 1000}, {"HDR", 500}, {"EDR", 250}, {"XDR", 2000}, {"FDR10", 100},
+        {"FDR", 140},  {"QDR", 100}, {"DDR", 50},  {"SDR", 25},   {"GDR", 4000},
+    };
+
+    for (size_t i = 0; i < SF_COUNT(speeds) && lanes <= 12; i++)
+        if (strncasecmp(speed, speeds[i].name, strlen(speeds[i].name)) == 0)
+            return lanes * speeds[i].tenths / 10;
+    return 0;
+}

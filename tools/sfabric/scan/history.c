@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the last map had and this scan lacks. A sweep that a mute switch cuts short still succeeds.
+ */
+#include "plugin/core/array.h"
+#include "plugin/core/intern.h"
+#include "tools/sfabric/scan/model.h"
+
+#define LARGE_PART 10 /* more than one in so many is a large part... */
+#define HANDFUL 2     /* ...unless it touches no more nodes or switches than this */
+
+int sf_history_index(struct sf_model *model)
+{
+    const struct sf_map *last = model->input.last;
+    int count = 0;
+
+    for (int i = 0; last && i < last->node_count; i++) {
+        for (int j = 0; j < last->nodes[i].port_count; j++) {
+            const struct sf_map_port *port = &last->nodes[i].ports[j];
+            int index = sf_intern_add(model->last_guids, &port->guid, sizeof(port->guid));
+
+            if (index < 0 || (index == count && !SF_APPEND(model->last_ports, count)))
+                return sf_fail_memory(model->error);
+            model->last_ports[index] = (struct sf_last_port){i, port->fabric};
+        }
+    }
+    for (int i = 0; last && i < last->unit_count; i++)
+        for (int j = 0; j < last->units[i].node_count; j++)
+            sf_model_vote(model, SF_LAST_PLACE, last->units[i].nodes[j], last->units[i].fabric, i);
+    return 0;
+}
+
+const struct sf_last_port *sf_history_port(const struct sf_model *model, uint64_t guid)
+{
+    int index = model->last_ports ? sf_intern_find(model->last_guids, &guid, sizeof(guid)) : -1;
+
+    return index < 0 ? NULL : &model->last_ports[index];
+}
+
+int sf_history_unit(const struct sf_model *model, const struct sf_member *member)
+{
+    int node = model->hosts[member->host].last;
+    int fabric = model->fabrics[member->fabric].last;
+
+    return node < 0 || fabric < 0 ? -1 : sf_model_ask(model, SF_LAST_PLACE, node, fabric).answer;
+}
+
+static int compare_name_to_host(const void *name, const void *host)
+{
+    return strverscmp(name, ((const struct sf_host *)host)->name);
+}
+
+static const struct sf_host *find_host(const struct sf_model *model, const char *name)
+{
+    return bsearch(name, model->hosts, (size_t)model->host_count, sizeof(*model->hosts),
+                   compare_name_to_host);
+}
+
+static const struct sf_member *find_member(const struct sf_host *host, int fabric)
+{
+    for (int i = 0; host && i < host->member_count; i++)
+        if (host->members[i].fabric == fabric)
+            return &host->members[i];
+    return NULL;
+}
+
+/* What a fabric of the last map is now, or -1. */
+static int successor(const struct sf_model *model, int last)
+{
+    for (int i = 0; i < model->fabric_count; i++)
+        if (model->fabrics[i].last == last)
+            return i;
+    return -1;
+}
+
+/* Keeps up to `count` of the node's unseen ports in the map, so that the next scan knows of them.
+ */
+static void carry_ports(struct sf_model *model, const struct sf_map_node *node,
+                        const struct sf_model_fabric *fabric, int count)
+{
+    for (int i = 0; i < node->port_count && count > 0; i++) {
+        if (node->ports[i].fabric != fabric->last ||
+            sf_graph_has_port(model->input.graph, node->ports[i].guid))
+            continue;
+        sf_draft_port(model->draft, node->name,
+                      (struct sf_map_port){node->ports[i].guid, (int16_t)fabric->drafted, 0});
+        count--;
+    }
+}
+
+/* Switched off or unplugged, as opposed to renamed, moved or taken out of the cluster. */
+static bool is_dark(const struct sf_model *model, const struct sf_map_node *node,
+                    const struct sf_host *host, const struct sf_model_fabric *fabric)
+{
+    int ports = 0;
+
+    for (int i = 0; i < node->port_count; i++) {
+        if (node->ports[i].fabric != fabric->last)
+            continue;
+        if (sf_graph_has_port(model->input.graph, node->ports[i].guid))
+            return false;
+        ports++;
+    }
+    return ports && sf_roster_resolve(model->input.roster, node->name) &&
+           !(fabric->facts.compute && host && host->fabric >= 0);
+}
+
+static void carry_unit(struct sf_model *model, const struct sf_map_unit *last, int index,
+                       bool *placed)
+{
+    const struct sf_model_fabric *fabric = &model->fabrics[index];
+    struct sf_map_unit unit = *last;
+
+    unit.fabric = fabric->drafted;
+    for (int i = 0; i < last->node_count; i++) {
+        const struct sf_map_node *node = &model->input.last->nodes[last->nodes[i]];
+        const struct sf_host *host = find_host(model, node->name);
+        const struct sf_member *member = find_member(host, index);
+
+        if (member)
+            carry_ports(model, node, fabric, member->expected - member->count);
+        if (member || !is_dark(model, node, host, fabric) ||
+            (fabric->facts.compute && placed[last->nodes[i]]))
+            continue;
+        sf_draft_place(model->draft, node->name, &unit);
+        carry_ports(model, node, fabric, SF_MAX_PORTS);
+        if (!fabric->facts.compute)
+            continue;
+        placed[last->nodes[i]] = true;
+        sf_draft_fault(model->draft, node->name, SF_FAULT_DEAD, 0,
+                       "no port has a link to %s; if it is gone for good, scan with --force",
+                       fabric->facts.name);
+    }
+}
+
+/* A node whose every link is down keeps its place, as one with a single dead link does. */
+int sf_history_carry(struct sf_model *model)
+{
+    const struct sf_map *last = model->input.last;
+
+    if (!last || model->input.forget)
+        return 0;
+
+    bool *placed = calloc((size_t)last->node_count + 1, sizeof(*placed));
+
+    if (!placed)
+        return sf_fail_memory(model->error);
+    for (int i = 0; i < last->unit_count; i++) {
+        int index = successor(model, last->units[i].fabric);
+
+        if (index >= 0 && model->fabrics[index].facts.reach == SF_REACH_OBSERVED)
+            carry_unit(model, &last->units[i], index, placed);
+    }
+    free(placed);
+    return 0;
+}
+
+struct tally {
+    int nodes;
+    int ports;
+    int lost_ports;
+    const char **gone;
+    int gone_count;
+    const char **reduced;
+    int reduced_count;
+};
+
+/* Ports that were already dead are not lost again. A node known only by name counts as one. */
+static int ports_before(const struct sf_map *last, const struct sf_map_node *node, int fabric)
+{
+    int count = 0;
+
+    for (int i = 0; i < node->port_count; i++)
+        count +=
+            node->ports[i].fabric == fabric && (node->ports[i].gbps || !last->fabrics[fabric].gbps);
+    return node->port_count ? count : 1;
+}
+
+static void tally_unit(const struct sf_model *model, const struct sf_map_unit *unit, int now,
+                       struct tally *tally)
+{
+    const struct sf_map *last = model->input.last;
+
+    for (int i = 0; i < unit->node_count; i++) {
+        const struct sf_map_node *node = &last->nodes[unit->nodes[i]];
+        const struct sf_member *member = find_member(find_host(model, node->name), now);
+        int before = ports_before(last, node, unit->fabric);
+        int after = !member ? 0 : member->plugs->port->guid ? member->count : before;
+
+        tally->nodes += before > 0;
+        tally->ports += before;
+        if (after >= before)
+            continue;
+        tally->lost_ports += before - after;
+        if (after)
+            tally->reduced[tally->reduced_count++] = node->name;
+        else
+            tally->gone[tally->gone_count++] = node->name;
+    }
+}
+
+static void compare_fabric(struct sf_model *model, int index, struct tally tally)
+{
+    const struct sf_map *last = model->input.last;
+    const struct sf_map_fabric *was = &last->fabrics[index];
+    int now = successor(model, index);
+    const struct sf_map_fabric *is = now < 0 ? NULL : &model->fabrics[now].facts;
+    struct sf_text *text = &model->scan->loss;
+    int lost_switches = is ? was->switches - is->switches : was->switches;
+
+    if (was->reach != SF_REACH_OBSERVED || (is && is->reach != SF_REACH_OBSERVED))
+        lost_switches = 0;
+    for (int i = 0; i < last->unit_count; i++)
+        if (last->units[i].fabric == index)
+            tally_unit(model, &last->units[i], now, &tally);
+
+    bool by_ports = LARGE_PART * tally.lost_ports > tally.ports &&
+                    (tally.gone_count + tally.reduced_count > HANDFUL ||
+                     (tally.gone_count > 1 && 2 * tally.gone_count >= tally.nodes));
+    bool by_switches = LARGE_PART * lost_switches > was->switches && lost_switches > HANDFUL;
+
+    if (is && !by_ports && !by_switches)
+        return;
+    sf_text_printf(text, "%s lost %d of %d nodes and %d of %d ports", was->name, tally.gone_count,
+                   tally.nodes, tally.lost_ports, tally.ports);
+    if (lost_switches > 0)
+        sf_text_printf(text, ", and %d of %d switches", lost_switches, was->switches);
+    if (tally.gone_count) {
+        sf_text_puts(text, "; vanished: ");
+        sf_model_list(text, tally.gone, tally.gone_count);
+    }
+    if (tally.reduced_count) {
+        sf_text_puts(text, "; with fewer ports: ");
+        sf_model_list(text, tally.reduced, tally.reduced_count);
+    }
+    sf_text_puts(text, "\n");
+}
+
+int sf_history_compare(struct sf_model *model)
+{
+    const struct sf_map *last = model->input.last;
+
+    if (!last)
+        return 0;
+
+    const char **names = calloc(2 * (size_t)last->node_count + 1, sizeof(*names));
+
+    if (!names)
+        return sf_fail_memory(model->error);
+    for (int i = 0; i < last->fabric_count; i++)
+        compare_fabric(model, i,
+                       (struct tally){.gone = names, .reduced = names + last->node_count});
+    free(names);
+    return 0;
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the host of each port: by GUID, then by description, then by the last map. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "plugin/core/intern.h"
+#include "tools/sfabric/scan/model.h"
+#include "tools/sfabric/scan/order.h"
+
+struct found {
+    const char *name;
+    int index; /* in order of arrival */
+    int observed;
+    int imported;
+};
+
+struct search {
+    struct sf_model *model;
+    struct found *found;
+    int count;
+    const struct sf_endpoint *unnamed; /* the first, as an example */
+};
+
+static const char *find_owner(struct search *search, struct sf_plug *plug, char name[SF_NAME_SIZE])
+{
+    struct sf_model *model = search->model;
+    const struct sf_roster *roster = model->input.roster;
+    const struct sf_endpoint *port = plug->port;
+
+    plug->device = "";
+    if (!port->guid)
+        return sf_roster_resolve(roster, port->description);
+
+    enum sf_described described =
+        sf_roster_describe(roster, port->description, name, &plug->device);
+    const struct sf_last_port *last;
+
+    plug->claim = sf_roster_find_claim(roster, port->guid);
+    if (plug->claim) {
+        plug->device = plug->claim->published ? plug->claim->device : plug->device;
+        return sf_roster_resolve(roster, plug->claim->host);
+    }
+    if (described == SF_DESCRIBED_HOST)
+        return sf_roster_resolve(roster, name);
+    if (described == SF_DESCRIBED_AGGREGATION) {
+        model->scan->census.aggregation_nodes++;
+        return NULL;
+    }
+    /* An adapter loses its description for a while each time that its host boots. */
+    if ((last = sf_history_port(model, port->guid)))
+        return sf_roster_resolve(roster, model->input.last->nodes[last->node].name);
+    if (!model->scan->census.unnamed_ports++)
+        search->unnamed = port;
+    return NULL;
+}
+
+static int add_plug(struct search *search, const struct sf_endpoint *port)
+{
+    struct sf_model *model = search->model;
+    struct sf_plug plug = {.port = port};
+    char buffer[SF_NAME_SIZE];
+    const char *name = find_owner(search, &plug, buffer);
+
+    if (!name)
+        return 0;
+    plug.host = sf_intern_add(model->names, name, strlen(name));
+    if (plug.host == search->count && SF_APPEND(search->found, search->count))
+        search->found[plug.host] =
+            (struct found){sf_intern_keep(model->names, name, strlen(name)), plug.host, 0, 0};
+    if (plug.host < 0 || plug.host >= search->count)
+        return sf_fail_memory(model->error);
+    if (search->count > SF_MAX_NODES)
+        return sf_fail(model->error, "more than the limit of %d nodes", SF_MAX_NODES);
+    if (model->input.graph->switches[port->leaf].imported)
+        search->found[plug.host].imported++;
+    else
+        search->found[plug.host].observed++;
+    model->plugs[model->plug_count++] = plug;
+    return 0;
+}
+
+static int compare_found(const void *a, const void *b)
+{
+    return strverscmp(((const struct found *)a)->name, ((const struct found *)b)->name);
+}
+
+static int add_host(struct sf_model *model, const char *name, struct sf_intern *families)
+{
+    struct sf_host *host = &model->hosts[model->host_count++];
+    char stem[SF_NAME_SIZE];
+    size_t length = 0;
+
+    for (const char *p = name; *p; p++)
+        if (!isdigit((unsigned char)*p))
+            stem[length++] = *p;
+    host->name = name;
+    host->family = sf_intern_add(families, stem, length);
+    host->last = model->input.last ? sf_map_find_node(model->input.last, name) : -1;
+    return host->family < 0 ? sf_fail_memory(model->error) : 0;
+}
+
+/* Renumbers hosts by name and sorts the plugs by host. What was seen outranks what a file says. */
+static int order_hosts(struct search *search, int *hosts, int *next, struct sf_plug *sorted)
+{
+    struct sf_model *model = search->model;
+    struct sf_intern *families = sf_intern_create();
+    int rc = families ? 0 : sf_fail_memory(model->error);
+    int total = 0;
+
+    SF_SORT(search->found, search->count, compare_found);
+    for (int i = 0; i < search->count && rc == 0; i++) {
+        const struct found *found = &search->found[i];
+        int ports = found->observed ? found->observed : found->imported;
+
+        hosts[found->index] = ports > SF_MAX_PORTS ? -1 : i;
+        if (ports > SF_MAX_PORTS) {
+            sf_text_printf(&model->scan->warnings,
+                           "left out %s: %d ports go by that name, and a node has at most %d\n",
+                           found->name, ports, SF_MAX_PORTS);
+            ports = 0;
+        }
+        next[i] = total;
+        total += ports;
+        rc = add_host(model, found->name, families);
+    }
+    for (int i = 0; i < model->plug_count && rc == 0; i++) {
+        struct sf_plug plug = model->plugs[i];
+
+        plug.host = hosts[plug.host];
+        if (plug.host >= 0 && !(model->input.graph->switches[plug.port->leaf].imported &&
+                                search->found[plug.host].observed))
+            sorted[next[plug.host]++] = plug;
+    }
+    model->plug_count = total;
+    sf_intern_destroy(families);
+    return rc;
+}
+
+static void warn_of_unnamed(const struct search *search)
+{
+    const struct sf_endpoint *port = search->unnamed;
+    struct sf_scan *scan = search->model->scan;
+
+    sf_text_printf(&scan->warnings,
+                   "left out %d port%s whose host is unknown, such as %016" PRIx64 " on %s; run "
+                   "`sfabric check --publish` on the nodes, or add a file of HOST: GUID lines\n",
+                   scan->census.unnamed_ports, sf_plural(scan->census.unnamed_ports), port->guid,
+                   search->model->input.graph->switches[port->leaf].description);
+}
+
+int sf_hosts_find(struct sf_model *model)
+{
+    const struct sf_graph *graph = model->input.graph;
+    struct search search = {.model = model};
+    int rc = 0;
+
+    model->plugs = calloc((size_t)graph->endpoint_count + 1, sizeof(*model->plugs));
+    if (!model->plugs)
+        return sf_fail_memory(model->error);
+    for (int i = 0; i < graph->endpoint_count && rc == 0; i++)
+        rc = add_plug(&search, &graph->endpoints[i]);
+
+    int *indexes = calloc(2 * (size_t)search.count + 1, sizeof(*indexes));
+    struct sf_plug *sorted = calloc((size_t)model->plug_count + 1, sizeof(*sorted));
+
+    model->hosts = calloc((size_t)search.count + 1, sizeof(*model->hosts));
+    if (rc == 0)
+        rc = indexes && sorted && model->hosts
+                 ? order_hosts(&search, indexes, indexes + search.count, sorted)
+                 : sf_fail_memory(model->error);
+    if (search.unnamed)
+        warn_of_unnamed(&search);
+    model->scan->census.ports = graph->endpoint_count;
+    model->scan->census.hosts = model->host_count;
+    free(model->plugs);
+    model->plugs = sorted;
+    free(indexes);
+    free(search.found);
+    return rc;
+}

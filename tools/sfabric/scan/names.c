@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Names for fabrics, pods and units. fabric.conf and people remember them, so what the last map
+ * had keeps its name, and no name of the last map passes to something else.
+ */
+#include <stdio.h>
+
+#include "plugin/core/intern.h"
+#include "tools/sfabric/scan/model.h"
+#include "tools/sfabric/scan/order.h"
+
+enum level {
+    FABRICS,
+    PODS,
+    UNITS,
+};
+
+static void liken(struct sf_model *model, enum level level, int now, int last)
+{
+    sf_model_vote(model, SF_WAS, level, now, last);
+    sf_model_vote(model, SF_IS, level, last, now);
+}
+
+/* The one in the last map, if each is the other's largest part; or -1. */
+static int match(const struct sf_model *model, enum level level, int now)
+{
+    int last = sf_model_ask(model, SF_WAS, level, now).answer;
+
+    return last >= 0 && sf_model_ask(model, SF_IS, level, last).answer == now ? last : -1;
+}
+
+/* Whether the name was free. */
+static bool take(struct sf_model *model, const char *name)
+{
+    int known = sf_intern_count(model->taken);
+    int index = sf_intern_add(model->taken, name, strlen(name));
+
+    model->ballot.failed |= index < 0;
+    return index < 0 || index == known;
+}
+
+static void invent(struct sf_model *model, char name[SF_NAME_SIZE], const char *prefix, int *next)
+{
+    do
+        snprintf(name, SF_NAME_SIZE, "%s%d", prefix, (*next)++);
+    while (!take(model, name));
+}
+
+/* By GUID; by node where either map has none, or the host's adapters are all new. */
+static void liken_fabrics(struct sf_model *model, const struct sf_host *host)
+{
+    const struct sf_map *last = model->input.last;
+    int unit = host->last < 0 ? -1 : last->nodes[host->last].unit;
+    bool known = false;
+
+    for (int i = 0; i < host->member_count; i++) {
+        for (int j = 0; j < host->members[i].count; j++) {
+            const struct sf_last_port *port =
+                sf_history_port(model, host->members[i].plugs[j].port->guid);
+
+            if (port)
+                liken(model, FABRICS, host->members[i].fabric, port->fabric);
+            known |= port != NULL;
+        }
+    }
+    for (int i = 0; i < host->member_count && !known && unit >= 0; i++)
+        if (model->fabrics[host->members[i].fabric].facts.compute)
+            liken(model, FABRICS, host->members[i].fabric, last->units[unit].fabric);
+}
+
+static void reserve_last_names(struct sf_model *model)
+{
+    const struct sf_map *last = model->input.last;
+
+    for (int i = 0; i < last->fabric_count; i++)
+        take(model, last->fabrics[i].name);
+    for (int i = 0; i < last->unit_count; i++) {
+        take(model, last->units[i].name);
+        take(model, last->units[i].pod);
+    }
+}
+
+int sf_names_give_fabrics(struct sf_model *model)
+{
+    int next[SF_LAYER_EFA + 1] = {0};
+    bool related = false;
+    int order = 0;
+
+    for (int i = 0; model->input.last && i < model->host_count; i++)
+        liken_fabrics(model, &model->hosts[i]);
+    for (int i = 0; i < model->fabric_count; i++) {
+        model->fabrics[i].last = match(model, FABRICS, i);
+        model->fabrics[i].order = -1;
+        related |= model->fabrics[i].last >= 0;
+    }
+    if (related)
+        reserve_last_names(model);
+    for (int compute = 1; compute >= 0; compute--) {
+        for (int i = 0; i < model->member_count; i++) {
+            struct sf_model_fabric *fabric = &model->fabrics[model->members[i].fabric];
+            enum sf_layer layer = fabric->facts.layer;
+
+            if (fabric->order >= 0 || fabric->facts.compute != compute)
+                continue;
+            fabric->order = order++;
+            if (fabric->last >= 0)
+                SF_COPY(fabric->facts.name, model->input.last->fabrics[fabric->last].name);
+            else
+                invent(model, fabric->facts.name, layer ? sf_layer_key(layer) : "net",
+                       &next[layer]);
+        }
+    }
+    return 0;
+}
+
+/* The last map does not number its pods, so each goes by the number of its name in `taken`. */
+static void liken_units(struct sf_model *model, const char **pod_names)
+{
+    for (int i = 0; i < model->member_count; i++) {
+        const struct sf_member *member = &model->members[i];
+        int last = member->unit < 0 ? -1 : sf_history_unit(model, member);
+
+        if (last < 0)
+            continue;
+
+        const char *pod = model->input.last->units[last].pod;
+        int number = sf_intern_find(model->taken, pod, strlen(pod));
+
+        pod_names[number] = pod;
+        liken(model, UNITS, member->unit, last);
+        liken(model, PODS, model->units[member->unit].pod, number);
+    }
+}
+
+/* A unit from a topology file keeps the name that its admin gave it. */
+static bool adopt_name(struct sf_model *model, struct sf_model_unit *unit)
+{
+    const struct sf_member *first = unit->members[0];
+    const struct sf_switch *leaf = &model->input.graph->switches[first->plugs->port->leaf];
+
+    return leaf->imported && first->count == 1 && sf_hostlist_name_ok(leaf->description) &&
+           take(model, leaf->description) && SF_COPY(unit->facts.name, leaf->description);
+}
+
+static int compare_by_pod(const void *a, const void *b)
+{
+    const struct sf_model_unit *one = *(struct sf_model_unit *const *)a;
+    const struct sf_model_unit *other = *(struct sf_model_unit *const *)b;
+
+    return one->pod != other->pod ? one->pod - other->pod : SF_ORDER(one, other);
+}
+
+static void name_units(struct sf_model *model, struct sf_model_unit **sorted,
+                       const char **pod_names)
+{
+    int next_pod = 0;
+    int next_unit = 0;
+
+    liken_units(model, pod_names);
+    for (int i = 0; i < model->unit_count; i++) {
+        int last = match(model, UNITS, i);
+
+        sorted[i] = &model->units[i];
+        if (last >= 0)
+            SF_COPY(sorted[i]->facts.name, model->input.last->units[last].name);
+        else
+            adopt_name(model, sorted[i]);
+    }
+    qsort(sorted, (size_t)model->unit_count, sizeof(struct sf_model_unit *), compare_by_pod);
+    for (int i = 0; i < model->unit_count; i++) {
+        struct sf_map_unit *facts = &sorted[i]->facts;
+        int last = match(model, PODS, sorted[i]->pod);
+
+        if (i && sorted[i]->pod == sorted[i - 1]->pod)
+            SF_COPY(facts->pod, sorted[i - 1]->facts.pod);
+        else if (last >= 0)
+            SF_COPY(facts->pod, pod_names[last]);
+        else
+            invent(model, facts->pod, "pod", &next_pod);
+        if (!*facts->name)
+            invent(model, facts->name, "u", &next_unit);
+    }
+}
+
+int sf_names_give_units(struct sf_model *model)
+{
+    struct sf_model_unit **sorted =
+        calloc((size_t)model->unit_count + 1, sizeof(struct sf_model_unit *));
+    const char **pod_names = calloc((size_t)sf_intern_count(model->taken) + 1, sizeof(*pod_names));
+    int rc = sorted && pod_names ? 0 : sf_fail_memory(model->error);
+
+    if (rc == 0)
+        name_units(model, sorted, pod_names);
+    free(sorted);
+    free(pod_names);
+    return rc;
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/scan/scan.h"
+
+#include "plugin/core/array.h"
+#include "plugin/core/intern.h"
+#include "tools/sfabric/scan/model.h"
+
+#define LIST_WIDTH 300
+
+void sf_model_list(struct sf_text *text, const char *const *names, int count)
+{
+    struct sf_text list = {0};
+
+    sf_hostlist_format(&list, names, count);
+    sf_text_printf(text, "%.*s%s", LIST_WIDTH, sf_text_get(&list),
+                   list.length > LIST_WIDTH ? "..." : "");
+    sf_text_free(&list);
+}
+
+static void measure_fabrics(struct sf_model *model)
+{
+    for (int i = 0; i < model->member_count; i++) {
+        const struct sf_member *member = &model->members[i];
+
+        /* A topology file that lists names says nothing of rails. */
+        if (member->plugs->port->guid)
+            sf_model_vote(model, SF_FABRIC_PORTS, member->fabric, 0, member->expected);
+        if (member->gbps)
+            sf_model_vote(model, SF_FABRIC_RATE, member->fabric, 0, member->gbps);
+    }
+    for (int i = 0; i < model->fabric_count; i++) {
+        struct sf_result rails = sf_model_ask(model, SF_FABRIC_PORTS, i, 0);
+        struct sf_result rate = sf_model_ask(model, SF_FABRIC_RATE, i, 0);
+
+        model->fabrics[i].facts.rails = rails.total ? rails.answer : 0;
+        model->fabrics[i].facts.gbps = rate.total ? rate.answer : 0;
+    }
+}
+
+static int compare_fabrics(const void *a, const void *b)
+{
+    return strverscmp((*(struct sf_model_fabric *const *)a)->facts.name,
+                      (*(struct sf_model_fabric *const *)b)->facts.name);
+}
+
+static int draft_map(struct sf_model *model)
+{
+    struct sf_model_fabric *sorted[SF_MAP_MAX_FABRICS];
+
+    measure_fabrics(model);
+    for (int i = 0; i < model->fabric_count; i++)
+        sorted[i] = &model->fabrics[i];
+    qsort(sorted, (size_t)model->fabric_count, sizeof(struct sf_model_fabric *), compare_fabrics);
+    for (int i = 0; i < model->fabric_count; i++)
+        sorted[i]->drafted = sf_draft_fabric(model->draft, &sorted[i]->facts);
+    for (int i = 0; i < model->member_count; i++) {
+        const struct sf_member *member = &model->members[i];
+        const char *name = model->hosts[member->host].name;
+        int fabric = model->fabrics[member->fabric].drafted;
+
+        if (member->unit >= 0) {
+            struct sf_map_unit unit = model->units[member->unit].facts;
+
+            unit.fabric = fabric;
+            sf_draft_place(model->draft, name, &unit);
+        }
+        for (int j = 0; j < member->count; j++) {
+            const struct sf_endpoint *port = member->plugs[j].port;
+
+            if (port->guid)
+                sf_draft_port(model->draft, name,
+                              (struct sf_map_port){port->guid, (int16_t)fabric, port->gbps});
+        }
+    }
+    return 0;
+}
+
+static void free_model(struct sf_model *model)
+{
+    sf_ballot_free(&model->ballot);
+    sf_intern_destroy(model->names);
+    sf_intern_destroy(model->taken);
+    sf_intern_destroy(model->last_guids);
+    free(model->hosts);
+    free(model->plugs);
+    free(model->members);
+    free(model->placed);
+    free(model->fabrics);
+    free(model->units);
+    free(model->last_ports);
+}
+
+int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struct sf_error *error)
+{
+    static int (*const stages[])(struct sf_model *) = {
+        sf_history_index,      sf_hosts_find,       sf_fabrics_find, sf_roles_guess,
+        sf_names_give_fabrics, sf_roles_settle,     sf_units_find,   sf_faults_find,
+        sf_units_find_pods,    sf_names_give_units, draft_map,       sf_history_carry,
+        sf_history_compare,
+    };
+    struct sf_model model = {
+        .input = *input,
+        .scan = scan,
+        .error = error,
+        .draft = sf_draft_create(),
+        .names = sf_intern_create(),
+        .taken = sf_intern_create(),
+        .last_guids = sf_intern_create(),
+    };
+    int rc =
+        model.draft && model.names && model.taken && model.last_guids ? 0 : sf_fail_memory(error);
+
+    *scan = (struct sf_scan){0};
+    for (size_t i = 0; i < SF_COUNT(stages) && rc == 0; i++) {
+        rc = stages[i](&model);
+        if (model.ballot.failed || scan->warnings.failed || scan->loss.failed)
+            rc = sf_fail_memory(error);
+    }
+    free_model(&model);
+    if (model.draft)
+        scan->map = sf_draft_finish(model.draft, rc == 0 ? error : NULL);
+    if (rc < 0 || !scan->map)
+        return -1;
+    scan->map->scanned = time(NULL);
+    return 0;
+}
+
+void sf_scan_free(struct sf_scan *scan)
+{
+    sf_map_destroy(scan->map);
+    sf_text_free(&scan->warnings);
+    sf_text_free(&scan->loss);
+    *scan = (struct sf_scan){0};
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From cabling to the map: fabrics and their roles, units, pods and faults. It does no I/O. */
+#ifndef SF_SCAN_H
+#define SF_SCAN_H
+
+#include "plugin/core/conf.h"
+#include "plugin/core/map.h"
+#include "tools/sfabric/scan/graph.h"
+#include "tools/sfabric/scan/roster.h"
+
+struct sf_scan_input {
+    const struct sf_graph *graph;
+    const struct sf_roster *roster;
+    const struct sf_conf *conf; /* may be NULL */
+    const struct sf_map *last;  /* may be NULL; gives names, and what there was to lose */
+    bool forget;                /* drop what has vanished since, and do not call it a fault */
+};
+
+/* All that the sources showed, whether or not it is in the map. */
+struct sf_census {
+    int subnets;
+    int switches;
+    int links;
+    int ports; /* of adapters, with the next two */
+    int aggregation_nodes;
+    int unnamed_ports;
+    int hosts;
+};
+
+struct sf_scan {
+    struct sf_map *map;
+    struct sf_census census;
+    struct sf_text warnings; /* one a line */
+    struct sf_text loss;     /* what vanished, one fabric a line; empty unless it is a large part */
+};
+
+/* Fills `scan`, which the caller frees whatever this returns. */
+int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struct sf_error *error);
+void sf_scan_free(struct sf_scan *scan);
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The files that a scan reads, told apart by content. */
+#ifndef SF_SOURCE_H
+#define SF_SOURCE_H
+
+#include "tools/sfabric/scan/graph.h"
+#include "tools/sfabric/scan/roster.h"
+
+/*
+ * Adds an ibnetdiscover dump or a Slurm topology to `graph`, or a list of hosts' GUIDs to
+ * `roster`. A message names the file and, where there is one, the line.
+ */
+int sf_source_read(struct sf_graph *graph, struct sf_roster *roster, const char *path,
+                   struct sf_error *error);
+
+#endif

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/scan/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "plugin/core/file.h"
+#include "tools/sfabric/command.h"
+
+#define LOCK_TRIES 500
+#define LOCK_PAUSE_US 20000
+
+/*
+ * The lock only makes a scan compare itself with the very last map; the file is safe without it.
+ * So we go on where there are no locks, or where someone who can read the directory holds one.
+ */
+static int lock_directory(const char *path)
+{
+    char copy[PATH_MAX];
+
+    SF_COPY(copy, path);
+
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    for (int i = 0; fd >= 0 && i < LOCK_TRIES; i++) {
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            break;
+        usleep(LOCK_PAUSE_US);
+    }
+    return fd;
+}
+
+static bool is_newer(const char *path)
+{
+    size_t length;
+    char *text = sf_file_read_regular(path, SF_MAP_MAX_BYTES, &length, NULL);
+    struct json_object *json =
+        text ? sf_json_parse(text, length, path, "map", INT_MAX, NULL) : NULL;
+    bool newer = sf_json_int(json, "format", 0) > SF_MAP_FORMAT;
+
+    json_object_put(json);
+    free(text);
+    return newer;
+}
+
+int sf_store_open(struct sf_store *store, const char *path, bool force, struct sf_error *error)
+{
+    struct stat status;
+
+    *store = (struct sf_store){.path = path, .lock = lock_directory(path)};
+    if (stat(path, &status) < 0 || !status.st_size || !S_ISREG(status.st_mode))
+        return 0;
+    store->last = sf_map_load(path, error);
+    if (!store->last && !force && is_newer(path))
+        return sf_fail(error, "%s, or replace it with --force", error->text);
+    if (!store->last)
+        sf_command_warn("%s; it will be replaced", error->text);
+    return 0;
+}
+
+int sf_store_save(const struct sf_store *store, const struct sf_map *map, struct sf_error *error)
+{
+    struct sf_text text = {0};
+
+    sf_map_format(map, &text);
+
+    /* root scans and SlurmUser reads, whatever the umask. */
+    int rc = text.failed ? sf_fail_memory(error)
+                         : sf_file_replace(store->path, text.data, text.length, 0644, error);
+
+    sf_text_free(&text);
+    return rc;
+}
+
+void sf_store_close(struct sf_store *store)
+{
+    if (store->lock >= 0)
+        close(store->lock);
+    sf_map_destroy(store->last);
+    *store = (struct sf_store){.lock = -1};
+}

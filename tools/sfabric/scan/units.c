@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Units from the leaves that hosts share, and pods from the spines that units share. */
+#include <ctype.h>
+
+#include "plugin/core/array.h"
+#include "plugin/core/intern.h"
+#include "tools/sfabric/scan/group.h"
+#include "tools/sfabric/scan/model.h"
+
+static int compare_by_fabric(const void *a, const void *b, void *context)
+{
+    const struct sf_model_fabric *fabrics = context;
+    const struct sf_member *one = *(struct sf_member *const *)a;
+    const struct sf_member *other = *(struct sf_member *const *)b;
+    int order = fabrics[one->fabric].order - fabrics[other->fabric].order;
+
+    return order ? order : one->host - other->host;
+}
+
+static int compare_by_unit(const void *a, const void *b)
+{
+    const struct sf_member *one = *(struct sf_member *const *)a;
+    const struct sf_member *other = *(struct sf_member *const *)b;
+
+    return one->unit != other->unit ? one->unit - other->unit : one->host - other->host;
+}
+
+static int make_units(struct sf_model *model, int count, struct sf_item *items, int *leaves)
+{
+    for (int i = 0; i < count; i++) {
+        const struct sf_member *member = model->placed[i];
+
+        items[i] = (struct sf_item){leaves, member->count, member->count,
+                                    .hint = sf_history_unit(model, member)};
+        for (int j = 0; j < member->count; j++)
+            *leaves++ = member->plugs[j].port->leaf;
+    }
+
+    int units = sf_group_items(items, count, model->input.graph->switch_count);
+
+    if (units < 0 || !(model->units = calloc((size_t)units + 1, sizeof(*model->units))))
+        return -1;
+    model->unit_count = units;
+    for (int i = 0; i < count; i++)
+        model->placed[i]->unit = items[i].group;
+    qsort(model->placed, (size_t)count, sizeof(struct sf_member *), compare_by_unit);
+    for (int i = 0; i < count; i++) {
+        struct sf_model_unit *unit = &model->units[model->placed[i]->unit];
+
+        unit->facts.fabric = model->placed[i]->fabric;
+        if (!unit->member_count++)
+            unit->members = &model->placed[i];
+    }
+    return 0;
+}
+
+int sf_units_find(struct sf_model *model)
+{
+    struct sf_item *items = calloc((size_t)model->member_count + 1, sizeof(*items));
+    int *leaves = calloc((size_t)model->plug_count + 1, sizeof(*leaves));
+    int count = 0;
+    int rc = -1;
+
+    model->placed = calloc((size_t)model->member_count + 1, sizeof(struct sf_member *));
+    if (items && leaves && model->placed) {
+        for (int i = 0; i < model->member_count; i++) {
+            struct sf_member *member = &model->members[i];
+
+            if (!model->fabrics[member->fabric].facts.compute ||
+                model->hosts[member->host].fabric == member->fabric)
+                model->placed[count++] = member;
+        }
+        qsort_r(model->placed, (size_t)count, sizeof(struct sf_member *), compare_by_fabric,
+                model->fabrics);
+        rc = make_units(model, count, items, leaves);
+    }
+    free(items);
+    free(leaves);
+    return rc < 0 ? sf_fail_memory(model->error) : 0;
+}
+
+/* What finding pods needs to know of a switch. */
+struct stage {
+    int ports;   /* of our hosts */
+    int chassis; /* the switch that stands for all the boards of its director, or itself */
+    int visitor; /* one more than the last unit that went through it */
+    int first;   /* its links are incident[first] up to the next switch's first */
+};
+
+struct tiers {
+    struct stage *stages;
+    int *incident;
+};
+
+/* A director's boards are named "MF0;name:MODEL/L03/U1" or ".../S01/U1": the length before that. */
+static size_t chassis_name_length(const char *description)
+{
+    for (const char *p = description; (p = strchr(p, '/')); p++)
+        if ((p[1] == 'L' || p[1] == 'S') && isdigit((unsigned char)p[2]))
+            return (size_t)(p - description);
+    return 0;
+}
+
+/* Which of a director's boards a leaf happens to be cabled to does not make a pod. */
+static int find_chassis(const struct sf_model *model, struct stage *stages)
+{
+    const struct sf_graph *graph = model->input.graph;
+    struct sf_intern *keys = sf_intern_create();
+    int *firsts = calloc((size_t)graph->switch_count + 1, sizeof(*firsts));
+    int rc = keys && firsts ? 0 : -1;
+
+    for (int i = 0; i < graph->switch_count && rc == 0; i++) {
+        const struct sf_switch *device = &graph->switches[i];
+        size_t length = device->imported ? 0 : chassis_name_length(device->description);
+        int known = sf_intern_count(keys);
+        int key = device->system ? sf_intern_add(keys, &device->system, sizeof(device->system))
+                  : length       ? sf_intern_add(keys, device->description, length)
+                                 : sf_intern_add(keys, &i, sizeof(i));
+
+        if (key < 0) {
+            rc = -1;
+            break;
+        }
+        firsts[key] = key == known ? i : firsts[key];
+        stages[i].chassis = firsts[key];
+    }
+    sf_intern_destroy(keys);
+    free(firsts);
+    return rc;
+}
+
+static void index_links(const struct sf_model *model, struct tiers *tiers)
+{
+    const struct sf_graph *graph = model->input.graph;
+
+    for (int i = 0; i < model->plug_count; i++)
+        tiers->stages[model->plugs[i].port->leaf].ports++;
+    for (int i = 0; i < 2 * graph->link_count; i++)
+        tiers->stages[graph->links[i / 2].ends[i % 2]].first++;
+    for (int i = 0; i < graph->switch_count; i++)
+        tiers->stages[i + 1].first += tiers->stages[i].first;
+    for (int i = 0; i < 2 * graph->link_count; i++)
+        tiers->incident[--tiers->stages[graph->links[i / 2].ends[i % 2]].first] = i;
+}
+
+/*
+ * The end of a link with fewer hosts is the upper one. So two leaves cabled to each other share a
+ * "spine", and a host plugged into a spine is in that spine's pod.
+ */
+static int upper_end(const struct sf_model *model, const struct tiers *tiers, int leaf, int peer)
+{
+    const struct sf_switch *switches = model->input.graph->switches;
+    int order = tiers->stages[leaf].ports - tiers->stages[peer].ports;
+
+    return (order ? order > 0 : switches[leaf].guid > switches[peer].guid) ? peer : leaf;
+}
+
+/* Adds a leaf's spines to the item. Returns the Gb/s that leave it, or -1. */
+static long climb(const struct sf_model *model, const struct tiers *tiers, int leaf,
+                  struct sf_item *item)
+{
+    long gbps = 0;
+
+    for (int i = tiers->stages[leaf].first; i < tiers->stages[leaf + 1].first; i++) {
+        const struct sf_link *link = &model->input.graph->links[tiers->incident[i] / 2];
+        int peer = link->ends[!(tiers->incident[i] % 2)];
+
+        if (peer == leaf)
+            continue;
+        if (!SF_APPEND(item->switches, item->count))
+            return -1;
+        item->switches[item->count - 1] =
+            tiers->stages[upper_end(model, tiers, leaf, peer)].chassis;
+        gbps += link->gbps;
+    }
+    return gbps;
+}
+
+static int survey_unit(struct sf_model *model, struct tiers *tiers, int index, struct sf_item *item)
+{
+    struct sf_model_unit *unit = &model->units[index];
+    long down = 0;
+    long up = 0;
+
+    item->hint = -1;
+    for (int i = 0; i < unit->member_count; i++) {
+        const struct sf_member *member = unit->members[i];
+
+        /* As it should be, so that a host's fault does not change its unit. */
+        down += (long)member->expected * member->gbps;
+        item->size += member->expected;
+        for (int j = 0; j < member->count; j++) {
+            int leaf = member->plugs[j].port->leaf;
+
+            if (member->plugs[j].miscabled || tiers->stages[leaf].visitor == index + 1)
+                continue;
+            tiers->stages[leaf].visitor = index + 1;
+
+            long gbps = climb(model, tiers, leaf, item);
+
+            if (gbps < 0)
+                return -1;
+            up += gbps;
+        }
+    }
+    if (up && down)
+        unit->facts.uplink_percent = up >= down ? 100 : (int)((100 * up + down - 1) / down);
+    return 0;
+}
+
+int sf_units_find_pods(struct sf_model *model)
+{
+    const struct sf_graph *graph = model->input.graph;
+    struct sf_item *items = calloc((size_t)model->unit_count + 1, sizeof(*items));
+    struct tiers tiers = {
+        .stages = calloc((size_t)graph->switch_count + 1, sizeof(*tiers.stages)),
+        .incident = calloc(2 * (size_t)graph->link_count + 1, sizeof(*tiers.incident)),
+    };
+    int rc = items && tiers.stages && tiers.incident ? find_chassis(model, tiers.stages) : -1;
+
+    if (rc == 0)
+        index_links(model, &tiers);
+    for (int i = 0; i < model->unit_count && rc == 0; i++)
+        rc = survey_unit(model, &tiers, i, &items[i]);
+    if (rc == 0)
+        rc = model->pod_count = sf_group_items(items, model->unit_count, graph->switch_count);
+    for (int i = 0; items && i < model->unit_count; i++) {
+        model->units[i].pod = items[i].group;
+        free(items[i].switches);
+    }
+    free(items);
+    free(tiers.stages);
+    free(tiers.incident);
+    return rc < 0 ? sf_fail_memory(model->error) : 0;
+}
