@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What NCCL's messages say about one node. Its size does not depend on how many there were. */
+#ifndef SF_EVIDENCE_H
+#define SF_EVIDENCE_H
+
+#include "plugin/core/base.h"
+
+/* The way of one connection, from a "via" line. */
+enum sf_path {
+    SF_PATH_GDR,     /* the network, straight from GPU memory */
+    SF_PATH_HOST,    /* the network, through host memory */
+    SF_PATH_TCP,     /* NCCL's sockets, or a plugin's */
+    SF_PATH_COLLNET, /* reduction in the switches */
+    SF_PATH_MNNVL,   /* NVLink within an NVLink domain */
+    SF_PATH_P2P,     /* GPU to GPU, by NVLink or PCIe */
+    SF_PATH_SHM,     /* GPU to GPU, through host memory */
+    SF_PATH_COUNT,
+};
+
+/* Messages that explain a slow path. Most are harmless if the path was not taken. */
+enum sf_clue {
+    SF_CLUE_NONE,
+    SF_CLUE_IB_DISABLED,
+    SF_CLUE_SOCKET_FORCED,
+    SF_CLUE_NO_VERBS,
+    SF_CLUE_DEVICE_CLOSED,
+    SF_CLUE_NO_DEVICE,
+    SF_CLUE_PLUGIN_FAILED,
+    SF_CLUE_PLUGIN_TCP,
+    SF_CLUE_GDR_DISABLED,
+    SF_CLUE_GDR_NO_MODULE,
+    SF_CLUE_GDR_TOO_FAR,
+    SF_CLUE_P2P_DISABLED,
+    SF_CLUE_P2P_REFUSED,
+    SF_CLUE_PLAN_NVLINK, /* a ring was planned over NVLink */
+    SF_CLUE_PLAN_PCIE,   /* a ring was planned over PCIe */
+    SF_CLUE_NVLS,
+    SF_CLUE_NO_NVLS,
+};
+
+struct sf_evidence {
+    char name[SF_NAME_SIZE];
+    char version[24];
+    char network[48];   /* the backend: "IB", "Socket", "AWS Libfabric" */
+    char interface[24]; /* for bootstrap */
+    char devices[768];  /* "mlx5_0:1,mlx5_3:1" */
+    int device_count;
+    bool infiniband; /* the link layers among them */
+    bool roce;
+    int job_nodes; /* of its widest communicator; 0 if no message said */
+
+    long connections[SF_PATH_COUNT];
+    long host_receives; /* those of SF_PATH_HOST that receive */
+    uint32_t clues;     /* 1 << enum sf_clue */
+    char hca_setting[128];
+    char absent_plugin[96]; /* most sites have none, so this is only a clue too */
+
+    long messages;
+    long warnings;
+    char warning[256];  /* the first that we know to be fatal, or else the first */
+    const char *remedy; /* for a fatal one; otherwise NULL */
+};
+
+/* The remedy where no network could be started. */
+extern const char sf_evidence_no_network[];
+
+/* Takes in the text that follows "NCCL INFO " or "NCCL WARN ". */
+void sf_evidence_add_info(struct sf_evidence *evidence, const char *message);
+void sf_evidence_add_warning(struct sf_evidence *evidence, const char *message);
+/* Whether sf_evidence_add_info could learn from a line that holds this text. */
+bool sf_evidence_wants(const char *text);
+
+static inline bool sf_evidence_has(const struct sf_evidence *evidence, enum sf_clue clue)
+{
+    return evidence->clues & (1U << clue);
+}
+
+/* Connections on any path, and those over the network. */
+long sf_evidence_connections(const struct sf_evidence *evidence);
+long sf_evidence_network_connections(const struct sf_evidence *evidence);
+
+#endif

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/verify/judge.h"
+
+#include <string.h>
+
+#define MORE_DETAIL "NCCL_DEBUG_SUBSYS=INIT,ENV,NET,GRAPH"
+
+/* For each slow path, the first row whose clue was seen explains it; its last row has none. */
+static const struct {
+    enum sf_path path;
+    enum sf_clue clue;
+    const char *text;
+} reasons[] = {
+    {SF_PATH_TCP, SF_CLUE_PLUGIN_TCP, "libfabric chose its TCP provider; check FI_PROVIDER"},
+    {SF_PATH_TCP, SF_CLUE_IB_DISABLED, "NCCL_IB_DISABLE is set; unset it"},
+    {SF_PATH_TCP, SF_CLUE_SOCKET_FORCED, "NCCL_NET=Socket is set; unset it"},
+    {SF_PATH_TCP, SF_CLUE_PLUGIN_FAILED, "the libfabric plugin did not start; check fi_info"},
+    {SF_PATH_TCP, SF_CLUE_NO_VERBS,
+     "libibverbs is missing; install it, and its providers, in the job's container or environment"},
+    {SF_PATH_TCP, SF_CLUE_DEVICE_CLOSED,
+     "NCCL could not open the RDMA devices; the job needs access to /dev/infiniband"},
+    {SF_PATH_TCP, SF_CLUE_NO_DEVICE,
+     "no RDMA device was found; check the ports, NCCL_IB_HCA, and in a container /dev/infiniband "
+     "and the libibverbs providers"},
+    {SF_PATH_TCP, SF_CLUE_NONE,
+     "the log gives no reason; check NCCL_NET and NCCL_IB_DISABLE, or set " MORE_DETAIL},
+    {SF_PATH_HOST, SF_CLUE_GDR_DISABLED, "NCCL_NET_GDR_LEVEL turns it off; unset it"},
+    {SF_PATH_HOST, SF_CLUE_GDR_NO_MODULE,
+     "neither nvidia_peermem nor dma-buf is there; ask the admin to load nvidia_peermem"},
+    {SF_PATH_HOST, SF_CLUE_GDR_TOO_FAR,
+     "GPU and adapter are too far apart on PCIe; check NCCL_IB_HCA, and in a VM NCCL_TOPO_FILE"},
+    {SF_PATH_HOST, SF_CLUE_NONE, "the log gives no reason; set " MORE_DETAIL},
+    {SF_PATH_SHM, SF_CLUE_P2P_DISABLED,
+     "NCCL_P2P_DISABLE or NCCL_P2P_LEVEL turns P2P off; unset it"},
+    {SF_PATH_SHM, SF_CLUE_P2P_REFUSED, "the driver refuses P2P between them; run sfabric check"},
+    {SF_PATH_SHM, SF_CLUE_NONE,
+     "they have no working NVLink, or the tasks cannot see each other's GPUs (--gpus-per-task)"},
+};
+
+static void explain(const struct sf_evidence *node, enum sf_path path, struct sf_error *why)
+{
+    size_t row = 0;
+
+    while (reasons[row].path != path ||
+           (reasons[row].clue != SF_CLUE_NONE && !sf_evidence_has(node, reasons[row].clue)))
+        row++;
+    if (reasons[row].clue == SF_CLUE_NO_DEVICE && node->hca_setting[0])
+        sf_error_set(why, "no RDMA device was found: NCCL_IB_HCA=%s matches no active port",
+                     node->hca_setting);
+    else
+        sf_error_set(why, "%s", reasons[row].text);
+}
+
+static void judge_paths(struct sf_proof *proof, const struct sf_evidence *node)
+{
+    const long *count = node->connections;
+    long network = sf_evidence_network_connections(node);
+    struct sf_error why;
+
+    if (count[SF_PATH_TCP]) {
+        explain(node, SF_PATH_TCP, &why);
+        sf_proof_add(proof, SF_PROOF_TCP, node->name, "%s network traffic fell back to TCP: %s",
+                     count[SF_PATH_TCP] == network ? "all" : "some", why.text);
+    }
+    /* Before Ampere, NCCL sends from host memory by choice unless the GPUs have NVLink. */
+    if (count[SF_PATH_HOST] && count[SF_PATH_GDR] && !node->host_receives) {
+        sf_proof_add(proof, SF_PROOF_NOTE, node->name,
+                     "receives use GPUDirect RDMA and some sends do not, which NCCL prefers on "
+                     "older PCIe GPUs (NCCL_NET_GDR_READ)");
+    } else if (count[SF_PATH_HOST]) {
+        explain(node, SF_PATH_HOST, &why);
+        sf_proof_add(proof, SF_PROOF_NO_GDR, node->name,
+                     "%s network traffic is copied through host memory, without GPUDirect: %s",
+                     count[SF_PATH_HOST] == network ? "all" : "some", why.text);
+    }
+    if (count[SF_PATH_SHM]) {
+        explain(node, SF_PATH_SHM, &why);
+        sf_proof_add(proof, SF_PROOF_SHARED_MEMORY, node->name,
+                     "traffic between GPUs fell back to shared memory: %s", why.text);
+    }
+    /* Choosing sockets costs nothing until a connection uses them. */
+    if (!sf_evidence_connections(node) && !node->remedy &&
+        (strcmp(node->network, "Socket") == 0 || sf_evidence_has(node, SF_CLUE_NO_VERBS) ||
+         (!node->network[0] && sf_evidence_has(node, SF_CLUE_NO_DEVICE)))) {
+        explain(node, SF_PATH_TCP, &why);
+        sf_proof_add(proof, SF_PROOF_NOTE, node->name, "traffic to other nodes would use TCP: %s",
+                     why.text);
+    }
+}
+
+static void judge_warnings(struct sf_proof *proof, const struct sf_evidence *node)
+{
+    if (node->remedy == sf_evidence_no_network && node->absent_plugin[0])
+        sf_proof_add(proof, SF_PROOF_NOTE, node->name, "NCCL could not find the plugin %s",
+                     node->absent_plugin);
+    if (node->remedy == sf_evidence_no_network &&
+        (sf_evidence_has(node, SF_CLUE_NO_DEVICE) || sf_evidence_has(node, SF_CLUE_NO_VERBS))) {
+        struct sf_error why;
+
+        explain(node, SF_PATH_TCP, &why);
+        sf_proof_add(proof, SF_PROOF_NOTE, node->name, "%s", why.text);
+    }
+    if (node->remedy)
+        sf_proof_add(proof, SF_PROOF_NCCL_ERROR, node->name, "NCCL says \"%s\". %s", node->warning,
+                     node->remedy);
+    else if (node->warnings)
+        sf_proof_add(proof, SF_PROOF_NCCL_WARNING, node->name, "NCCL warns \"%s\"%s", node->warning,
+                     node->warnings > 1 ? ", and more" : "");
+}
+
+/* What nodes must agree on; "" where the log does not say. */
+static const char *release_of(const struct sf_evidence *node)
+{
+    return node->version;
+}
+
+static const char *network_of(const struct sf_evidence *node)
+{
+    return node->network;
+}
+
+static const char *layer_of(const struct sf_evidence *node)
+{
+    if (node->infiniband == node->roce)
+        return "";
+    return node->roce ? "RoCE" : "InfiniBand";
+}
+
+/* A node whose connections are all its own may have been a job of its own. */
+static bool has_peers(const struct sf_evidence *node)
+{
+    return sf_evidence_network_connections(node) || node->job_nodes > 1 ||
+           (!node->job_nodes && !sf_evidence_connections(node));
+}
+
+static void judge_agreement(struct sf_proof *proof, const char *what,
+                            const char *(*value_of)(const struct sf_evidence *))
+{
+    const char *usual = "";
+    int lead = 0;
+
+    /* Boyer and Moore's vote: the majority's value, if there is a majority. */
+    for (int i = 0; i < sf_log_node_count(proof->log); i++) {
+        const struct sf_evidence *node = sf_log_node(proof->log, i);
+
+        if (!has_peers(node) || !value_of(node)[0])
+            continue;
+        if (!lead)
+            usual = value_of(node);
+        lead += strcmp(usual, value_of(node)) == 0 ? 1 : -1;
+    }
+    for (int i = 0; i < sf_log_node_count(proof->log); i++) {
+        const struct sf_evidence *node = sf_log_node(proof->log, i);
+
+        if (has_peers(node) && value_of(node)[0] && strcmp(usual, value_of(node)) != 0)
+            sf_proof_add(proof, SF_PROOF_MISMATCH, node->name,
+                         "the %s is %s, but %s on other nodes; NCCL fails or hangs unless they "
+                         "agree",
+                         what, value_of(node), usual);
+    }
+}
+
+/* NCCL passes over a port that is down without a word, so only the other nodes' lists show it. */
+static void judge_devices(struct sf_proof *proof)
+{
+    int most = 0;
+
+    for (int i = 0; i < sf_log_node_count(proof->log); i++)
+        if (sf_log_node(proof->log, i)->device_count > most)
+            most = sf_log_node(proof->log, i)->device_count;
+    for (int i = 0; i < sf_log_node_count(proof->log); i++) {
+        const struct sf_evidence *node = sf_log_node(proof->log, i);
+
+        if (has_peers(node) && node->device_count && node->device_count < most)
+            sf_proof_add(
+                proof, SF_PROOF_FEWER_DEVICES, node->name,
+                "NCCL found %d RDMA port%s, and %d on other nodes; run sfabric check there",
+                node->device_count, sf_plural(node->device_count), most);
+    }
+}
+
+static void judge_coverage(struct sf_proof *proof)
+{
+    int nodes = sf_log_node_count(proof->log);
+    int job_nodes = 0;
+    long connections = 0;
+    long between = 0;
+
+    for (int i = 0; i < nodes; i++) {
+        const struct sf_evidence *node = sf_log_node(proof->log, i);
+
+        connections += sf_evidence_connections(node);
+        between += sf_evidence_network_connections(node) + node->connections[SF_PATH_MNNVL];
+        job_nodes = node->job_nodes > job_nodes ? node->job_nodes : job_nodes;
+    }
+    /* A run that failed has said why. */
+    if (!connections && sf_proof_has_error(proof))
+        return;
+    if (!nodes) {
+        sf_proof_add(proof, SF_PROOF_NOTHING, NULL,
+                     "there is no NCCL INFO line; run the job with NCCL_DEBUG=INFO");
+    } else if (!connections) {
+        sf_proof_add(proof, SF_PROOF_NOTHING, NULL,
+                     "no line shows a connection (\"via ...\"). From NCCL 2.22 they come at the "
+                     "first collective, and one GPU makes none");
+    } else if (!between && job_nodes > 1) {
+        sf_proof_add(proof, SF_PROOF_NOTHING, NULL,
+                     "the job has %d nodes, but no line shows a connection between them",
+                     job_nodes);
+    } else if (job_nodes > nodes) {
+        sf_proof_add(proof, SF_PROOF_PARTIAL, NULL, "the log covers %d of the job's %d nodes",
+                     nodes, job_nodes);
+    }
+    for (int i = 0; i < nodes && connections; i++)
+        if (!sf_evidence_connections(sf_log_node(proof->log, i)))
+            sf_proof_add(proof, SF_PROOF_PARTIAL, sf_log_node(proof->log, i)->name,
+                         "no line shows a connection");
+}
+
+void sf_judge_log(struct sf_proof *proof)
+{
+    for (int i = 0; i < sf_log_node_count(proof->log); i++) {
+        judge_paths(proof, sf_log_node(proof->log, i));
+        judge_warnings(proof, sf_log_node(proof->log, i));
+    }
+    judge_agreement(proof, "NCCL release", release_of);
+    judge_agreement(proof, "network", network_of);
+    judge_agreement(proof, "link layer", layer_of);
+    judge_devices(proof);
+    judge_coverage(proof);
+}

@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/verify/report.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/hostlist.h"
+
+#define COLUMNS 5
+#define WIDEST_COLUMN 40
+
+/* From best to worst; the worst finding's is the job's. */
+enum outcome {
+    OUTCOME_FAST,
+    OUTCOME_SLOWER,
+    OUTCOME_UNPROVEN,
+    OUTCOME_SLOW,
+    OUTCOME_FAILED,
+};
+
+static const struct {
+    const char *key;
+    const char *sentence;
+} outcomes[] = {
+    [OUTCOME_FAST] = {"fast", "Verified: every connection shown takes a fast path."},
+    [OUTCOME_SLOWER] = {"slower", "Verified, but not every path is the fastest."},
+    [OUTCOME_UNPROVEN] = {"unproven", "Not verified: this proves nothing about the job's paths."},
+    [OUTCOME_SLOW] = {"slow", "Not verified: the job is on a slow path."},
+    [OUTCOME_FAILED] = {"failed", "Not verified: NCCL could not run."},
+};
+
+static const struct {
+    const char *id;
+    const char *severity;
+    enum outcome outcome;
+} kinds[SF_PROOF_ID_COUNT] = {
+    [SF_PROOF_NO_NCCL] = {"no-nccl", "error", OUTCOME_FAILED},
+    [SF_PROOF_NO_GPU] = {"no-gpu", "error", OUTCOME_FAILED},
+    [SF_PROOF_NO_VERBS] = {"no-libibverbs", "error", OUTCOME_SLOW},
+    [SF_PROOF_NO_VERBS_UNUSED] = {"no-libibverbs", "warning", OUTCOME_FAST},
+    [SF_PROOF_TIMEOUT] = {"timeout", "error", OUTCOME_FAILED},
+    [SF_PROOF_RUN_FAILED] = {"run-failed", "error", OUTCOME_FAILED},
+    [SF_PROOF_NCCL_ERROR] = {"nccl-error", "error", OUTCOME_FAILED},
+    [SF_PROOF_MISMATCH] = {"nodes-differ", "error", OUTCOME_SLOW},
+    [SF_PROOF_TCP] = {"tcp-fallback", "error", OUTCOME_SLOW},
+    [SF_PROOF_SLOW] = {"slow-all-reduce", "error", OUTCOME_SLOW},
+    [SF_PROOF_SLOW_NODE] = {"slow-node", "error", OUTCOME_SLOW},
+    [SF_PROOF_NOTHING] = {"no-proof", "error", OUTCOME_UNPROVEN},
+    [SF_PROOF_NO_GDR] = {"no-gpudirect", "warning", OUTCOME_SLOWER},
+    [SF_PROOF_SHARED_MEMORY] = {"shared-memory", "warning", OUTCOME_SLOWER},
+    [SF_PROOF_FEWER_DEVICES] = {"fewer-devices", "warning", OUTCOME_SLOWER},
+    [SF_PROOF_PARTIAL] = {"partial-proof", "warning", OUTCOME_FAST},
+    [SF_PROOF_NCCL_WARNING] = {"nccl-warning", "warning", OUTCOME_FAST},
+    [SF_PROOF_NOTE] = {"remark", "note", OUTCOME_FAST},
+};
+
+static const char *const path_keys[SF_PATH_COUNT] = {
+    [SF_PATH_GDR] = "gpudirect",   [SF_PATH_HOST] = "host_memory", [SF_PATH_TCP] = "tcp",
+    [SF_PATH_COLLNET] = "collnet", [SF_PATH_MNNVL] = "mnnvl",      [SF_PATH_P2P] = "p2p",
+    [SF_PATH_SHM] = "shm",
+};
+
+void sf_proof_add(struct sf_proof *proof, enum sf_proof_id id, const char *node, const char *format,
+                  ...)
+{
+    struct sf_proof_finding *findings =
+        reallocarray(proof->findings, (proof->finding_count | 63) + 1, sizeof(*findings));
+    struct sf_proof_finding finding = {id, node ? strdup(node) : NULL, NULL};
+    va_list args;
+
+    if (findings)
+        proof->findings = findings;
+    va_start(args, format);
+    int length = vasprintf(&finding.message, format, args);
+    va_end(args);
+    if (!findings || length < 0 || (node && !finding.node)) {
+        free(finding.node);
+        free(length < 0 ? NULL : finding.message);
+        proof->out_of_memory = true;
+        return;
+    }
+    sf_text_defuse(finding.message, false);
+    findings[proof->finding_count++] = finding;
+}
+
+void sf_proof_free(struct sf_proof *proof)
+{
+    for (int i = 0; i < proof->finding_count; i++) {
+        free(proof->findings[i].node);
+        free(proof->findings[i].message);
+    }
+    free(proof->findings);
+    free(proof->library);
+    sf_log_destroy(proof->log);
+}
+
+static enum outcome outcome_of(const struct sf_proof *proof)
+{
+    enum outcome worst = OUTCOME_FAST;
+
+    for (int i = 0; i < proof->finding_count; i++)
+        if (kinds[proof->findings[i].id].outcome > worst)
+            worst = kinds[proof->findings[i].id].outcome;
+    return worst;
+}
+
+bool sf_proof_has_error(const struct sf_proof *proof)
+{
+    return outcome_of(proof) >= OUTCOME_UNPROVEN;
+}
+
+static const char *version_of(const struct sf_log *log)
+{
+    for (int i = 0; i < sf_log_node_count(log); i++)
+        if (sf_log_node(log, i)->version[0])
+            return sf_log_node(log, i)->version;
+    return sf_log_version(log);
+}
+
+static int compare_alike(const struct sf_proof_finding *a, const struct sf_proof_finding *b)
+{
+    return a->id != b->id ? (int)a->id - (int)b->id : strcmp(a->message, b->message);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct sf_proof_finding *a = left;
+    const struct sf_proof_finding *b = right;
+    int order = compare_alike(a, b);
+
+    return order ? order : strverscmp(a->node ? a->node : "", b->node ? b->node : "");
+}
+
+/* Gathers the distinct nodes of the findings that are like the one at `*next`, and steps past. */
+static int take_group(const struct sf_proof *proof, int *next, const char **names)
+{
+    const struct sf_proof_finding *first = &proof->findings[*next];
+    int count = 0;
+
+    for (; *next < proof->finding_count && !compare_alike(first, &proof->findings[*next]);
+         ++*next) {
+        const char *node = proof->findings[*next].node;
+
+        if (node && (!count || strcmp(names[count - 1], node) != 0))
+            names[count++] = node;
+    }
+    return count;
+}
+
+static void emit_findings(struct sf_proof *proof, struct json_object *array)
+{
+    const char **names = calloc(proof->finding_count + 1, sizeof(*names));
+
+    proof->out_of_memory |= !names;
+    for (int next = 0; names && next < proof->finding_count;) {
+        const struct sf_proof_finding *finding = &proof->findings[next];
+        int count = take_group(proof, &next, names);
+        struct sf_text message = {0};
+
+        if (count)
+            sf_hostlist_format(&message, names, count);
+        sf_text_printf(&message, "%s%s", count ? ": " : "", finding->message);
+        if (array) {
+            struct json_object *item = sf_json_append_object(array);
+
+            sf_json_add_string(item, "id", kinds[finding->id].id);
+            sf_json_add_string(item, "severity", kinds[finding->id].severity);
+            sf_json_add_string(item, "message", sf_text_get(&message));
+            struct json_object *nodes = sf_json_add_array(item, "nodes");
+
+            for (int i = 0; i < count; i++)
+                json_object_array_add(nodes, json_object_new_string(names[i]));
+        } else {
+            printf("%s: %s [%s]\n", kinds[finding->id].severity, sf_text_get(&message),
+                   kinds[finding->id].id);
+        }
+        sf_text_free(&message);
+    }
+    free(names);
+}
+
+/* "NVLink", "PCIe", or NULL where the log lacks the GRAPH subsystem or shows both. */
+static const char *p2p_link(const struct sf_evidence *node)
+{
+    bool nvlink = sf_evidence_has(node, SF_CLUE_PLAN_NVLINK);
+
+    if (nvlink == sf_evidence_has(node, SF_CLUE_PLAN_PCIE))
+        return NULL;
+    return nvlink ? "NVLink" : "PCIe";
+}
+
+static void add_known(struct json_object *object, const char *key, const char *value)
+{
+    sf_json_add_string(object, key, value[0] ? value : NULL);
+}
+
+static void add_json_node(struct json_object *item, const struct sf_evidence *node)
+{
+    sf_json_add_string(item, "name", node->name);
+    add_known(item, "nccl", node->version);
+    add_known(item, "network", node->network);
+    add_known(item, "interface", node->interface);
+    struct json_object *devices = sf_json_add_array(item, "devices");
+
+    for (const char *at = node->devices; *at;) {
+        int length = (int)strcspn(at, ",");
+
+        json_object_array_add(devices, json_object_new_string_len(at, length));
+        at += length + (at[length] == ',');
+    }
+    struct json_object *connections = sf_json_add_object(item, "connections");
+
+    for (int path = 0; path < SF_PATH_COUNT; path++)
+        sf_json_add_int(connections, path_keys[path], node->connections[path]);
+    sf_json_add_string(item, "p2p_link", p2p_link(node));
+    if (sf_evidence_has(node, SF_CLUE_NVLS) || sf_evidence_has(node, SF_CLUE_NO_NVLS))
+        sf_json_add_bool(item, "nvls_available", sf_evidence_has(node, SF_CLUE_NVLS));
+    else
+        sf_json_add_string(item, "nvls_available", NULL);
+    sf_json_add_int(item, "warnings", node->warnings);
+}
+
+static void add_figure(struct json_object *object, const char *key, double gbs)
+{
+    char digits[32];
+
+    snprintf(digits, sizeof(digits), "%.2f", gbs);
+    json_object_object_add(object, key, gbs > 0 ? json_object_new_double_s(gbs, digits) : NULL);
+}
+
+static void print_json(struct sf_proof *proof)
+{
+    struct json_object *json = sf_json_create(SF_JSON_FORMAT);
+
+    sf_json_add_string(json, "result", outcomes[outcome_of(proof)].key);
+    add_known(json, "nccl", version_of(proof->log));
+    if (proof->library) {
+        struct json_object *run = sf_json_add_object(json, "run");
+
+        sf_json_add_string(run, "library", proof->library);
+        sf_json_add_int(run, "gpus", proof->gpus);
+        sf_json_add_int(run, "size_mib", proof->mib);
+        add_figure(run, "bus_gbs", proof->gbs);
+        add_figure(run, "expected_gbs", proof->expected_gbs);
+    }
+    struct json_object *nodes = sf_json_add_array(json, "nodes");
+
+    for (int i = 0; i < sf_log_node_count(proof->log); i++)
+        add_json_node(sf_json_append_object(nodes), sf_log_node(proof->log, i));
+    emit_findings(proof, sf_json_add_array(json, "findings"));
+    sf_command_print_json(json);
+}
+
+/* One node's line of the table. The first cell is filled for the first of equal lines. */
+struct row {
+    const char *name;
+    struct sf_text cells[COLUMNS];
+};
+
+static void list_if(struct sf_text *cell, long count, const char *word)
+{
+    if (count)
+        sf_text_printf(cell, "%s%s", cell->length ? ", " : "", word);
+}
+
+static void fill_row(struct row *row, const struct sf_evidence *node)
+{
+    const long *count = node->connections;
+    const char *link = p2p_link(node);
+
+    row->name = node->name;
+    sf_text_puts(&row->cells[1], node->network);
+    list_if(&row->cells[2], count[SF_PATH_MNNVL], "multi-node NVLink");
+    list_if(&row->cells[2], count[SF_PATH_GDR], "GPUDirect RDMA");
+    list_if(&row->cells[2], count[SF_PATH_COLLNET], "CollNet");
+    list_if(&row->cells[2], count[SF_PATH_HOST], "through host memory");
+    list_if(&row->cells[2], count[SF_PATH_TCP], "TCP sockets");
+    list_if(&row->cells[3], count[SF_PATH_P2P], "P2P");
+    if (count[SF_PATH_P2P] && link)
+        sf_text_printf(&row->cells[3], " over %s", link);
+    list_if(&row->cells[3], count[SF_PATH_SHM], "shared memory");
+    sf_text_puts(&row->cells[4], node->devices);
+    if (node->infiniband != node->roce)
+        sf_text_puts(&row->cells[4], node->roce ? " (RoCE)" : " (InfiniBand)");
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    int order = 0;
+
+    for (int c = 1; c < COLUMNS && !order; c++)
+        order = strcmp(sf_text_get(&a->cells[c]), sf_text_get(&b->cells[c]));
+    return order;
+}
+
+static void print_rows(const struct row *rows, int count)
+{
+    int widths[COLUMNS] = {0};
+
+    for (int i = 0; i < count; i++)
+        for (int c = 0; c < COLUMNS - 1; c++)
+            if (rows[i].cells[c].length <= WIDEST_COLUMN)
+                widths[c] = (int)fmax(widths[c], (double)rows[i].cells[c].length);
+    for (int i = 0; i < count; i++)
+        for (int c = 0; c < COLUMNS && rows[i].cells[0].length; c++)
+            printf("%-*s%s", widths[c], rows[i].cells[c].length ? rows[i].cells[c].data : "-",
+                   c < COLUMNS - 1 ? "  " : "\n");
+}
+
+static void print_table(struct sf_proof *proof)
+{
+    static const char *const heads[COLUMNS] = {"NODES", "NETWORK", "BETWEEN NODES", "WITHIN A NODE",
+                                               "DEVICES"};
+    int count = sf_log_node_count(proof->log);
+    struct row *rows = calloc(count + 1, sizeof(*rows));
+    const char **names = calloc(count, sizeof(*names));
+
+    if (rows && names) {
+        for (int c = 0; c < COLUMNS; c++)
+            sf_text_puts(&rows[0].cells[c], heads[c]);
+        for (int i = 0; i < count; i++)
+            fill_row(&rows[i + 1], sf_log_node(proof->log, i));
+        qsort(rows + 1, count, sizeof(*rows), compare_rows);
+        for (int first = 1, end = 1; first <= count; first = end) {
+            for (; end <= count && !compare_rows(&rows[first], &rows[end]); end++)
+                names[end - first] = rows[end].name;
+            sf_hostlist_format(&rows[first].cells[0], names, end - first);
+        }
+        print_rows(rows, count + 1);
+        for (int i = 0; i <= count; i++)
+            for (int c = 0; c < COLUMNS; c++)
+                sf_text_free(&rows[i].cells[c]);
+    }
+    proof->out_of_memory |= !rows || !names;
+    free(rows);
+    free(names);
+}
+
+static void print_text(struct sf_proof *proof)
+{
+    int nodes = sf_log_node_count(proof->log);
+    const char *version = version_of(proof->log);
+
+    if (nodes) {
+        printf("NCCL %s", version[0] ? version : "of unknown release");
+        if (proof->library)
+            printf(" (%s), %d GPU%s", proof->library, proof->gpus, sf_plural(proof->gpus));
+        printf(" on %d node%s\n", nodes, sf_plural(nodes));
+        print_table(proof);
+    }
+    if (proof->gbs > 0) {
+        printf("All-reduce of %d MiB: %.1f GB/s bus bandwidth", proof->mib, proof->gbs);
+        if (proof->expected_gbs > 0)
+            printf(", %.0f%% of the expected %.0f GB/s", 100 * proof->gbs / proof->expected_gbs,
+                   proof->expected_gbs);
+        putchar('\n');
+    }
+    emit_findings(proof, NULL);
+    puts(outcomes[outcome_of(proof)].sentence);
+}
+
+enum sf_exit sf_proof_print(struct sf_proof *proof, bool json)
+{
+    if (proof->finding_count)
+        qsort(proof->findings, proof->finding_count, sizeof(*proof->findings), compare_findings);
+    if (!proof->out_of_memory)
+        (json ? print_json : print_text)(proof);
+    if (proof->out_of_memory)
+        return sf_command_fail("out of memory");
+    return sf_proof_has_error(proof) ? SF_EXIT_FINDING : SF_EXIT_GOOD;
+}

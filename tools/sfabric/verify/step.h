@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The job step that the command is a task of, and how its tasks find each other: by TCP, at the
+ * step's first node, on a port that follows from the job and step. No file is shared.
+ */
+#ifndef SF_STEP_H
+#define SF_STEP_H
+
+#include "plugin/core/hostlist.h"
+#include "tools/sfabric/verify/link.h"
+
+struct sf_step {
+    struct sf_hostlist nodes;
+    int tasks;
+    int node;           /* this task's, in `nodes` */
+    bool first_on_node; /* the first of the first node leads */
+    char token[128];    /* tells this step from others */
+    int promised_gbs;   /* by the job's --fabric, or 0 */
+    int promised_gpus;  /* over how many GPUs that holds */
+
+    /* From the command line. */
+    const char *library; /* or NULL */
+    int port;            /* or 0 */
+    int mib;             /* or 0 */
+    double expected_gbs; /* or 0 */
+    bool untimed;
+    bool verbose;
+    int timeout;
+    double deadline;
+};
+
+/* Fills the first part from srun's variables. Outside a step, it is one task on this node. */
+int sf_step_read(struct sf_step *step, struct sf_error *error);
+
+/* The leader's listening socket, or -1. */
+int sf_step_listen(const struct sf_step *step, struct sf_error *error);
+/* Accepts a connection and greets it. Returns its descriptor, or -1. */
+int sf_step_accept(const struct sf_step *step, int listener);
+/* Opens `link` to the leader, trying until the step's deadline. */
+int sf_step_connect(const struct sf_step *step, struct sf_link *link, struct sf_error *error);
+
+#endif

@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/verify/team.h"
+
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* After one task fails, the others either follow or hang in wait for it. */
+#define FOLLOW_SECONDS 2
+/* Connections that are not yet known to be tasks; a port scanner's must not fill the table. */
+#define SPARE_SLOTS 16
+
+static const char *node_name(const struct sf_team *team, const struct sf_task *task)
+{
+    return team->step->nodes.names[task->node];
+}
+
+static int give_up(struct sf_team *team, const char *node, const char *why)
+{
+    sf_proof_add(team->proof, SF_PROOF_RUN_FAILED, node, "%s", why);
+    team->failed = true;
+    return -1;
+}
+
+static void replace(char **string, const char *value)
+{
+    free(*string);
+    *string = strdup(value);
+}
+
+static void take_line(struct sf_team *team, struct sf_task *task, char *line)
+{
+    const char *node = node_name(team, task);
+    struct sf_error error;
+    const char *rest;
+
+    if ((rest = sf_link_verb(line, "log"))) {
+        if ((team->logging || strstr(rest, "NCCL WARN")) &&
+            sf_log_add_line(team->proof->log, node, rest, &error) < 0)
+            give_up(team, NULL, error.text);
+    } else if ((rest = sf_link_verb(line, "ok"))) {
+        replace(&task->answer, rest);
+        task->busy = false;
+        if (!task->answer)
+            give_up(team, NULL, "out of memory");
+    } else if ((rest = sf_link_verb(line, "fail"))) {
+        give_up(team, node, rest);
+        task->busy = false;
+    } else if ((rest = sf_link_verb(line, "nccl")) && !team->proof->library) {
+        team->proof->library = strdup(rest);
+    } else if ((rest = sf_link_verb(line, "no-nccl"))) {
+        sf_proof_add(team->proof, SF_PROOF_NO_NCCL, node,
+                     "NCCL is missing: %s. Load the job's modules or environment first, or name "
+                     "the library with --nccl",
+                     rest);
+    } else if ((rest = sf_link_verb(line, "no-gpu"))) {
+        replace(&task->no_gpu, rest);
+    } else if (sf_link_verb(line, "no-verbs")) {
+        task->no_verbs = true;
+    } else if ((rest = sf_link_verb(line, "gpu")) && task->gpu_count < SF_MAX_GPUS) {
+        sf_text_copy(task->gpus[task->gpu_count++], sizeof(task->gpus[0]), rest);
+    }
+}
+
+/* Waits until a task, or `listener`, can be read. fds[i] is for task i, and the last for it. */
+static void poll_tasks(const struct sf_team *team, struct pollfd *fds, int listener, double until)
+{
+    for (int i = 0; i < team->count; i++)
+        fds[i] = (struct pollfd){team->tasks[i].link.fd, POLLIN, 0};
+    fds[team->count] = (struct pollfd){listener, POLLIN, 0};
+    poll(fds, team->count + 1, sf_link_ms_until(until));
+}
+
+/* True if the connection has now shown itself to be a task of this step. */
+static bool take_hello(const struct sf_step *step, struct sf_task *task)
+{
+    char *line = sf_link_fill(&task->link) ? sf_link_line(&task->link) : NULL;
+
+    if (!line)
+        return false;
+    if ((line = sf_link_verb(line, "hello")) && (line = sf_link_verb(line, step->token)) &&
+        sf_text_to_int(line, 0, step->nodes.count - 1, &task->node))
+        return true;
+    task->node = -1;
+    sf_link_close(&task->link);
+    return false;
+}
+
+static void admit(struct sf_team *team, int fd)
+{
+    struct sf_task *slot = NULL;
+
+    /* A free slot; failing that, a silent stranger's. */
+    for (int i = 0; i < team->count && !(slot && slot->link.fd < 0); i++)
+        if (team->tasks[i].node < 0)
+            slot = &team->tasks[i];
+    if (slot) {
+        sf_link_close(&slot->link);
+        slot->link = (struct sf_link){.fd = fd};
+    }
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+    /* As unsigned, the -1 of an unused slot sorts last. */
+    unsigned a = ((const struct sf_task *)left)->node;
+    unsigned b = ((const struct sf_task *)right)->node;
+
+    return (a > b) - (a < b);
+}
+
+static int report_absent(struct sf_team *team)
+{
+    const struct sf_step *step = team->step;
+
+    sf_proof_add(team->proof, SF_PROOF_TIMEOUT, NULL,
+                 "only %d of the step's %d tasks arrived within %d s; all of them must run sfabric "
+                 "verify",
+                 team->count, step->tasks, step->timeout);
+    for (int node = 0, next = 0; node < step->nodes.count; node++) {
+        if (next == team->count || team->tasks[next].node != node)
+            sf_proof_add(team->proof, SF_PROOF_TIMEOUT, step->nodes.names[node],
+                         "no task arrived from there");
+        while (next < team->count && team->tasks[next].node == node)
+            next++;
+    }
+    team->failed = true;
+    return -1;
+}
+
+int sf_team_gather(struct sf_team *team, int own, int listener)
+{
+    const struct sf_step *step = team->step;
+    size_t slots = (size_t)step->tasks + SPARE_SLOTS;
+    struct pollfd *fds = calloc(slots + 1, sizeof(*fds));
+    int arrived = 0;
+
+    if (!fds || !(team->tasks = calloc(slots, sizeof(*team->tasks)))) {
+        free(fds);
+        return give_up(team, NULL, "out of memory");
+    }
+    for (; (size_t)team->count < slots; team->count++)
+        team->tasks[team->count].link.fd = team->tasks[team->count].node = -1;
+    team->tasks[0].link.fd = own;
+    while (arrived < step->tasks && sf_link_now() < step->deadline) {
+        poll_tasks(team, fds, listener, step->deadline);
+        for (int i = 0; i < team->count; i++) {
+            if (fds[i].revents && team->tasks[i].node < 0)
+                arrived += take_hello(step, &team->tasks[i]);
+            else if (fds[i].revents)
+                sf_link_close(&team->tasks[i].link); /* it has nothing to say yet, so it has gone */
+        }
+        int fd = fds[team->count].revents ? sf_step_accept(step, listener) : -1;
+
+        if (fd >= 0)
+            admit(team, fd);
+    }
+    free(fds);
+    qsort(team->tasks, team->count, sizeof(*team->tasks), compare_tasks);
+    while (team->count > arrived)
+        sf_link_close(&team->tasks[--team->count].link);
+    return arrived < step->tasks ? report_absent(team) : 0;
+}
+
+void sf_team_ask(struct sf_task *task, const char *request)
+{
+    task->busy = true;
+    sf_link_send(&task->link, "%s", request);
+}
+
+static int count_busy(struct sf_team *team)
+{
+    int busy = 0;
+
+    for (struct sf_task *task = team->tasks; task < team->tasks + team->count; task++) {
+        if (task->busy && task->link.fd < 0) {
+            give_up(team, node_name(team, task), "a task ended before the run did");
+            task->busy = false;
+        }
+        busy += task->busy;
+    }
+    return busy;
+}
+
+int sf_team_wait(struct sf_team *team, const char *doing)
+{
+    struct pollfd *fds = calloc(team->count + 1, sizeof(*fds));
+    double deadline = team->step->deadline;
+
+    if (!fds)
+        return give_up(team, NULL, "out of memory");
+    while (count_busy(team) && sf_link_now() < deadline) {
+        if (team->failed)
+            deadline = fmin(deadline, sf_link_now() + FOLLOW_SECONDS);
+        poll_tasks(team, fds, -1, deadline);
+        for (int i = 0; i < team->count; i++)
+            if (fds[i].revents && sf_link_fill(&team->tasks[i].link))
+                for (char *line; (line = sf_link_line(&team->tasks[i].link));)
+                    take_line(team, &team->tasks[i], line);
+    }
+    free(fds);
+    if (team->failed)
+        return -1;
+    for (int i = 0; i < team->count; i++) {
+        if (team->tasks[i].busy) {
+            sf_proof_add(team->proof, SF_PROOF_TIMEOUT, node_name(team, &team->tasks[i]),
+                         "no answer while %s, at the limit of %d s. Run sfabric check there, or "
+                         "allow more with --timeout",
+                         doing, team->step->timeout);
+            team->failed = true;
+        }
+    }
+    return team->failed ? -1 : 0;
+}
+
+/* Gives a GPU to the least loaded of a node's tasks that see it, unless one has it. */
+static bool share_gpu(struct sf_task *first, const struct sf_task *end, const char *address)
+{
+    struct sf_task *taker = NULL;
+    int taken = 0;
+
+    for (struct sf_task *task = first; task < end; task++) {
+        for (int gpu = 0; gpu < task->gpu_count; gpu++) {
+            if (strcmp(task->gpus[gpu], address) != 0)
+                continue;
+            if (task->share & (1U << gpu))
+                return false;
+            if (!taker || __builtin_popcount(task->share) < __builtin_popcount(taker->share)) {
+                taker = task;
+                taken = gpu;
+            }
+        }
+    }
+    if (taker)
+        taker->share |= 1U << taken;
+    return taker != NULL;
+}
+
+int sf_team_share_gpus(struct sf_team *team)
+{
+    const struct sf_task *last = team->tasks + team->count;
+    int total = 0;
+
+    for (struct sf_task *first = team->tasks, *end = first; first < last; first = end) {
+        int before = total;
+
+        while (end < last && end->node == first->node)
+            end++;
+        for (const struct sf_task *task = first; task < end; task++)
+            for (int gpu = 0; gpu < task->gpu_count; gpu++)
+                total += share_gpu(first, end, task->gpus[gpu]);
+        if (total == before)
+            sf_proof_add(team->proof, SF_PROOF_NO_GPU, node_name(team, first),
+                         "there is no GPU: %s. Ask for GPUs, as with srun --gpus-per-node=8",
+                         first->no_gpu ? first->no_gpu : "CUDA sees none");
+    }
+    team->failed |= sf_proof_has_error(team->proof);
+    return team->failed ? -1 : total;
+}
+
+void sf_team_end(struct sf_team *team)
+{
+    for (int i = 0; i < team->count; i++) {
+        sf_link_send(&team->tasks[i].link, "end");
+        sf_link_close(&team->tasks[i].link);
+        free(team->tasks[i].answer);
+        free(team->tasks[i].no_gpu);
+    }
+    free(team->tasks);
+}

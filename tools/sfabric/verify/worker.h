@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A task's side of a run. NCCL runs in a child process, the worker, so that the task outlives its
+ * hangs and crashes and can read what it prints. The task relays lines between worker and leader.
+ *
+ *   leader                               task
+ *   (the step's token)                   hello TOKEN NODE
+ *   load                                 nccl FILE | no-nccl WHY, no-verbs, gpu PCI... | no-gpu WHY
+ *   id                                   ok HEX
+ *   open HEX SIZE FIRST-RANK GPU...
+ *   time MIB REPEATS                     ok SECONDS
+ *   close
+ *   end
+ *
+ * Each request but the last ends with "ok" or "fail WHY". "log LINE" may come at any time.
+ */
+#ifndef SF_WORKER_H
+#define SF_WORKER_H
+
+#include "tools/sfabric/verify/step.h"
+
+/* The worker: answers requests until the link ends. */
+void sf_worker_serve(const struct sf_step *step, struct sf_link *link);
+
+/* The task: starts a worker and relays. -1 if the leader went away or outstayed the deadline. */
+int sf_worker_relay(const struct sf_step *step, struct sf_link *leader, struct sf_error *error);
+
+#endif
