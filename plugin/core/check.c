@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/check.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define VALUE_SHOWN 200 /* bytes of a setting's value, so that the advice still fits */
+
+static const struct {
+    enum sf_stage stage;
+    void (*run)(const struct sf_check *check);
+} checks[] = {
+    {SF_STAGE_NODE, sf_check_rails},         {SF_STAGE_NODE, sf_check_counters},
+    {SF_STAGE_NODE, sf_check_pkeys},         {SF_STAGE_NODE, sf_check_addresses},
+    {SF_STAGE_NODE, sf_check_pcie},          {SF_STAGE_NODE, sf_check_nvlinks},
+    {SF_STAGE_NODE, sf_check_nvlink_domain}, {SF_STAGE_NODE, sf_check_gpudirect},
+    {SF_STAGE_NODE, sf_check_unused_ports},  {SF_STAGE_TASK, sf_check_devices},
+    {SF_STAGE_TASK, sf_check_memlock},       {SF_STAGE_TASK, sf_check_gpu_peers},
+    {SF_STAGE_TASK, sf_check_settings},
+};
+
+void sf_check_run(const struct sf_check *check, unsigned stages)
+{
+    if (sf_request_is_none(&check->plan->request))
+        return;
+    for (size_t i = 0; i < SF_COUNT(checks); i++)
+        if (checks[i].stage & stages)
+            checks[i].run(check);
+}
+
+static bool promised(const struct sf_plan *plan, enum sf_breaks part)
+{
+    switch (part) {
+    case SF_BREAKS_NETWORK:
+        return plan->request.network;
+    case SF_BREAKS_NVLINK:
+        return plan->request.nvlink;
+    case SF_BREAKS_GDR:
+        return plan->request.gdr;
+    default:
+        return part == SF_BREAKS_ALL;
+    }
+}
+
+static void add(const struct sf_check *check, struct sf_finding finding, bool may_stop)
+{
+    if (sf_text_list_has(check->plan->verdict->policy.allow_findings, finding.kind->id))
+        finding.severity = SF_SEVERITY_NOTE;
+    finding.stops = may_stop && finding.severity == SF_SEVERITY_ERROR &&
+                    promised(check->plan, finding.kind->breaks);
+    sf_findings_add(check->findings, finding);
+}
+
+void sf_check_add(const struct sf_check *check, struct sf_finding finding)
+{
+    add(check, finding, true);
+}
+
+void sf_check_node(const struct sf_check *check, enum sf_finding_id id, uint64_t ports,
+                   const char *format, ...)
+{
+    char message[sizeof(struct sf_error)];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+
+    const char *node = check->plan->node;
+    struct sf_finding finding = sf_finding_make(id, "%s%s%s", node, *node ? ": " : "", message);
+
+    finding.ports = ports;
+    sf_check_add(check, finding);
+}
+
+void sf_check_setting(const struct sf_check *check, enum sf_finding_id id,
+                      const struct sf_setting *setting, const char *format, ...)
+{
+    struct sf_text text = {0};
+    char message[sizeof(struct sf_error)];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+
+    /* Only this node may have the file, and a node must not stop without a word. */
+    bool own = sf_finding_kinds[id].scope != SF_SCOPE_JOB ||
+               (setting->from_conf && promised(check->plan, sf_finding_kinds[id].breaks));
+
+    if (own && *check->plan->node)
+        sf_text_printf(&text, "%s: ", check->plan->node);
+    if (setting->origin)
+        sf_text_printf(&text, "%s: ", setting->origin);
+    sf_text_printf(&text, "%.*s", VALUE_SHOWN, setting->name);
+    if (setting->value)
+        sf_text_printf(&text, "=%.*s%s", VALUE_SHOWN, setting->value,
+                       strlen(setting->value) > VALUE_SHOWN ? "..." : "");
+
+    struct sf_finding finding = sf_finding_make(id, "%s %s", sf_text_get(&text), message);
+
+    finding.own = own;
+    /* A job without GPUs does not run NCCL. */
+    add(check, finding, check->plan->gpus != 0);
+    sf_text_free(&text);
+}
+
+static void mark_ports(const struct sf_facts *facts, uint64_t ports, struct sf_summary *summary)
+{
+    for (int i = 0; i < summary->port_count; i++) {
+        const char *name = summary->ports[i].name;
+        int port = sf_plan_find_port(facts, name, strlen(name));
+
+        if (port >= 0 && ports & sf_bit(port))
+            summary->ports[i].up = false;
+    }
+}
+
+void sf_check_mark(const struct sf_findings *findings, const struct sf_facts *facts,
+                   struct sf_summary *summary)
+{
+    for (int i = 0; i < findings->count; i++) {
+        const struct sf_finding *finding = &findings->items[i];
+        enum sf_breaks breaks = finding->kind->breaks;
+
+        if (finding->severity != SF_SEVERITY_ERROR || finding->kind->scope != SF_SCOPE_PUBLISHED)
+            continue;
+        if (breaks == SF_BREAKS_NETWORK || breaks == SF_BREAKS_ALL)
+            mark_ports(facts, breaks == SF_BREAKS_ALL ? UINT64_MAX : finding->ports, summary);
+        if (breaks == SF_BREAKS_NVLINK || breaks == SF_BREAKS_ALL)
+            summary->nvlink_fault = true;
+        if (breaks == SF_BREAKS_GDR)
+            summary->gdr = false;
+    }
+}

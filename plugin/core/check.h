@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The checks behind the prolog, the start of a task and `sfabric check`. */
+#ifndef SF_CHECK_H
+#define SF_CHECK_H
+
+#include "plugin/core/finding.h"
+#include "plugin/core/host.h"
+#include "plugin/core/plan.h"
+#include "plugin/core/settings.h"
+
+enum sf_stage {
+    SF_STAGE_NODE = 1, /* the hardware; needs `host` */
+    SF_STAGE_TASK = 2, /* what one process meets, and the job's settings; needs `settings` */
+};
+
+/* What is checked, and where the findings go. */
+struct sf_check {
+    const struct sf_plan *plan;
+    struct sf_findings *findings;
+
+    const struct sf_host *host;
+    const struct sf_conf_node *declared; /* this node's line in fabric.conf, or NULL */
+    bool every_port;                     /* judge the PCIe path of ports that are not rails too */
+
+    const struct sf_settings *settings;
+    const char *root; /* "" for this machine, a capture's directory, or NULL if there is no tree */
+    int local_tasks;  /* of the step; 0 outside a step */
+};
+
+void sf_check_run(const struct sf_check *check, unsigned stages);
+
+/* Takes from the summary what the findings would stop a launch for, so the controller avoids it. */
+void sf_check_mark(const struct sf_findings *findings, const struct sf_facts *facts,
+                   struct sf_summary *summary);
+
+/*
+ * Whether the allocation has what a step asks for. `nodes` is the step's hostlist, or NULL for all
+ * of the job's. If not, says what is lacking.
+ */
+bool sf_check_step(const struct sf_plan *plan, const struct sf_request *step, const char *nodes,
+                   struct sf_error *why);
+
+/* For the files that hold the checks. */
+
+/* Weighs a finding by the site's allow-list and the job's promise, and adds it. */
+void sf_check_add(const struct sf_check *check, struct sf_finding finding);
+/* Adds one that is about this node, and about these ports of it. */
+void sf_check_node(const struct sf_check *check, enum sf_finding_id id, uint64_t ports,
+                   const char *format, ...) SF_PRINTF(4, 5);
+/* Adds one that is about a setting, after its origin, name and value. */
+void sf_check_setting(const struct sf_check *check, enum sf_finding_id id,
+                      const struct sf_setting *setting, const char *format, ...) SF_PRINTF(4, 5);
+
+void sf_check_rails(const struct sf_check *check);
+void sf_check_counters(const struct sf_check *check);
+void sf_check_pkeys(const struct sf_check *check);
+void sf_check_addresses(const struct sf_check *check);
+void sf_check_unused_ports(const struct sf_check *check);
+void sf_check_pcie(const struct sf_check *check);
+void sf_check_gpudirect(const struct sf_check *check);
+void sf_check_nvlinks(const struct sf_check *check);
+void sf_check_nvlink_domain(const struct sf_check *check);
+void sf_check_devices(const struct sf_check *check);
+void sf_check_memlock(const struct sf_check *check);
+void sf_check_gpu_peers(const struct sf_check *check);
+void sf_check_settings(const struct sf_check *check);
+
+#endif

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The PCIe paths of a node's GPUs and adapters, and whether GPUDirect RDMA can use them. */
+#include <stdio.h>
+
+#include "plugin/core/check.h"
+
+static void report_link(const struct sf_check *check, const struct sf_host_link *link,
+                        uint64_t ports, uint32_t gpus)
+{
+    struct sf_text behind = {0};
+
+    sf_plan_name_ports(check->plan->facts, ports, &behind);
+    for (int i = 0; i < check->plan->facts->gpu_count; i++)
+        if (gpus & sf_bit(i))
+            sf_text_printf(&behind, "%sGPU %d", behind.length ? ", " : "", i);
+    sf_check_node(check, ports ? SF_FINDING_PCIE_SLOW : SF_FINDING_GPU_PCIE_SLOW, ports,
+                  "the PCIe link of %s, on the path of %s, trained at %g GT/s x%d, though both "
+                  "ends can do %g GT/s x%d; reseat the card or its riser, and power-cycle",
+                  link->pci, sf_text_get(&behind), link->speed / 1000.0, link->width,
+                  link->best_speed / 1000.0, link->best_width);
+    sf_text_free(&behind);
+}
+
+void sf_check_pcie(const struct sf_check *check)
+{
+    for (int i = 0; i < check->host->link_count; i++) {
+        const struct sf_host_link *link = &check->host->links[i];
+        uint64_t ports = link->ports & (check->every_port ? UINT64_MAX : check->plan->rail_mask);
+        uint32_t gpus = link->gpus & check->plan->gpus;
+
+        if (ports || gpus)
+            report_link(check, link, ports, gpus);
+    }
+}
+
+static void check_acs(const struct sf_check *check)
+{
+    const struct sf_host *host = check->host;
+    struct sf_text bridges = {0};
+
+    for (int i = 0; i < host->bridge_count; i++)
+        if (host->bridges[i].ports & check->plan->rail_mask)
+            sf_text_printf(&bridges, "%s%s", bridges.length ? ", " : "", host->bridges[i].pci);
+    if (bridges.length && host->virtual_machine)
+        sf_check_node(check, SF_FINDING_ACS_VIRTUAL, 0,
+                      "ACS redirects on %s, as a virtual machine needs; GPUDirect RDMA then "
+                      "relies on ATS in the adapters",
+                      sf_text_get(&bridges));
+    else if (bridges.length)
+        sf_check_node(check, SF_FINDING_ACS_REDIRECT, 0,
+                      "ACS sends traffic between GPUs and adapters through the CPU, which slows "
+                      "or hangs GPUDirect RDMA; turn it off in the firmware, or with setpci -s "
+                      "BRIDGE ECAP_ACS+6.w=0, on %s",
+                      sf_text_get(&bridges));
+    else if (host->acs_unreadable & check->plan->rail_mask)
+        sf_check_node(check, SF_FINDING_ACS_UNKNOWN, 0,
+                      "ACS on the bridges between GPUs and adapters is unknown: only root can "
+                      "read it");
+    sf_text_free(&bridges);
+}
+
+static void check_iommu(const struct sf_check *check)
+{
+    uint64_t ports = check->host->translated & check->plan->rail_mask;
+    struct sf_text names = {0};
+
+    sf_plan_name_ports(check->plan->facts, ports, &names);
+    if (ports && !check->host->virtual_machine)
+        sf_check_node(check, SF_FINDING_IOMMU_TRANSLATES, ports,
+                      "the IOMMU translates addresses for %s, which can slow or break GPUDirect "
+                      "RDMA; boot with iommu=pt",
+                      sf_text_get(&names));
+    sf_text_free(&names);
+}
+
+void sf_check_gpudirect(const struct sf_check *check)
+{
+    const struct sf_plan *plan = check->plan;
+    enum sf_gdr gdr = plan->facts->gdr;
+
+    if (!plan->rail_count || !(plan->gpus || plan->request.gdr))
+        return;
+    if (gdr == SF_GDR_NONE)
+        sf_check_node(check, SF_FINDING_GDR_MISSING, 0,
+                      "GPUDirect RDMA has neither nvidia_peermem nor dma-buf, so traffic goes "
+                      "through host memory; load nvidia_peermem, or use the open kernel driver");
+    else if (gdr != SF_GDR_UNKNOWN)
+        sf_check_node(check, SF_FINDING_GDR_MECHANISM, 0, "GPUDirect RDMA uses %s",
+                      gdr == SF_GDR_PEERMEM ? "peermem" : "dma-buf");
+    check_acs(check);
+    check_iommu(check);
+}

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What only a process of the job can find out: its device cgroup and its limits. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "plugin/core/check.h"
+
+#define IMEX_CHANNELS "/dev/nvidia-caps-imex-channels"
+#define CAP_IPC_LOCK_BIT 14
+#define MEMLOCK_FATAL (1ULL << 20) /* below this, NCCL cannot register even its first buffers */
+#define MEMLOCK_AMPLE (1ULL << 30)
+
+/* 0 or an errno. access() meets the device cgroup too, and does not wake the device. */
+static int try_device(const char *root, const char *directory, const char *name)
+{
+    char path[PATH_MAX];
+
+    if (snprintf(path, sizeof(path), "%s%s/%s", root, directory, name) >= (int)sizeof(path))
+        return ENAMETOOLONG;
+    return access(path, R_OK | W_OK) == 0 ? 0 : errno;
+}
+
+static void check_adapter(const struct sf_check *check, int index)
+{
+    const struct sf_port *port = &check->plan->facts->ports[index];
+    char name[SF_NAME_SIZE];
+
+    if (!sf_host_find(name, sizeof(name), "uverbs", check->root,
+                      "/sys/class/infiniband/%s/device/infiniband_verbs", port->device))
+        return;
+
+    int problem = try_device(check->root, "/dev/infiniband", name);
+
+    if (problem)
+        sf_check_node(check, SF_FINDING_DEVICE_BLOCKED, sf_bit(index),
+                      "cannot open /dev/infiniband/%s, the device of %s (%s); %s", name, port->name,
+                      strerror(problem),
+                      problem == EPERM    ? "a device cgroup blocks it: check gres.conf"
+                      : problem == ENOENT ? "load ib_uverbs, or mount it in the container"
+                                          : "check its mode and udev's rules");
+}
+
+static void check_imex_channel(const struct sf_check *check)
+{
+    char name[SF_NAME_SIZE];
+    int problem = 0;
+
+    if (!sf_host_find(name, sizeof(name), "channel", check->root, IMEX_CHANNELS)) {
+        problem = ENOENT;
+    } else if (try_device(check->root, IMEX_CHANNELS, name)) {
+        /* Where each job has its own channel, the first in the listing may be another's. */
+        problem = EACCES;
+        for (int i = 0; i < 2048 && problem; i++) {
+            snprintf(name, sizeof(name), "channel%d", i);
+            if (!try_device(check->root, IMEX_CHANNELS, name))
+                problem = 0;
+        }
+    }
+    if (problem)
+        sf_check_node(check, SF_FINDING_IMEX_CHANNEL, 0,
+                      "%s in " IMEX_CHANNELS ", so NCCL cannot use NVLink between nodes; create "
+                      "channel0, or use SwitchType=switch/nvidia_imex",
+                      problem == ENOENT ? "there is no IMEX channel" : "no IMEX channel opens");
+}
+
+void sf_check_devices(const struct sf_check *check)
+{
+    const struct sf_plan *plan = check->plan;
+
+    if (!check->root)
+        return;
+    /* A capture without the directory does not show it; a live node without it lacks it. */
+    if (!*check->root || sf_host_exists(check->root, "/dev/infiniband"))
+        for (int i = 0; i < plan->rail_count; i++)
+            check_adapter(check, plan->rails[i]);
+    if (sf_plan_spans_nvlink(plan) && sf_host_shows_imex(check->root))
+        check_imex_channel(check);
+}
+
+static bool may_lock_all(void)
+{
+    char status[4096];
+    const char *line = sf_host_read(status, sizeof(status), "", "/proc/self/status")
+                           ? strstr(status, "CapEff:")
+                           : NULL;
+
+    return line && strtoull(line + strlen("CapEff:"), NULL, 16) & sf_bit(CAP_IPC_LOCK_BIT);
+}
+
+/* The hard limit, since a task's soft limit is raised to it. RLIM_INFINITY if it is unknown. */
+static unsigned long long memlock_limit(const char *root)
+{
+    struct rlimit limit;
+    char limits[4096];
+    char hard[32];
+
+    if (!*root)
+        return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 ? limit.rlim_max : RLIM_INFINITY;
+
+    const char *line = sf_host_read(limits, sizeof(limits), root, "/proc/self/limits")
+                           ? strstr(limits, "Max locked memory")
+                           : NULL;
+
+    if (!line || sscanf(line, "Max locked memory %*s %31[0-9]", hard) != 1)
+        return RLIM_INFINITY;
+    return strtoull(hard, NULL, 10);
+}
+
+void sf_check_memlock(const struct sf_check *check)
+{
+    if (!check->root || !check->plan->rail_count)
+        return;
+
+    unsigned long long bytes = memlock_limit(check->root);
+
+    if (bytes >= MEMLOCK_AMPLE || (!*check->root && may_lock_all()))
+        return;
+    sf_check_node(check,
+                  bytes < MEMLOCK_FATAL ? SF_FINDING_MEMLOCK_LOW : SF_FINDING_MEMLOCK_LIMITED, 0,
+                  "the hard memlock limit is %llu KiB, expected unlimited, so registering memory "
+                  "%s; set LimitMEMLOCK=infinity in slurmd's systemd unit",
+                  bytes >> 10, bytes < MEMLOCK_FATAL ? "fails" : "may fail");
+}
+
+static int count_items(const char *list)
+{
+    int count = list && *list;
+
+    for (; list && *list; list++)
+        count += *list == ',';
+    return count;
+}
+
+void sf_check_gpu_peers(const struct sf_check *check)
+{
+    const struct sf_plan *plan = check->plan;
+    const char *binding = sf_settings_get(check->settings, "SLURMD_TRES_BIND");
+    int open_gpus = 0;
+    int blocked = 0;
+
+    if (!check->root || check->local_tasks < 2 ||
+        !((binding && strstr(binding, "gpu:") && !strstr(binding, "gpu:none")) ||
+          sf_settings_get(check->settings, "SLURM_GPUS_PER_TASK")))
+        return;
+    for (int i = 0; i < plan->facts->gpu_count; i++) {
+        char name[SF_NAME_SIZE];
+
+        if (!(plan->gpus & sf_bit(i)) || !plan->facts->gpus[i].nvlinks)
+            continue;
+        snprintf(name, sizeof(name), "nvidia%d", plan->facts->gpus[i].minor);
+
+        int problem = try_device(check->root, "/dev", name);
+
+        open_gpus += !problem;
+        blocked += problem == EPERM || problem == EACCES;
+    }
+    /* With allow-task-sharing a task opens more GPUs than it is told to use. */
+    if (blocked &&
+        open_gpus <= count_items(sf_settings_get(check->settings, "CUDA_VISIBLE_DEVICES")))
+        sf_check_add(check, sf_finding_make(SF_FINDING_GPUS_HIDDEN,
+                                            "the device cgroup hides each task's GPUs from the "
+                                            "other tasks, so NCCL cannot use NVLink between them; "
+                                            "use --gpus-per-node instead of --gpus-per-task, or "
+                                            "add --gres-flags=allow-task-sharing (Slurm 23.11)"));
+}

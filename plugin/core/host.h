@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the checks know of a node beyond its facts. Whatever could not be read is left at zero. */
+#ifndef SF_HOST_H
+#define SF_HOST_H
+
+#include "plugin/core/facts.h"
+
+#define SF_HOST_LINKS 64
+#define SF_HOST_BRIDGES 128
+#define SF_HOST_COUNTERS 4
+
+/* The files of a port's counters directory that count faults of the link itself. */
+extern const char *const sf_host_counter_names[SF_HOST_COUNTERS];
+
+/* A PCIe link that trained below what both of its ends can do. Speeds are in MT/s. */
+struct sf_host_link {
+    char pci[SF_PCI_SIZE]; /* the end further from the CPU */
+    int speed;
+    int best_speed;
+    int width;
+    int best_width;
+    uint64_t ports; /* what lies behind it */
+    uint32_t gpus;
+};
+
+/* A switch port between a GPU and an adapter that sends their traffic up to the CPU. */
+struct sf_host_bridge {
+    char pci[SF_PCI_SIZE];
+    uint64_t ports;
+};
+
+/* Masks hold indexes into the facts' arrays. */
+struct sf_host {
+    bool virtual_machine; /* looked up only if there is ACS or an IOMMU to judge */
+    int link_count;
+    struct sf_host_link links[SF_HOST_LINKS];
+    int bridge_count;
+    struct sf_host_bridge bridges[SF_HOST_BRIDGES];
+    uint64_t acs_unreadable; /* ports whose bridges only root may look at */
+    uint64_t translated;     /* ports that share a switch with a GPU, under a translating IOMMU */
+    uint64_t no_routable_gid;
+    bool imex_stopped;
+
+    uint64_t counted; /* the ports that have counters */
+    uint64_t counters[SF_MAX_PORTS][SF_HOST_COUNTERS];
+    uint64_t risen[SF_MAX_PORTS][SF_HOST_COUNTERS]; /* since the last health check */
+};
+
+enum sf_gid {
+    SF_GID_UNKNOWN,
+    SF_GID_EMPTY,
+    SF_GID_V1,
+    SF_GID_LINK_LOCAL,
+    SF_GID_ROUTABLE,
+};
+
+/*
+ * These read below `root`, which is "" for this machine. Tasks call them too, so they need no
+ * library and no privilege.
+ */
+
+/* The start of a file, without white space at its end. False if it cannot be read. */
+bool sf_host_read(char *buffer, size_t size, const char *root, const char *format, ...)
+    SF_PRINTF(4, 5);
+bool sf_host_exists(const char *root, const char *format, ...) SF_PRINTF(2, 3);
+/* The first entry of a directory that starts with `prefix`. False if there is none. */
+bool sf_host_find(char *name, size_t size, const char *prefix, const char *root, const char *format,
+                  ...) SF_PRINTF(5, 6);
+
+enum sf_gid sf_host_gid(const char *root, const struct sf_port *port, int index);
+/* Whether the tree shows the NVIDIA driver's IMEX support, so that what is missing is a fault. */
+bool sf_host_shows_imex(const char *root);
+
+#endif

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/launch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "plugin/core/file.h"
+
+#define SIZE_LIMIT (4 << 20)
+
+static const char *const state_keys[] = {"unchecked", "go", "stop"};
+
+void sf_launch_path(char path[SF_LAUNCH_PATH_SIZE], uint32_t job_id, const char *ending)
+{
+    snprintf(path, SF_LAUNCH_PATH_SIZE, SF_LAUNCH_DIR "/%" PRIu32 ".%s", job_id, ending);
+}
+
+char *sf_launch_format(const struct sf_launch *launch)
+{
+    struct json_object *json = sf_json_create(SF_LAUNCH_FORMAT);
+    char *verdict = json ? sf_verdict_format(launch->verdict) : NULL;
+    char *copy = NULL;
+
+    if (verdict) {
+        sf_json_add_int(json, "job", launch->job_id);
+        sf_json_add_int(json, "leader", launch->leader_id);
+        sf_json_add_string(json, "node", launch->node);
+        sf_json_add_bool(json, "first", launch->first);
+        sf_json_add_string(json, "option", launch->option);
+        sf_json_add_int(json, "gpus", launch->gpus);
+        sf_json_add_string(json, "verdict", verdict);
+        sf_json_add_string(json, "state", state_keys[launch->state]);
+        sf_findings_to_json(&launch->findings, json);
+        if (launch->state == SF_LAUNCH_GO)
+            json_object_object_add(json, "facts", sf_facts_to_json(&launch->facts));
+
+        const char *text = json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE);
+
+        copy = text ? strdup(text) : NULL;
+    }
+    free(verdict);
+    json_object_put(json);
+    return copy;
+}
+
+static uint32_t read_unsigned(struct json_object *json, const char *key)
+{
+    return (uint32_t)json_object_get_int64(sf_json_member(json, key, json_type_int));
+}
+
+static int read_launch(struct sf_launch *launch, struct json_object *json, struct sf_error *error)
+{
+    struct json_object *facts = sf_json_member(json, "facts", json_type_object);
+
+    launch->job_id = read_unsigned(json, "job");
+    launch->leader_id = read_unsigned(json, "leader");
+    launch->gpus = read_unsigned(json, "gpus");
+    launch->first = sf_json_bool(json, "first");
+    SF_COPY(launch->node, sf_json_string(json, "node", ""));
+    SF_COPY(launch->option, sf_json_string(json, "option", ""));
+    for (size_t i = 0; i < SF_COUNT(state_keys); i++)
+        if (strcmp(state_keys[i], sf_json_string(json, "state", "")) == 0)
+            launch->state = (enum sf_launch_state)i;
+    sf_findings_from_json(&launch->findings, json);
+    launch->verdict = sf_verdict_parse(sf_json_string(json, "verdict", ""), error);
+    if (!launch->verdict)
+        return -1;
+    return facts ? sf_facts_from_json(&launch->facts, facts, error) : 0;
+}
+
+struct sf_launch *sf_launch_parse(const char *text, size_t length, const char *path,
+                                  struct sf_error *error)
+{
+    struct json_object *json =
+        sf_json_parse(text, length, path, "launch record", SF_LAUNCH_FORMAT, error);
+    struct sf_launch *launch = json ? calloc(1, sizeof(*launch)) : NULL;
+
+    if (json && (launch ? read_launch(launch, json, error) : sf_fail_memory(error)) < 0) {
+        sf_launch_destroy(launch);
+        launch = NULL;
+    }
+    json_object_put(json);
+    return launch;
+}
+
+struct sf_launch *sf_launch_load(uint32_t job_id, struct sf_error *error)
+{
+    char path[SF_LAUNCH_PATH_SIZE];
+    size_t length = 0;
+
+    sf_launch_path(path, job_id, "json");
+
+    char *text = sf_file_read_regular(path, SIZE_LIMIT, &length, error);
+
+    if (!text)
+        return NULL;
+
+    struct sf_launch *launch = sf_launch_parse(text, length, path, error);
+
+    free(text);
+    if (!launch)
+        errno = EINVAL;
+    return launch;
+}
+
+int sf_launch_make_directory(const char *path, struct sf_error *error)
+{
+    struct stat status;
+
+    /* chmod, because a daemon's umask may be stricter. */
+    if ((mkdir(path, 0755) == 0 ? chmod(path, 0755) < 0 : errno != EEXIST) ||
+        lstat(path, &status) < 0)
+        return sf_fail(error, "%s: cannot create: %s", path, strerror(errno));
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 022)
+        return sf_fail(error, "%s: not a directory that only its owner, uid %u, can write to", path,
+                       (unsigned)geteuid());
+    return 0;
+}
+
+int sf_launch_save(const struct sf_launch *launch, struct sf_error *error)
+{
+    char path[SF_LAUNCH_PATH_SIZE];
+
+    if (sf_launch_make_directory(SF_STATE_DIR, error) < 0 ||
+        sf_launch_make_directory(SF_LAUNCH_DIR, error) < 0)
+        return -1;
+    sf_launch_path(path, launch->job_id, "json");
+
+    char *text = sf_launch_format(launch);
+    int status =
+        text ? sf_file_replace(path, text, strlen(text), 0644, error) : sf_fail_memory(error);
+
+    free(text);
+    return status;
+}
+
+void sf_launch_destroy(struct sf_launch *launch)
+{
+    if (!launch)
+        return;
+    sf_verdict_destroy(launch->verdict);
+    sf_findings_free(&launch->findings);
+    free(launch);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The root-owned record of one job on one node. The prolog writes it, `sfabric check` completes it,
+ * the tasks and the user's commands read it, and the epilog removes it.
+ */
+#ifndef SF_LAUNCH_H
+#define SF_LAUNCH_H
+
+#include "plugin/core/finding.h"
+#include "plugin/core/plan.h"
+
+#define SF_LAUNCH_FORMAT 1
+#define SF_LAUNCH_DIR SF_STATE_DIR "/jobs"
+#define SF_LAUNCH_PATH_SIZE (sizeof(SF_LAUNCH_DIR) + 24)
+
+enum sf_launch_state {
+    SF_LAUNCH_UNCHECKED, /* as the prolog first writes it, so that a check that dies fails closed */
+    SF_LAUNCH_GO,
+    SF_LAUNCH_STOP,
+};
+
+struct sf_launch {
+    uint32_t job_id;
+    uint32_t leader_id; /* of a heterogeneous job's first component; otherwise the job's own */
+    char node[SF_NAME_SIZE];
+    bool first;                      /* the node that speaks for the job */
+    char option[SF_REQUEST_MAX + 1]; /* --fabric= as the job gave it, or "" */
+    uint32_t gpus;                   /* by GRES index */
+    struct sf_verdict *verdict;      /* without groups if no controller made it; never NULL */
+
+    enum sf_launch_state state;
+    struct sf_findings findings;
+    struct sf_facts facts; /* all unknown until the node has been probed */
+};
+
+/* The job's file with this ending; "json" is the record. */
+void sf_launch_path(char path[SF_LAUNCH_PATH_SIZE], uint32_t job_id, const char *ending);
+
+/* NULL, with errno ENOENT, for a job that has none. */
+struct sf_launch *sf_launch_load(uint32_t job_id, struct sf_error *error);
+int sf_launch_save(const struct sf_launch *launch, struct sf_error *error);
+void sf_launch_destroy(struct sf_launch *launch);
+
+/* The stored form, which the caller frees, and its inverse. */
+char *sf_launch_format(const struct sf_launch *launch);
+struct sf_launch *sf_launch_parse(const char *text, size_t length, const char *path,
+                                  struct sf_error *error);
+
+/* Makes a directory that all may read, or accepts one that only we can write to. */
+int sf_launch_make_directory(const char *path, struct sf_error *error);
+
+#endif

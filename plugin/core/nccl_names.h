@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The variables that NCCL reads. Plugins and frameworks add others, so an unknown name is no fault.
+ */
+#ifndef SF_NCCL_NAMES_H
+#define SF_NCCL_NAMES_H
+
+#include "plugin/core/base.h"
+
+enum sf_nccl_name {
+    SF_NCCL_NAME_UNKNOWN,
+    SF_NCCL_NAME_NUMBER, /* read with strtoll */
+    SF_NCCL_NAME_TEXT,
+    SF_NCCL_NAME_DEAD, /* last read by 2.4 or earlier */
+};
+
+enum sf_nccl_name sf_nccl_name_kind(const char *name);
+
+/* Whether an unknown name looks like a slip of the keys for a known one, and for which. */
+bool sf_nccl_name_suggest(const char *name, char meant[SF_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/plan.h"
+
+#include <string.h>
+
+#define FULL_MEMBER 0x8000
+
+struct sf_verdict sf_plan_local_verdict(const struct sf_request *request,
+                                        const struct sf_policy *policy, int node_count)
+{
+    struct sf_verdict verdict = {
+        .request = request ? *request : (struct sf_request){.automatic = true},
+        .policy = *policy,
+        .node_count = node_count,
+    };
+
+    if (node_count == 1)
+        sf_request_drop_network(&verdict.request);
+    verdict.rails = verdict.request.rails;
+    verdict.gbps = verdict.request.gbps;
+    return verdict;
+}
+
+int sf_plan_find_port(const struct sf_facts *facts, const char *name, size_t length)
+{
+    for (int i = 0; i < facts->port_count; i++)
+        if (strncmp(facts->ports[i].name, name, length) == 0 && !facts->ports[i].name[length])
+            return i;
+    return -1;
+}
+
+int sf_plan_pkey_index(const struct sf_port *port, int pkey)
+{
+    for (int i = 0; i < port->pkey_count; i++)
+        if (port->pkeys[i].value == (pkey | FULL_MEMBER))
+            return port->pkeys[i].index;
+    return -1;
+}
+
+void sf_plan_name_ports(const struct sf_facts *facts, uint64_t ports, struct sf_text *text)
+{
+    const char *separator = "";
+
+    for (int i = 0; i < facts->port_count; i++) {
+        if (ports & sf_bit(i)) {
+            sf_text_printf(text, "%s%s", separator, facts->ports[i].name);
+            separator = ", ";
+        }
+    }
+}
+
+bool sf_plan_spans_nvlink(const struct sf_plan *plan)
+{
+    return plan->verdict->node_count > 1 && plan->gpus && *plan->facts->domain;
+}
+
+static void add_rail(struct sf_plan *plan, int port)
+{
+    if (port < 0 || plan->rail_mask & sf_bit(port))
+        return;
+    plan->rails[plan->rail_count++] = port;
+    plan->rail_mask |= sf_bit(port);
+}
+
+static void take_listed_rails(struct sf_plan *plan)
+{
+    for (const char *name = plan->group->ports; *name;) {
+        size_t length = strcspn(name, ",");
+
+        add_rail(plan, sf_plan_find_port(plan->facts, name, length));
+        name += length + (name[length] == ',');
+    }
+}
+
+static void take_own_rails(struct sf_plan *plan)
+{
+    int promised = plan->verdict->rails;
+    /* The controller's count is what every node has; rails=N alone is only a minimum. */
+    int most = plan->group && promised ? promised : SF_MAX_PORTS;
+    uint64_t dead = 0;
+
+    for (int i = 0; i < plan->facts->port_count; i++) {
+        const struct sf_port *port = &plan->facts->ports[i];
+
+        if (port->layer != SF_LAYER_UNKNOWN && !sf_request_takes_layer(&plan->request, port->layer))
+            continue;
+        if (port->compute && plan->rail_count < most)
+            add_rail(plan, i);
+        else if (port->dead_rail)
+            dead |= sf_bit(i);
+    }
+    if (!promised || plan->rail_count < promised)
+        plan->needed = dead;
+}
+
+/* Whether every rail whose table is known is a full member. */
+static bool rails_share_pkey(const struct sf_plan *plan, int pkey)
+{
+    for (int i = 0; i < plan->rail_count; i++) {
+        const struct sf_port *port = &plan->facts->ports[plan->rails[i]];
+
+        if (port->pkey_count && sf_plan_pkey_index(port, pkey) < 0)
+            return false;
+    }
+    return true;
+}
+
+static void choose_pkey(struct sf_plan *plan)
+{
+    const struct sf_port *first = &plan->facts->ports[plan->rails[0]];
+
+    plan->pkey = plan->verdict->pkey;
+    for (int i = 0; i < first->pkey_count && !plan->pkey; i++)
+        if (rails_share_pkey(plan, first->pkeys[i].value & ~FULL_MEMBER))
+            plan->pkey = first->pkeys[i].value & ~FULL_MEMBER;
+    if (plan->pkey)
+        plan->pkey_index = sf_plan_pkey_index(first, plan->pkey);
+}
+
+static void choose_interface(struct sf_plan *plan)
+{
+    const char *name = plan->verdict->policy.interface;
+    const char *subnet = plan->verdict->subnet;
+    int fit = 0;
+
+    for (int i = 0; i < plan->facts->interface_count; i++) {
+        const struct sf_interface *interface = &plan->facts->interfaces[i];
+        bool wanted =
+            name ? strcmp(interface->name, name) == 0 && interface->up
+                 : interface->bootstrap && (!*subnet || strcmp(interface->subnet, subnet) == 0);
+
+        fit += interface->bootstrap;
+        if (wanted && !plan->interface)
+            plan->interface = interface;
+    }
+    /* Nodes that share no subnet are routed; which of several interfaces leads there is a guess. */
+    plan->interface_shared = plan->interface && (name || *subnet || !plan->group || fit == 1);
+}
+
+static void choose_gpus(struct sf_plan *plan, uint32_t gres_gpus)
+{
+    const struct sf_facts *facts = plan->facts;
+    bool linked = facts->nvswitch;
+
+    plan->whole_node = gres_gpus == SF_ALL_GPUS;
+    for (int i = 0; i < facts->gpu_count; i++) {
+        int index = facts->gpus[i].gres_index;
+
+        if (plan->whole_node || (index >= 0 && index < SF_MAX_GPUS && gres_gpus & sf_bit(index)))
+            plan->gpus |= sf_bit(i);
+        linked |= facts->gpus[i].nvlinks > 0;
+    }
+    if (plan->request.automatic)
+        plan->request.nvlink = plan->gpus && (linked || *facts->nvml_error);
+}
+
+void sf_plan_init(struct sf_plan *plan, const char *node, const struct sf_facts *facts,
+                  const struct sf_verdict *verdict, uint32_t gres_gpus)
+{
+    *plan = (struct sf_plan){
+        .node = node,
+        .facts = facts,
+        .verdict = verdict,
+        .group = sf_verdict_find(verdict, node),
+        .request = verdict->request,
+        .layer = verdict->layer,
+        .pkey_index = -1,
+    };
+    choose_gpus(plan, gres_gpus);
+    if (verdict->node_count == 1)
+        return;
+    choose_interface(plan);
+
+    if (plan->group && *plan->group->ports && plan->request.network)
+        take_listed_rails(plan);
+    else if (plan->request.network || plan->request.automatic)
+        take_own_rails(plan);
+    plan->needed |= plan->rail_mask;
+    if (plan->request.automatic && (plan->needed || plan->request.rails))
+        plan->request.network = SF_NETWORK_RDMA;
+    if (plan->layer == SF_LAYER_UNKNOWN && plan->rail_count)
+        plan->layer = facts->ports[plan->rails[0]].layer;
+    if (plan->layer == SF_LAYER_IB && plan->rail_count)
+        choose_pkey(plan);
+}

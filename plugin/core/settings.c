@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/settings.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/file.h"
+#include "plugin/core/text.h"
+
+static void free_setting(struct sf_setting *setting)
+{
+    free(setting->name);
+    free(setting->value);
+    free(setting->origin);
+}
+
+struct sf_setting *sf_settings_add(struct sf_settings *settings, const char *name, size_t length,
+                                   const char *value, const char *origin)
+{
+    struct sf_setting setting = {
+        .name = strndup(name, length),
+        .value = value ? strdup(value) : NULL,
+        .origin = origin ? strdup(origin) : NULL,
+    };
+    struct sf_setting *items = NULL;
+
+    if (settings->count < SF_SETTINGS_MAX && setting.name && !value == !setting.value &&
+        !origin == !setting.origin)
+        items = realloc(settings->items, ((settings->count | 63) + 1) * sizeof(*items));
+    if (!items) {
+        free_setting(&setting);
+        settings->failed = true;
+        return NULL;
+    }
+    settings->items = items;
+    items[settings->count] = setting;
+    return &items[settings->count++];
+}
+
+void sf_settings_remove(struct sf_settings *settings, struct sf_setting *setting)
+{
+    free_setting(setting);
+    settings->count--;
+    memmove(setting, setting + 1, (settings->items + settings->count - setting) * sizeof(*setting));
+}
+
+void sf_settings_free(struct sf_settings *settings)
+{
+    for (int i = 0; i < settings->count; i++)
+        free_setting(&settings->items[i]);
+    free(settings->items);
+    *settings = (struct sf_settings){0};
+}
+
+struct sf_setting *sf_settings_find(const struct sf_settings *settings, const char *name)
+{
+    for (int i = 0; i < settings->count; i++) {
+        struct sf_setting *setting = &settings->items[i];
+
+        if (!setting->ignored && !setting->replaced && strcmp(setting->name, name) == 0)
+            return setting;
+    }
+    return NULL;
+}
+
+const char *sf_settings_get(const struct sf_settings *settings, const char *name)
+{
+    const struct sf_setting *setting = sf_settings_find(settings, name);
+
+    return setting ? setting->value : NULL;
+}
+
+void sf_settings_read_environment(struct sf_settings *settings, char *const *environment)
+{
+    for (; environment && *environment; environment++) {
+        const char *equals = strchr(*environment, '=');
+
+        if (equals)
+            sf_settings_add(settings, *environment, equals - *environment, equals + 1, NULL);
+    }
+}
+
+/* NCCL takes all that stands before the first '=' as the name. Finds the name that was meant. */
+static char *meant_name(char *name, const char **flaw)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t length = strlen(name);
+
+    if (strncmp(name, mark, strlen(mark)) == 0) {
+        *flaw = "NCCL ignores a line that starts with a byte-order mark; save the file without it";
+        name += strlen(mark);
+    }
+    name = sf_text_trim(name);
+    if (strncmp(name, "export", 6) == 0 && (name[6] == ' ' || name[6] == '\t')) {
+        *flaw = "NCCL ignores a line that starts with \"export\"; write NAME=value alone";
+        name = sf_text_trim(name + 6);
+    }
+    if (!*flaw && strlen(name) != length)
+        *flaw = "NCCL ignores a line with white space around the name; remove it";
+    return name;
+}
+
+/* Takes a carriage return off, as recent releases do. The rest stays as NCCL will see it. */
+static const char *value_flaw(char *value)
+{
+    size_t length = strlen(value);
+    bool carriage_return = length && value[length - 1] == '\r';
+
+    if (carriage_return)
+        value[--length] = '\0';
+    if (*value == '"' || *value == '\'')
+        return "NCCL keeps the quotes as part of the value; remove them";
+    if (strstr(value, " #") || strstr(value, "\t#"))
+        return "NCCL keeps the comment as part of the value; move it to a line of its own";
+    if (length && (strchr(" \t", value[0]) || strchr(" \t", value[length - 1])))
+        return "NCCL keeps the white space as part of the value; remove it";
+    if (carriage_return)
+        return "most NCCL releases keep the CR of a CRLF line end in the value; save with LF ends";
+    return NULL;
+}
+
+static void parse_line(struct sf_settings *settings, char *line, const char *origin)
+{
+    char *value = strchr(line, '=');
+    const char *flaw = NULL;
+
+    if (!value)
+        return;
+    *value++ = '\0';
+
+    const char *name = meant_name(line, &flaw);
+    const char *other_flaw = value_flaw(value);
+
+    if (!*name || *name == '#' || strpbrk(name, " \t") || sf_settings_find(settings, name))
+        return;
+
+    struct sf_setting *setting = sf_settings_add(settings, name, strlen(name), value, origin);
+
+    if (setting) {
+        setting->from_conf = true;
+        setting->ignored = flaw != NULL;
+        setting->flaw = flaw ? flaw : other_flaw;
+    }
+}
+
+void sf_settings_parse_conf(struct sf_settings *settings, const char *text, const char *path)
+{
+    char *copy = strdup(text);
+    char *rest = copy;
+    int number = 0;
+
+    settings->failed |= !copy;
+    for (char *line; !settings->failed && (line = strsep(&rest, "\n"));) {
+        char origin[PATH_MAX + 16];
+
+        snprintf(origin, sizeof(origin), "%s:%d", path, ++number);
+        parse_line(settings, line, origin);
+    }
+    free(copy);
+}
+
+/* Like NCCL, passes over a file that cannot be read. */
+static void read_conf(struct sf_settings *settings, const char *directory, const char *name)
+{
+    char path[PATH_MAX];
+
+    if (snprintf(path, sizeof(path), "%s%s", directory, name) >= (int)sizeof(path))
+        return;
+
+    char *text = sf_file_read_regular(path, SF_NCCL_CONF_LIMIT, NULL, NULL);
+
+    if (text)
+        sf_settings_parse_conf(settings, text, path);
+    free(text);
+}
+
+void sf_settings_read_confs(struct sf_settings *settings, const char *home, const char *root)
+{
+    const char *chosen = sf_settings_get(settings, "NCCL_CONF_FILE");
+
+    if (chosen && *chosen)
+        read_conf(settings, "", chosen);
+    else if (home)
+        read_conf(settings, home, "/.nccl.conf");
+    if (root)
+        read_conf(settings, root, "/etc/nccl.conf");
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A job's own settings: its environment, the files that NCCL reads, and what its script sets. */
+#ifndef SF_SETTINGS_H
+#define SF_SETTINGS_H
+
+#include "plugin/core/error.h"
+
+#define SF_SETTINGS_MAX 16384
+#define SF_NCCL_CONF_LIMIT (256 << 10)
+
+struct sf_setting {
+    char *name;
+    char *value;      /* NULL if only running the script would tell */
+    char *origin;     /* "FILE:LINE", or NULL for the environment */
+    const char *flaw; /* how NCCL misreads this line of a file, or NULL */
+    bool ignored;     /* the flaw is such that NCCL never sees the setting */
+    bool from_conf;   /* a file on this node, which other nodes may not have */
+    bool per_rank;    /* the value depends on the task's rank */
+    bool replaced;    /* a script changes it later, after running something with it */
+};
+
+/* Starts as {0}. `failed` is set once memory has run out or there are too many. */
+struct sf_settings {
+    struct sf_setting *items;
+    int count;
+    bool failed;
+};
+
+/* Appends copies of the strings. The result is good until the next change, and NULL on failure. */
+struct sf_setting *sf_settings_add(struct sf_settings *settings, const char *name, size_t length,
+                                   const char *value, const char *origin);
+void sf_settings_remove(struct sf_settings *settings, struct sf_setting *setting);
+void sf_settings_free(struct sf_settings *settings);
+
+/* The setting in force, or NULL. */
+struct sf_setting *sf_settings_find(const struct sf_settings *settings, const char *name);
+/* Its value, or NULL. */
+const char *sf_settings_get(const struct sf_settings *settings, const char *name);
+
+void sf_settings_read_environment(struct sf_settings *settings, char *const *environment);
+
+/* Reads an nccl.conf as NCCL does: what is set already wins. */
+void sf_settings_parse_conf(struct sf_settings *settings, const char *text, const char *path);
+
+/*
+ * Reads $NCCL_CONF_FILE or else ~/.nccl.conf, then etc/nccl.conf under `root` unless that is NULL.
+ * The job chooses these paths, so call it only with the user's own rights.
+ */
+void sf_settings_read_confs(struct sf_settings *settings, const char *home, const char *root);
+
+#endif

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Decides what to believe of a job's spank_job_env, records that, and has `sfabric check` hold it
+ * against the hardware. Drivers and NVML can hang or crash, so they stay out of Slurm's processes.
+ */
+#include <errno.h>
+#include <limits.h>
+#include <slurm/slurm.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "plugin/core/hostlist.h"
+#include "plugin/spank/run.h"
+#include "plugin/spank/spank.h"
+
+/* Seconds, beyond the probe's own limit, for telling the controller of a fault. */
+#define REPORT_TIME 60
+
+/* slurmd's own settings. The type is public, and fixed within the release that may load us. */
+extern slurm_conf_t slurm_conf __attribute__((weak));
+
+static bool controller_configured(void)
+{
+    return &slurm_conf && slurm_conf.select_type && strstr(slurm_conf.select_type, "fabric");
+}
+
+/*
+ * A user can put any name in spank_job_env. Only our plugins in the controller replace them, and
+ * only with PrologFlags=Alloc does the controller's copy, not srun's, reach every node.
+ */
+static const char *from_controller(const char *name)
+{
+    return controller_configured() && slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC ? getenv(name)
+                                                                                  : NULL;
+}
+
+struct sf_conf *sf_spank_conf(struct sf_error *error)
+{
+    const char *beside = getenv("SLURM_CONF");
+    const char *slash = beside ? strrchr(beside, '/') : NULL;
+    char path[PATH_MAX];
+
+    if (!slash)
+        return sf_conf_parse("", 0, SF_CONF_NAME, error);
+    snprintf(path, sizeof(path), "%.*s/" SF_CONF_NAME, (int)(slash - beside), beside);
+    return sf_conf_load(path, error);
+}
+
+static uint32_t job_gpus(void)
+{
+    const char *list = getenv("SLURM_JOB_GPUS");
+    uint32_t gpus = 0;
+
+    for (char *end = NULL; list && *list; list = *end ? end + 1 : end) {
+        unsigned long index = strtoul(list, &end, 10);
+
+        if (end != list && index < SF_MAX_GPUS)
+            gpus |= sf_bit((int)index);
+    }
+    return gpus;
+}
+
+/* Fills in what slurmd says of the job. Returns the number of its nodes. */
+static int describe_job(struct sf_launch *launch, const char *option)
+{
+    const char *leader = getenv("SLURM_HET_JOB_ID");
+    const char *node = getenv("SLURMD_NODENAME");
+    const char *ranged = getenv("SLURM_NODELIST");
+    struct sf_hostlist nodes = {0};
+
+    launch->leader_id = leader ? (uint32_t)strtoul(leader, NULL, 10) : launch->job_id;
+    launch->gpus = job_gpus();
+    SF_COPY(launch->node, node ? node : "");
+    SF_COPY(launch->option, option ? option : "");
+    sf_text_defuse(launch->option, false);
+    if (ranged && sf_hostlist_expand(&nodes, ranged, NULL) == 0 && nodes.count)
+        launch->first =
+            launch->leader_id == launch->job_id && strcmp(nodes.names[0], launch->node) == 0;
+
+    /* The other components of a heterogeneous job have at least one node. */
+    int count = (nodes.count ? nodes.count : 1) + (leader != NULL);
+
+    sf_hostlist_free(&nodes);
+    return count;
+}
+
+/* Saves the record, and has the command complete it. Without a record, that ends the job. */
+static void check(const struct sf_launch *launch)
+{
+    char job[16];
+    char *const arguments[] = {SF_SPANK_COMMAND, "check", "--launch", job, NULL};
+    struct sf_error error;
+
+    snprintf(job, sizeof(job), "%u", launch->job_id);
+    if (sf_launch_save(launch, &error) < 0) {
+        slurm_error("fabric: job %s: %s", job, error.text);
+        if (launch->verdict->policy.report_only)
+            return;
+    }
+    if (sf_request_is_none(&launch->verdict->request) && launch->state == SF_LAUNCH_GO)
+        return;
+    if (sf_spank_run(arguments, launch->verdict->policy.probe_timeout + REPORT_TIME, &error) < 0)
+        slurm_error("fabric: job %s: %s", job, error.text);
+}
+
+static void refuse(struct sf_launch *launch, const char *why)
+{
+    sf_findings_add(&launch->findings,
+                    sf_finding_make(SF_FINDING_NO_VERDICT,
+                                    "nothing vouches for this job's placement, so it does not "
+                                    "run: %s",
+                                    why));
+    launch->state = SF_LAUNCH_STOP;
+    launch->verdict->policy.on_fault = SF_ON_FAULT_FAIL;
+    launch->verdict->policy.drain_on_fault = false;
+}
+
+/* `damage` says why the controller's verdict could not be read, if there was one. */
+static void check_without_verdict(struct sf_launch *launch, const char *option, const char *damage)
+{
+    struct sf_request request = {0};
+    struct sf_error error = {""};
+    int nodes = describe_job(launch, option);
+    bool valid = !option || sf_request_parse(&request, option, &error) == 0;
+
+    if (valid && !damage && sf_request_is_none(&request))
+        return;
+
+    struct sf_conf *conf = sf_spank_conf(valid ? &error : NULL);
+    struct sf_policy policy = conf ? conf->policy : (struct sf_policy){0};
+
+    if (nodes == 1 && __builtin_popcount(launch->gpus) < 2)
+        sf_request_drop_nvlink(&request);
+
+    struct sf_verdict verdict = sf_plan_local_verdict(&request, &policy, nodes);
+
+    launch->verdict = &verdict;
+    if (from_controller("SPANK_FABRIC_REPORT_ONLY") ||
+        (controller_configured() && policy.report_only)) {
+        verdict = (struct sf_verdict){.policy.report_only = true};
+        launch->state = SF_LAUNCH_GO;
+    } else if (damage || !valid || !conf) {
+        refuse(launch, damage ? damage : error.text);
+    } else if (controller_configured()) {
+        refuse(launch, slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC
+                           ? "the controller sent no verdict; submit it again, or ask an admin to "
+                             "run sfabric doctor"
+                           : "slurm.conf lacks PrologFlags=Alloc; ask an admin to run sfabric "
+                             "doctor");
+    } else if (sf_request_is_none(&verdict.request)) {
+        launch->state = SF_LAUNCH_GO;
+    }
+    check(launch);
+    launch->verdict = NULL;
+    sf_conf_destroy(conf);
+}
+
+void sf_spank_prolog(spank_t spank)
+{
+    const char *option = getenv("SPANK_" SF_REQUEST_VARIABLE);
+    const char *verdict = from_controller("SPANK_" SF_VERDICT_VARIABLE);
+    struct sf_error error;
+
+    /* A run that ended without an epilog must not speak for this one. */
+    sf_spank_epilog(spank);
+    if (!option && !verdict)
+        return;
+
+    struct sf_launch *launch = calloc(1, sizeof(*launch));
+
+    if (!launch || spank_get_item(spank, S_JOB_ID, &launch->job_id) != ESPANK_SUCCESS) {
+        slurm_error("fabric: cannot check a job's launch");
+    } else if (verdict && (launch->verdict = sf_verdict_parse(verdict, &error))) {
+        describe_job(launch, option);
+        if (sf_request_is_none(&launch->verdict->request))
+            launch->state = SF_LAUNCH_GO;
+        check(launch);
+    } else {
+        check_without_verdict(launch, option, verdict ? error.text : NULL);
+    }
+    sf_launch_destroy(launch);
+}
+
+void sf_spank_epilog(spank_t spank)
+{
+    static const char *const endings[] = {"json", "said"};
+    char path[SF_LAUNCH_PATH_SIZE];
+    uint32_t job_id = 0;
+
+    if (spank_get_item(spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
+        return;
+    for (size_t i = 0; i < SF_COUNT(endings); i++) {
+        sf_launch_path(path, job_id, endings[i]);
+        if (unlink(path) < 0 && errno != ENOENT && errno != EACCES)
+            slurm_error("fabric: %s: cannot remove: %s", path, strerror(errno));
+    }
+}

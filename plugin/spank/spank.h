@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The SPANK plugin: dispatch.c holds Slurm's entry points, and hands over to a file a context. */
+#ifndef SF_SPANK_H
+#define SF_SPANK_H
+
+#include <slurm/spank.h>
+
+#include "plugin/core/launch.h"
+
+#define SF_SPANK_COMMAND SF_BINDIR "/sfabric"
+
+/* option.c: sbatch, salloc, srun and slurmstepd. */
+int sf_spank_register(spank_t spank);
+/* The value that Slurm passed to this process, or NULL. */
+const char *sf_spank_option(void);
+
+/* prolog.c: as root, once a job on each node. */
+void sf_spank_prolog(spank_t spank);
+void sf_spank_epilog(spank_t spank);
+/* This node's fabric.conf, or NULL with a message. */
+struct sf_conf *sf_spank_conf(struct sf_error *error);
+
+/* step.c: in slurmstepd as root, then in each task as the user. */
+void sf_spank_step_init(spank_t spank);
+void sf_spank_task_init(spank_t spank);
+
+#endif

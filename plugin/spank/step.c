@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The start of a step. slurmstepd reads the prolog's record as root, while /run is still the
+ * host's. All that the job's environment can steer happens in the task, with the user's rights.
+ */
+#include <errno.h>
+#include <pwd.h>
+#include <slurm/slurm.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "plugin/core/check.h"
+#include "plugin/core/env.h"
+#include "plugin/spank/said.h"
+#include "plugin/spank/spank.h"
+
+static struct {
+    uint32_t job_id;
+    uint32_t id;
+    uint32_t nodes;
+    uint32_t node_index;
+    uint32_t local_tasks;
+    bool is_script; /* the batch script or salloc's shell, which may yet change its settings */
+    bool report_only;
+    char option[SF_REQUEST_MAX + 2];
+    bool has_option;
+    struct sf_launch *launch;
+    struct sf_plan plan;
+    struct sf_findings findings; /* that hold for the whole step */
+} step;
+
+/* With --export=NONE, Slurm 22.05 does not pass the option to the batch step. */
+static void find_option(spank_t spank)
+{
+    const char *given = sf_spank_option();
+
+    step.has_option =
+        given ? SF_COPY(step.option, given)
+              : step.is_script && spank_getenv(spank, "SLURM_SPANK_" SF_REQUEST_VARIABLE,
+                                               step.option, sizeof(step.option)) == ESPANK_SUCCESS;
+}
+
+/* A step asks for something, and no prolog has seen a request: nothing was promised. */
+static void judge_without_record(const char *problem)
+{
+    struct sf_request request;
+
+    if (!problem && sf_request_parse(&request, step.option, NULL) == 0 &&
+        (request.automatic || sf_request_is_none(&request)))
+        return;
+
+    struct sf_conf *conf = sf_spank_conf(NULL);
+
+    step.report_only = conf && conf->policy.report_only;
+    sf_conf_destroy(conf);
+    if (problem)
+        sf_findings_add(&step.findings, sf_finding_make(SF_FINDING_UNCHECKED, "%s", problem));
+    else
+        sf_findings_add(&step.findings,
+                        sf_finding_make(SF_FINDING_STEP_REQUEST,
+                                        "this step asks for --fabric=%s, but its job was started "
+                                        "without a request; give the option to sbatch or salloc",
+                                        step.option));
+}
+
+void sf_spank_step_init(spank_t spank)
+{
+    struct sf_error error;
+
+    if (spank_get_item(spank, S_JOB_ID, &step.job_id) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_STEPID, &step.id) != ESPANK_SUCCESS ||
+        step.id == SLURM_EXTERN_CONT)
+        return;
+    spank_get_item(spank, S_JOB_NNODES, &step.nodes);
+    spank_get_item(spank, S_JOB_NODEID, &step.node_index);
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &step.local_tasks);
+    step.is_script = step.id == SLURM_BATCH_SCRIPT || step.id == SLURM_INTERACTIVE_STEP;
+    find_option(spank);
+
+    struct sf_launch *launch = step.launch = sf_launch_load(step.job_id, &error);
+
+    if (launch) {
+        step.report_only = launch->verdict->policy.report_only;
+        sf_plan_init(&step.plan, launch->node, &launch->facts, launch->verdict, launch->gpus);
+        step.plan.whole_node = false;
+    } else if (errno != ENOENT && errno != ENOTDIR) {
+        judge_without_record(error.text);
+    } else if (step.has_option) {
+        judge_without_record(NULL);
+    }
+    if (launch || step.findings.count)
+        sf_said_open(launch ? step.job_id : 0);
+}
+
+/* One write, so that the lines of several nodes do not mix. */
+static void tell_user(const char *line)
+{
+    if (!step.report_only)
+        dprintf(STDERR_FILENO, "fabric: %s\n", line);
+}
+
+/* Returns whether this task was the one to say it. */
+static bool report(const struct sf_finding *finding, bool stopping, bool speaker, bool logged)
+{
+    struct sf_text line = {0};
+    bool said = false;
+
+    sf_finding_format(finding, &line);
+    /* Each step that is stopped must say why, even if the job has heard it before. */
+    if ((speaker || finding->own) &&
+        sf_said_claim(sf_env_checksum(sf_text_get(&line)) + (stopping ? step.id + 1ULL : 0))) {
+        tell_user(sf_text_get(&line));
+        if (!logged)
+            slurm_info("fabric: job %u: %s", step.job_id, sf_text_get(&line));
+        said = true;
+    }
+    sf_text_free(&line);
+    return said;
+}
+
+static void report_launch(const struct sf_launch *launch)
+{
+    struct sf_text line = {0};
+
+    if (launch->state == SF_LAUNCH_UNCHECKED)
+        sf_findings_add(&step.findings,
+                        sf_finding_make(SF_FINDING_UNCHECKED,
+                                        "%s: the prolog's check did not finish; slurmd's log says "
+                                        "why",
+                                        launch->node));
+    if (launch->state == SF_LAUNCH_GO && launch->first && step.plan.group && sf_said_claim(1)) {
+        sf_verdict_describe(launch->verdict, &line);
+        tell_user(sf_text_get(&line));
+        sf_text_free(&line);
+    }
+    for (int i = 0; i < launch->findings.count; i++)
+        report(&launch->findings.items[i], launch->state == SF_LAUNCH_STOP, true, true);
+}
+
+/* Holds the step's own option against the job's. False if the step wants nothing from us. */
+static bool take_step_request(const struct sf_settings *settings)
+{
+    struct sf_request request;
+    struct sf_error why;
+
+    if (!step.has_option || strcmp(step.option, step.launch->option) == 0)
+        return true;
+    if (sf_request_parse(&request, step.option, &why) < 0) {
+        sf_findings_add(&step.findings, sf_finding_make(SF_FINDING_STEP_REQUEST, "%s", why.text));
+        return false;
+    }
+    if (!sf_check_step(&step.plan, &request, sf_settings_get(settings, "SLURM_STEP_NODELIST"),
+                       &why))
+        sf_findings_add(&step.findings,
+                        sf_finding_make(SF_FINDING_STEP_REQUEST,
+                                        "this step asks for --fabric=%s, but its job %s; ask "
+                                        "sbatch or salloc for that",
+                                        step.option, why.text));
+    step.plan.request.env_off = request.env_off;
+    return !sf_request_is_none(&request);
+}
+
+/* After this hook Slurm applies the submitting shell's soft limit, unless its variable is gone. */
+static void raise_memlock(spank_t spank)
+{
+    struct rlimit limit;
+
+    if (!step.plan.rail_count || getrlimit(RLIMIT_MEMLOCK, &limit) < 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+        spank_unsetenv(spank, "SLURM_RLIMIT_MEMLOCK");
+}
+
+static void set_environment(spank_t spank, const struct sf_settings *settings)
+{
+    struct sf_settings wanted = {0};
+
+    sf_env_compute(&step.plan, (int)step.nodes, settings, &wanted, NULL);
+    sf_env_stamp(&wanted);
+    for (int i = 0; i < wanted.count; i++)
+        wanted.failed |= spank_setenv(spank, wanted.items[i].name, wanted.items[i].value, 1) != 0;
+    if (wanted.failed)
+        sf_findings_add(&step.findings,
+                        sf_finding_make(SF_FINDING_UNCHECKED, "%s: cannot set the environment",
+                                        step.plan.node));
+    sf_settings_free(&wanted);
+}
+
+static void prepare_task(spank_t spank, struct sf_settings *settings)
+{
+    const char *home = sf_settings_get(settings, "HOME");
+    const struct passwd *user = home ? NULL : getpwuid(getuid());
+    const char *all_nodes = sf_settings_get(settings, "SLURM_STEP_NUM_NODES");
+    int count = 0;
+
+    /* A script may start ranks anywhere in the job. Only srun counts all of a heterogeneous step.
+     */
+    if (step.is_script)
+        step.nodes = (uint32_t)step.launch->verdict->node_count;
+    else if (all_nodes && sf_text_to_int(all_nodes, (int)step.nodes, SF_MAX_NODES, &count))
+        step.nodes = (uint32_t)count;
+
+    sf_settings_read_confs(settings, user ? user->pw_dir : home, "");
+    if (!step.report_only && !step.plan.request.env_off) {
+        raise_memlock(spank);
+        set_environment(spank, settings);
+    }
+    sf_check_run(&(struct sf_check){.plan = &step.plan,
+                                    .findings = &step.findings,
+                                    .settings = settings,
+                                    .root = "",
+                                    .local_tasks = (int)step.local_tasks},
+                 SF_STAGE_TASK);
+}
+
+static bool stops_step(const struct sf_finding *finding)
+{
+    enum sf_breaks breaks = finding->kind->breaks;
+
+    if (!finding->stops || step.report_only)
+        return false;
+    if (breaks == SF_BREAKS_ALL)
+        return true;
+    if (step.is_script || step.launch->verdict->policy.on_fault == SF_ON_FAULT_WARN)
+        return false;
+    return step.nodes > 1 || finding->kind == &sf_finding_kinds[SF_FINDING_P2P_DISABLED];
+}
+
+/* The tasks of other nodes would wait for ours for ever, so one of ours ends the step. */
+static _Noreturn void stop_task(bool end_step)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "%u.%u", step.job_id, step.id);
+    if (end_step && !step.is_script && step.nodes > 1)
+        execl(SF_SPANK_COMMAND, "sfabric", "check", "--end-step", name, NULL);
+    _exit(1);
+}
+
+static void forget_earlier_step(spank_t spank, struct sf_settings *settings)
+{
+    struct sf_settings stale = {0};
+
+    sf_env_forget(settings, &stale);
+    for (int i = 0; i < stale.count; i++)
+        spank_unsetenv(spank, stale.items[i].name);
+    sf_settings_free(&stale);
+}
+
+void sf_spank_task_init(spank_t spank)
+{
+    const struct sf_launch *launch = step.launch;
+    struct sf_settings settings = {0};
+    char **environment = NULL;
+    char first[2];
+
+    /* A job that was submitted from inside another inherits what we set for that one. */
+    if (!launch && !step.findings.count &&
+        spank_getenv(spank, SF_ENV_VARIABLES, first, sizeof(first)) == ESPANK_ENV_NOEXIST)
+        return;
+    spank_get_item(spank, S_JOB_ENV, &environment);
+    sf_settings_read_environment(&settings, environment);
+    forget_earlier_step(spank, &settings);
+    if (launch)
+        report_launch(launch);
+    if (launch && launch->state == SF_LAUNCH_GO && take_step_request(&settings) &&
+        !sf_request_is_none(&launch->verdict->request))
+        prepare_task(spank, &settings);
+    sf_settings_free(&settings);
+
+    bool stop = launch && launch->state == SF_LAUNCH_STOP && !step.report_only;
+    bool end_step = false;
+
+    for (int i = 0; i < step.findings.count; i++) {
+        const struct sf_finding *finding = &step.findings.items[i];
+        bool stopping = stops_step(finding);
+
+        if (finding->severity != SF_SEVERITY_NOTE &&
+            report(finding, stopping, step.node_index == 0, false))
+            end_step |= stopping && finding->own;
+        stop |= stopping;
+    }
+    if (stop)
+        stop_task(end_step);
+}

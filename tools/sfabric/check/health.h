@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A node judged on its own, without a job, and made known to the controller. */
+#ifndef SF_HEALTH_H
+#define SF_HEALTH_H
+
+#include "tools/sfabric/check/survey.h"
+
+/*
+ * Publishes the facts of `node`, less whatever a launch would stop for. For a survey that was not
+ * done, publishes the last known facts with nothing usable. Returns as sf_publish does.
+ */
+int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result result,
+                      const char *node, const struct sf_conf *conf, const struct sf_policy *policy,
+                      struct sf_error *error);
+
+#endif

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/check/metrics.h"
+
+#include <inttypes.h>
+
+#include "tools/sfabric/check/subject.h"
+
+static void head(const char *name, const char *type, const char *help)
+{
+    printf("# HELP sfabric_%s %s\n# TYPE sfabric_%s %s\n", name, help, name, type);
+}
+
+/* Prints a sample's name and its first label, and leaves the braces open. */
+static void open_sample(const char *name, const char *label, const char *value)
+{
+    printf("sfabric_%s{%s=\"", name, label);
+    for (; *value; value++)
+        printf("%s%c", *value == '"' || *value == '\\' || *value == '\n' ? "\\" : "",
+               *value == '\n' ? 'n' : *value);
+    putchar('"');
+}
+
+static void gauge(const char *name, const char *help, int value)
+{
+    head(name, "gauge", help);
+    printf("sfabric_%s %d\n", name, value);
+}
+
+static void print_ports(const struct sf_subject *subject)
+{
+    const struct sf_facts *facts = &subject->survey.facts;
+    const struct sf_host *host = &subject->survey.host;
+
+    gauge("rails", "Compute ports that are healthy.", subject->plan.rail_count);
+    gauge("rails_expected", "Compute ports, healthy or not.",
+          __builtin_popcountll(subject->plan.needed));
+    head("port_up", "gauge", "Whether an RDMA port is active.");
+    for (int i = 0; i < facts->port_count; i++) {
+        open_sample("port_up", "port", facts->ports[i].name);
+        printf(",link_layer=\"%s\",rail=\"%s\"} %d\n", sf_layer_key(facts->ports[i].layer),
+               subject->plan.needed & sf_bit(i) ? "true" : "false",
+               sf_port_is_up(&facts->ports[i]));
+    }
+    head("port_rate_bytes_per_second", "gauge", "The line rate of an active port.");
+    for (int i = 0; i < facts->port_count; i++) {
+        if (!sf_port_is_up(&facts->ports[i]) || !facts->ports[i].gbps)
+            continue;
+        open_sample("port_rate_bytes_per_second", "port", facts->ports[i].name);
+        printf("} %lld\n", facts->ports[i].gbps * 125000000LL);
+    }
+    head("port_errors_total", "counter", "A rail's link error counters.");
+    for (int i = 0; i < facts->port_count; i++) {
+        for (int c = 0; c < SF_HOST_COUNTERS && host->counted & sf_bit(i); c++) {
+            open_sample("port_errors_total", "port", facts->ports[i].name);
+            printf(",counter=\"%s\"} %" PRIu64 "\n", sf_host_counter_names[c],
+                   host->counters[i][c]);
+        }
+    }
+}
+
+static void print_gpus(const struct sf_facts *facts)
+{
+    gauge("gpus", "GPUs on the node.", facts->gpu_count);
+    if (facts->gdr != SF_GDR_UNKNOWN)
+        gauge("gpudirect", "Whether GPUDirect RDMA has peermem or dma-buf.",
+              facts->gdr != SF_GDR_NONE);
+    head("gpu_nvlinks", "gauge", "A GPU's active NVLinks.");
+    for (int i = 0; i < facts->gpu_count && facts->nvlink_known; i++) {
+        open_sample("gpu_nvlinks", "pci", facts->gpus[i].pci);
+        printf(",gpu=\"%d\"} %d\n", i, facts->gpus[i].nvlinks);
+    }
+}
+
+static void print_findings(const struct sf_findings *findings)
+{
+    gauge("healthy", "Whether the node has no finding of severity error.", !findings->errors);
+    head("findings", "gauge", "Warnings and errors of sfabric check, by id.");
+    for (int id = 0; id < SF_FINDING_KINDS; id++) {
+        const struct sf_finding_kind *kind = &sf_finding_kinds[id];
+        int count = 0;
+
+        for (int i = 0; i < findings->count; i++)
+            count +=
+                findings->items[i].kind == kind && findings->items[i].severity != SF_SEVERITY_NOTE;
+        if (count) {
+            open_sample("findings", "id", kind->id);
+            printf(",severity=\"%s\"} %d\n", sf_severity_key(kind->severity), count);
+        }
+    }
+}
+
+enum sf_exit sf_export_metrics(const struct sf_args *args)
+{
+    struct sf_error error;
+
+    if (sf_args_has(args, "json"))
+        return sf_command_fail(
+            "metrics are Prometheus text; sfabric check --json has the findings");
+
+    struct sf_subject *subject = sf_subject_create(args, false, &error);
+
+    if (!subject)
+        return sf_command_fail("%s", error.text);
+    sf_subject_check(subject, SF_STAGE_NODE);
+    print_findings(&subject->findings);
+    if (subject->survey.facts.ports_known)
+        print_ports(subject);
+    if (subject->survey.facts.gpus_known)
+        print_gpus(&subject->survey.facts);
+    sf_subject_destroy(subject);
+    /* A fault is what is being exported, not a failure to export. */
+    return SF_EXIT_GOOD;
+}

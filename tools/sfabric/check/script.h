@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a job script sets and asks for, read without running any of it. */
+#ifndef SF_SCRIPT_H
+#define SF_SCRIPT_H
+
+#include "plugin/core/request.h"
+#include "plugin/core/settings.h"
+
+#define SF_SCRIPT_LIMIT (4 << 20) /* Slurm's own default */
+
+struct sf_script {
+    bool has_request;
+    struct sf_request request;
+    bool one_node;
+    int binds_gpus; /* the line of a --gpus-per-task without task sharing, or 0 */
+};
+
+/*
+ * Applies the script's assignments to `settings`, which hold the environment that it starts in.
+ * Every value that some program would be started with is kept. -1 with "PATH:LINE: ...".
+ */
+int sf_script_parse(struct sf_script *script, struct sf_settings *settings, const char *text,
+                    size_t length, const char *path, struct sf_error *error);
+int sf_script_load(struct sf_script *script, struct sf_settings *settings, const char *path,
+                   struct sf_error *error);
+
+#endif

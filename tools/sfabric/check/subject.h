@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What `env`, `check` and `export metrics` look at: a node, a request and the caller's settings. */
+#ifndef SF_SUBJECT_H
+#define SF_SUBJECT_H
+
+#include "plugin/core/check.h"
+#include "plugin/core/launch.h"
+#include "tools/sfabric/check/survey.h"
+
+#define SF_SUBJECT_FABRIC_OPTION                                                    \
+    {                                                                               \
+        "fabric", 0, "REQUEST", "judge for this request, as sbatch --fabric= takes" \
+    }
+#define SF_SUBJECT_CONF_OPTION                                               \
+    {                                                                        \
+        "conf", 0, "FILE", "read this fabric.conf in place of the cluster's" \
+    }
+
+struct sf_subject {
+    struct sf_probe_source source;
+    struct sf_conf *conf;
+    char node[SF_NAME_SIZE];
+    struct sf_survey survey;
+    enum sf_survey_result result;
+
+    struct sf_launch *launch; /* of the job that the caller runs in, or NULL */
+    struct sf_verdict local;
+    struct sf_plan plan;
+    struct sf_settings settings; /* without what we have set ourselves */
+    struct sf_findings findings;
+};
+
+/*
+ * Takes what `args` has of --fabric, --conf, --script, --root and --from. With none of them, and
+ * `in_job`, a caller inside a job gets that job's terms. NULL, with a message, for bad input.
+ */
+struct sf_subject *sf_subject_create(const struct sf_args *args, bool in_job,
+                                     struct sf_error *error);
+void sf_subject_destroy(struct sf_subject *subject);
+
+/* Adds to the subject's findings. */
+void sf_subject_check(struct sf_subject *subject, unsigned stages);
+
+#endif

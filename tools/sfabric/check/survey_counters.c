@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Error counters. Their totals say little, as they count from boot; a rise says more. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/file.h"
+#include "plugin/core/launch.h"
+#include "tools/sfabric/check/survey.h"
+#include "tools/sfabric/probe/sysfs.h"
+
+#define COUNTERS_FILE SF_STATE_DIR "/counters.json"
+#define COUNTERS_FORMAT 1
+#define COUNTERS_LIMIT (1 << 20)
+
+static struct json_object *load_earlier(const char *root)
+{
+    struct sf_text path = {0};
+    size_t length = 0;
+
+    sf_text_printf(&path, "%s" COUNTERS_FILE, root);
+
+    char *text = sf_file_read_regular(sf_text_get(&path), COUNTERS_LIMIT, &length, NULL);
+    struct json_object *json =
+        text ? sf_json_parse(text, length, COUNTERS_FILE, "counters", COUNTERS_FORMAT, NULL) : NULL;
+
+    free(text);
+    sf_text_free(&path);
+    return json;
+}
+
+void sf_survey_counters(struct sf_survey *survey, const char *root)
+{
+    struct json_object *earlier = load_earlier(root);
+    struct sf_host *host = &survey->host;
+
+    for (int i = 0; i < survey->facts.port_count; i++) {
+        const struct sf_port *port = &survey->facts.ports[i];
+        struct json_object *old = sf_json_member(earlier, port->name, json_type_object);
+
+        /* Each read is a command to the adapter's firmware, so only rails are asked. */
+        for (int c = 0; c < SF_HOST_COUNTERS && port->compute; c++) {
+            const char *name = sf_host_counter_names[c];
+            struct json_object *before = sf_json_member(old, name, json_type_int);
+            long long now = sf_sysfs_number(root, -1, SF_SYSFS_RDMA "/%s/ports/%d/counters/%s",
+                                            port->device, port->number, name);
+
+            if (now < 0)
+                continue;
+            host->counted |= sf_bit(i);
+            host->counters[i][c] = (uint64_t)now;
+            if (before && now > json_object_get_int64(before))
+                host->risen[i][c] = (uint64_t)now - (uint64_t)json_object_get_int64(before);
+        }
+    }
+    json_object_put(earlier);
+}
+
+int sf_survey_save_counters(const struct sf_survey *survey, struct sf_error *error)
+{
+    if (!survey->host.counted)
+        return 0;
+    if (sf_launch_make_directory(SF_STATE_DIR, error) < 0)
+        return -1;
+
+    struct json_object *json = sf_json_create(COUNTERS_FORMAT);
+
+    for (int i = 0; i < survey->facts.port_count; i++) {
+        if (!(survey->host.counted & sf_bit(i)))
+            continue;
+
+        struct json_object *port = sf_json_add_object(json, survey->facts.ports[i].name);
+
+        for (int c = 0; c < SF_HOST_COUNTERS; c++)
+            sf_json_add_int(port, sf_host_counter_names[c], (int64_t)survey->host.counters[i][c]);
+    }
+
+    const char *text = json_object_to_json_string(json);
+    int status = sf_file_replace(COUNTERS_FILE, text, strlen(text), 0644, error);
+
+    json_object_put(json);
+    return status;
+}

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* sfabric check: the node and the caller's settings against the hardware. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/sfabric/check/health.h"
+#include "tools/sfabric/check/job.h"
+#include "tools/sfabric/check/prolog.h"
+#include "tools/sfabric/check/subject.h"
+
+static void print_findings(const struct sf_subject *subject)
+{
+    static const char *const colours[] = {"\033[36m", "\033[33m", "\033[1;31m"};
+    bool colour = sf_command_colour(stdout);
+    int counts[SF_SEVERITY_ERROR + 1] = {0};
+
+    for (int severity = SF_SEVERITY_ERROR; severity >= SF_SEVERITY_NOTE; severity--) {
+        for (int i = 0; i < subject->findings.count; i++) {
+            const struct sf_finding *finding = &subject->findings.items[i];
+
+            if ((int)finding->severity != severity)
+                continue;
+            printf("%s%s:%s %s [%s]\n", colour ? colours[severity] : "",
+                   sf_severity_key(finding->severity), colour ? "\033[0m" : "", finding->message,
+                   finding->kind->id);
+            counts[severity]++;
+        }
+    }
+    if (subject->findings.dropped)
+        printf("and %d more\n", subject->findings.dropped);
+    if (!counts[SF_SEVERITY_ERROR] && !counts[SF_SEVERITY_WARNING])
+        printf("No faults found");
+    else
+        printf("%d error%s and %d warning%s", counts[SF_SEVERITY_ERROR],
+               sf_plural(counts[SF_SEVERITY_ERROR]), counts[SF_SEVERITY_WARNING],
+               sf_plural(counts[SF_SEVERITY_WARNING]));
+    printf("; checked %d rail%s and %d GPU%s\n", __builtin_popcountll(subject->plan.needed),
+           sf_plural(__builtin_popcountll(subject->plan.needed)),
+           __builtin_popcount(subject->plan.gpus),
+           sf_plural(__builtin_popcount(subject->plan.gpus)));
+}
+
+static int publish(const struct sf_subject *subject, struct sf_error *error)
+{
+    if (!*subject->node)
+        return sf_fail(error, "the capture does not name its node, so it cannot be published");
+    if (sf_health_publish(&subject->survey, subject->result, subject->node, subject->conf,
+                          &subject->conf->policy, error) < 0)
+        return -1;
+    return sf_probe_is_live(&subject->source) ? sf_survey_save_counters(&subject->survey, error)
+                                              : 0;
+}
+
+static enum sf_exit check(const struct sf_args *args)
+{
+    bool publishing = sf_args_has(args, "publish");
+    struct sf_error error;
+    struct sf_subject *subject = sf_subject_create(args, !publishing, &error);
+
+    if (!subject)
+        return sf_command_fail("%s", error.text);
+    sf_subject_check(subject, SF_STAGE_NODE | SF_STAGE_TASK);
+
+    enum sf_exit status = subject->findings.errors ? SF_EXIT_FINDING : SF_EXIT_GOOD;
+
+    if (sf_args_has(args, "json")) {
+        struct json_object *json = sf_json_create(SF_JSON_FORMAT);
+
+        sf_json_add_string(json, "node", *subject->node ? subject->node : NULL);
+        sf_findings_to_json(&subject->findings, json);
+        sf_command_print_json(json);
+    } else {
+        print_findings(subject);
+    }
+    if (publishing && publish(subject, &error) < 0)
+        status = sf_command_fail("%s", error.text);
+    sf_subject_destroy(subject);
+    return status;
+}
+
+/* Runs in place of a task that a fault of its node has stopped, so it always fails. */
+static enum sf_exit end_step(const char *name)
+{
+    char *dot = NULL;
+    unsigned long job_id = strtoul(name, &dot, 10);
+    struct sf_error error;
+    int step_id = 0;
+
+    if (job_id > UINT32_MAX || *dot != '.' || !sf_text_to_int(dot + 1, 0, INT_MAX, &step_id))
+        return sf_command_fail("\"%s\" is not JOB.STEP", name);
+    /* Other nodes may still be starting their tasks, or saying why they stop too. */
+    sleep(1);
+    if (sf_job_end_step((uint32_t)job_id, (uint32_t)step_id, &error) < 0)
+        sf_command_error("%s", error.text);
+    return SF_EXIT_FINDING;
+}
+
+static enum sf_exit run(const struct sf_args *args)
+{
+    const char *job = sf_args_get(args, "launch");
+    char *end = NULL;
+
+    if (sf_args_has(args, "end-step"))
+        return end_step(sf_args_get(args, "end-step"));
+    if (!job)
+        return check(args);
+
+    unsigned long job_id = strtoul(job, &end, 10);
+
+    if (*end || !job_id || job_id > UINT32_MAX)
+        return sf_command_fail("\"%s\" is not a job id", job);
+    return sf_prolog_run((uint32_t)job_id);
+}
+
+static const struct sf_option options[] = {
+    SF_SUBJECT_FABRIC_OPTION,
+    {"script", 0, "FILE", "also check what a job script sets, without running it"},
+    {"publish", 0, NULL, "tell the controller of this node's facts and health"},
+    SF_PROBE_ROOT_OPTION,
+    SF_PROBE_FROM_OPTION,
+    SF_SUBJECT_CONF_OPTION,
+    {"launch", 0, "JOB", NULL},
+    {"end-step", 0, "JOB.STEP", NULL},
+    {0},
+};
+
+const struct sf_command sf_command_check = {
+    .name = "check",
+    .summary = "Check this node, and your settings, against the hardware",
+    .options = options,
+    .examples = "sfabric check\n"
+                "sfabric check --fabric ib-nvlink --script train.sh\n"
+                "sfabric check --json --root capture/\n"
+                "sfabric check --publish\n",
+    .run = run,
+};

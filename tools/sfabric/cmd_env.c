@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* sfabric env: the variables that a job's tasks would get on this node. */
+#include "plugin/core/env.h"
+#include "tools/sfabric/check/subject.h"
+
+static void print_json(const struct sf_settings *wanted, const struct sf_settings *kept)
+{
+    struct json_object *json = sf_json_create(SF_JSON_FORMAT);
+    struct json_object *variables = sf_json_add_object(json, "variables");
+    struct json_object *theirs = sf_json_add_array(json, "kept");
+
+    for (int i = 0; i < wanted->count; i++)
+        sf_json_add_string(variables, wanted->items[i].name, wanted->items[i].value);
+    for (int i = 0; i < kept->count; i++) {
+        struct json_object *object = sf_json_append_object(theirs);
+
+        sf_text_defuse(kept->items[i].value, false);
+        sf_json_add_string(object, "name", kept->items[i].name);
+        sf_json_add_string(object, "value", kept->items[i].value);
+        sf_json_add_string(object, "origin",
+                           kept->items[i].origin ? kept->items[i].origin : "environment");
+    }
+    sf_command_print_json(json);
+}
+
+static void print_lines(const struct sf_settings *wanted, const struct sf_settings *kept)
+{
+    for (int i = 0; i < wanted->count; i++)
+        printf("%s=%s\n", wanted->items[i].name, wanted->items[i].value);
+    for (int i = 0; i < kept->count; i++)
+        sf_command_warn("%s is left as %s has it; sfabric check judges it", kept->items[i].name,
+                        kept->items[i].origin ? kept->items[i].origin : "the environment");
+}
+
+/* Without what was asked for, the lines would pass for a working setup. */
+static enum sf_exit report_lacks(struct sf_subject *subject)
+{
+    enum sf_exit status = SF_EXIT_GOOD;
+
+    sf_subject_check(subject, SF_STAGE_NODE);
+    for (int i = 0; i < subject->findings.count; i++) {
+        const struct sf_finding *finding = &subject->findings.items[i];
+        bool fatal = finding->kind->breaks == SF_BREAKS_ALL ||
+                     finding->kind == &sf_finding_kinds[SF_FINDING_RAILS_FEW];
+
+        if (finding->stops && fatal) {
+            sf_command_error("%s", finding->message);
+            status = SF_EXIT_FINDING;
+        } else if (finding->stops) {
+            sf_command_warn("%s", finding->message);
+        }
+    }
+    return status;
+}
+
+static enum sf_exit run(const struct sf_args *args)
+{
+    struct sf_settings wanted = {0};
+    struct sf_settings kept = {0};
+    struct sf_error error;
+    struct sf_subject *subject = sf_subject_create(args, true, &error);
+
+    if (!subject)
+        return sf_command_fail("%s", error.text);
+
+    enum sf_exit status = report_lacks(subject);
+
+    sf_env_compute(&subject->plan, subject->plan.verdict->node_count, &subject->settings, &wanted,
+                   &kept);
+    if (wanted.failed || kept.failed)
+        status = sf_command_fail("out of memory");
+    else if (sf_args_has(args, "json"))
+        print_json(&wanted, &kept);
+    else
+        print_lines(&wanted, &kept);
+    sf_settings_free(&wanted);
+    sf_settings_free(&kept);
+    sf_subject_destroy(subject);
+    return status;
+}
+
+static const struct sf_option options[] = {
+    SF_SUBJECT_FABRIC_OPTION,
+    SF_PROBE_ROOT_OPTION,
+    SF_PROBE_FROM_OPTION,
+    SF_SUBJECT_CONF_OPTION,
+    {0},
+};
+
+const struct sf_command sf_command_env = {
+    .name = "env",
+    .summary = "Print the variables that a multi-node job gets on this node",
+    .options = options,
+    .examples = "sfabric env\n"
+                "sfabric env --fabric ib --from topo.txt --from ibstat.txt\n"
+                "srun -N1 -w a01 sfabric env\n",
+    .run = run,
+};
