@@ -79,7 +79,8 @@ void sf_check_devices(const struct sf_check *check)
     if (!*check->root || sf_host_exists(check->root, "/dev/infiniband"))
         for (int i = 0; i < plan->rail_count; i++)
             check_adapter(check, plan->rails[i]);
-    if (sf_plan_spans_nvlink(plan) && sf_host_shows_imex(check->root))
+    if (sf_plan_spans_nvlink(plan) &&
+        (sf_host_exists(check->root, IMEX_CHANNELS) || sf_host_has_imex_driver(check->root)))
         check_imex_channel(check);
 }
 

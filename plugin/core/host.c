@@ -102,11 +102,10 @@ enum sf_gid sf_host_gid(const char *root, const struct sf_port *port, int index)
     return strstr(type, "v1") ? SF_GID_V1 : SF_GID_ROUTABLE;
 }
 
-bool sf_host_shows_imex(const char *root)
+bool sf_host_has_imex_driver(const char *root)
 {
     char devices[4096];
 
-    return sf_host_exists(root, "/dev/nvidia-caps-imex-channels") ||
-           (sf_host_read(devices, sizeof(devices), root, "/proc/devices") &&
-            strstr(devices, "nvidia-caps-imex-channels"));
+    return sf_host_read(devices, sizeof(devices), root, "/proc/devices") &&
+           strstr(devices, "nvidia-caps-imex-channels");
 }

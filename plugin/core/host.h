@@ -68,7 +68,7 @@ bool sf_host_find(char *name, size_t size, const char *prefix, const char *root,
                   ...) SF_PRINTF(5, 6);
 
 enum sf_gid sf_host_gid(const char *root, const struct sf_port *port, int index);
-/* Whether the tree shows the NVIDIA driver's IMEX support, so that what is missing is a fault. */
-bool sf_host_shows_imex(const char *root);
+/* Whether /proc shows the NVIDIA driver's IMEX support, so that what is missing is a fault. */
+bool sf_host_has_imex_driver(const char *root);
 
 #endif

@@ -41,7 +41,7 @@ static bool imex_stopped(const char *root)
     bool running = false;
     char name[32];
 
-    if (!sf_host_shows_imex(root) || !sf_sysfs_text(root, name, sizeof(name), "/proc/1/comm"))
+    if (!sf_host_has_imex_driver(root) || !sf_sysfs_text(root, name, sizeof(name), "/proc/1/comm"))
         return false;
     sf_sysfs_list(root, &processes, "/proc");
     for (int i = 0; i < processes.count && !running; i++)
