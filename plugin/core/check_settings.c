@@ -6,6 +6,7 @@
 
 #include "plugin/core/check_lists.h"
 #include "plugin/core/nccl_names.h"
+#include "plugin/core/sysfs.h"
 
 #define DEFAULT_IB_TIMEOUT 20
 
@@ -187,8 +188,8 @@ static void topo_file(const struct sf_check *check, const struct sf_setting *set
 {
     bool captured = check->root && *check->root;
 
-    if (sf_host_exists("", "%s", setting->value) ||
-        (captured && sf_host_exists(check->root, "/%s", setting->value)))
+    if (sf_sysfs_exists("", "%s", setting->value) ||
+        (captured && sf_sysfs_exists(check->root, "/%s", setting->value)))
         return;
     /* A capture's nccl.conf names a file of the other machine, which it need not show. */
     if (!captured || !setting->from_conf)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What only a process of the job can find out: its device cgroup and its limits. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "plugin/core/check.h"
+#include "plugin/core/sysfs.h"
 
 #define IMEX_CHANNELS "/dev/nvidia-caps-imex-channels"
 #define CAP_IPC_LOCK_BIT 14
@@ -29,44 +29,37 @@ static int try_device(const char *root, const char *directory, const char *name)
 static void check_adapter(const struct sf_check *check, int index)
 {
     const struct sf_port *port = &check->plan->facts->ports[index];
-    char name[SF_NAME_SIZE];
+    struct sf_sysfs_list verbs;
 
-    if (!sf_host_find(name, sizeof(name), "uverbs", check->root,
-                      "/sys/class/infiniband/%s/device/infiniband_verbs", port->device))
-        return;
+    sf_sysfs_list(check->root, &verbs, SF_SYSFS_RDMA "/%s/device/infiniband_verbs", port->device);
 
-    int problem = try_device(check->root, "/dev/infiniband", name);
+    int problem = verbs.count ? try_device(check->root, "/dev/infiniband", verbs.names[0]) : 0;
 
     if (problem)
         sf_check_node(check, SF_FINDING_DEVICE_BLOCKED, sf_bit(index),
-                      "cannot open /dev/infiniband/%s, the device of %s (%s); %s", name, port->name,
-                      strerror(problem),
+                      "cannot open /dev/infiniband/%s, the device of %s (%s); %s", verbs.names[0],
+                      port->name, strerror(problem),
                       problem == EPERM    ? "a device cgroup blocks it: check gres.conf"
                       : problem == ENOENT ? "load ib_uverbs, or mount it in the container"
                                           : "check its mode and udev's rules");
+    sf_sysfs_list_free(&verbs);
 }
 
 static void check_imex_channel(const struct sf_check *check)
 {
-    char name[SF_NAME_SIZE];
-    int problem = 0;
+    struct sf_sysfs_list channels;
+    bool opens = false;
 
-    if (!sf_host_find(name, sizeof(name), "channel", check->root, IMEX_CHANNELS)) {
-        problem = ENOENT;
-    } else if (try_device(check->root, IMEX_CHANNELS, name)) {
-        /* Where each job has its own channel, the first in the listing may be another's. */
-        problem = EACCES;
-        for (int i = 0; i < 2048 && problem; i++) {
-            snprintf(name, sizeof(name), "channel%d", i);
-            if (!try_device(check->root, IMEX_CHANNELS, name))
-                problem = 0;
-        }
-    }
-    if (problem)
+    /* Where each job has a channel of its own, the others are closed to it. */
+    sf_sysfs_list(check->root, &channels, IMEX_CHANNELS);
+    for (int i = 0; i < channels.count && !opens; i++)
+        opens = try_device(check->root, IMEX_CHANNELS, channels.names[i]) == 0;
+    if (!opens)
         sf_check_node(check, SF_FINDING_IMEX_CHANNEL, 0,
                       "%s in " IMEX_CHANNELS ", so NCCL cannot use NVLink between nodes; create "
                       "channel0, or use SwitchType=switch/nvidia_imex",
-                      problem == ENOENT ? "there is no IMEX channel" : "no IMEX channel opens");
+                      channels.count ? "no IMEX channel opens" : "there is no IMEX channel");
+    sf_sysfs_list_free(&channels);
 }
 
 void sf_check_devices(const struct sf_check *check)
@@ -76,18 +69,18 @@ void sf_check_devices(const struct sf_check *check)
     if (!check->root)
         return;
     /* A capture without the directory does not show it; a live node without it lacks it. */
-    if (!*check->root || sf_host_exists(check->root, "/dev/infiniband"))
+    if (!*check->root || sf_sysfs_exists(check->root, "/dev/infiniband"))
         for (int i = 0; i < plan->rail_count; i++)
             check_adapter(check, plan->rails[i]);
     if (sf_plan_spans_nvlink(plan) &&
-        (sf_host_exists(check->root, IMEX_CHANNELS) || sf_host_has_imex_driver(check->root)))
+        (sf_sysfs_exists(check->root, IMEX_CHANNELS) || sf_host_has_imex_driver(check->root)))
         check_imex_channel(check);
 }
 
 static bool may_lock_all(void)
 {
     char status[4096];
-    const char *line = sf_host_read(status, sizeof(status), "", "/proc/self/status")
+    const char *line = sf_host_read_proc("", "/proc/self/status", status, sizeof(status))
                            ? strstr(status, "CapEff:")
                            : NULL;
 
@@ -104,7 +97,7 @@ static unsigned long long memlock_limit(const char *root)
     if (!*root)
         return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 ? limit.rlim_max : RLIM_INFINITY;
 
-    const char *line = sf_host_read(limits, sizeof(limits), root, "/proc/self/limits")
+    const char *line = sf_host_read_proc(root, "/proc/self/limits", limits, sizeof(limits))
                            ? strstr(limits, "Max locked memory")
                            : NULL;
 

@@ -59,14 +59,8 @@ enum sf_gid {
  * library and no privilege.
  */
 
-/* The start of a file, without white space at its end. False if it cannot be read. */
-bool sf_host_read(char *buffer, size_t size, const char *root, const char *format, ...)
-    SF_PRINTF(4, 5);
-bool sf_host_exists(const char *root, const char *format, ...) SF_PRINTF(2, 3);
-/* The first entry of a directory that starts with `prefix`. False if there is none. */
-bool sf_host_find(char *name, size_t size, const char *prefix, const char *root, const char *format,
-                  ...) SF_PRINTF(5, 6);
-
+/* The start of a file of many lines. If absent, false and "". */
+bool sf_host_read_proc(const char *root, const char *path, char *buffer, size_t size);
 enum sf_gid sf_host_gid(const char *root, const struct sf_port *port, int index);
 /* Whether /proc shows the NVIDIA driver's IMEX support, so that what is missing is a fault. */
 bool sf_host_has_imex_driver(const char *root);

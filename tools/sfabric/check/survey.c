@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "plugin/core/plan.h"
-#include "tools/sfabric/probe/sysfs.h"
+#include "plugin/core/sysfs.h"
 
 #define MAX_GIDS 256
 

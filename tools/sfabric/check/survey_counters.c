@@ -5,8 +5,8 @@
 
 #include "plugin/core/file.h"
 #include "plugin/core/launch.h"
+#include "plugin/core/sysfs.h"
 #include "tools/sfabric/check/survey.h"
-#include "tools/sfabric/probe/sysfs.h"
 
 #define COUNTERS_FILE SF_STATE_DIR "/counters.json"
 #define COUNTERS_FORMAT 1

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "plugin/core/plan.h"
+#include "plugin/core/sysfs.h"
 #include "tools/sfabric/check/survey.h"
-#include "tools/sfabric/probe/sysfs.h"
 
 #define FIRST_EXTENDED_CAPABILITY 0x100
 #define MAX_EXTENDED_CAPABILITIES 960
@@ -160,7 +160,7 @@ static bool is_virtual(const char *root)
     char vendor[128];
     char product[128];
 
-    if (sf_host_read(processor, sizeof(processor), root, "/proc/cpuinfo") &&
+    if (sf_host_read_proc(root, "/proc/cpuinfo", processor, sizeof(processor)) &&
         strstr(processor, "\nflags"))
         return strstr(processor, " hypervisor") != NULL;
 
