@@ -63,6 +63,9 @@ AC_DEFUN([SF_SLURM_SOURCE], [
       [AC_MSG_ERROR([$SLURM_SOURCE is Slurm $sf_source_release, but the installed headers are $SLURM_RELEASE])])
     sf_controller=yes
   ])
+  # Clients load the select plugin too, and lack slurmctld's functions. This goes last on the link
+  # line, after any "-z now" that a distribution's hardening flags put in LDFLAGS.
+  AC_SUBST([LAZY_BINDING], [-Wl,-z,lazy])
   AC_SUBST([SLURM_SOURCE])
   AM_CONDITIONAL([BUILD_CONTROLLER], [test "x$sf_controller" = xyes])
 ])
