@@ -7,6 +7,7 @@ import argparse
 import glob
 import os
 import pwd
+import re
 import resource
 import select
 import shutil
@@ -25,6 +26,8 @@ from layout import Node
 from linux import Failure
 from software import Software
 
+# In a node's Extra, as a word or as a member of a JSON object.
+PUBLISHED = re.compile(r'sfabric(=|":)')
 FOLDERS = ("bin", "dumps", "etc", "host", "log", "nodes", "pid", "rest", "run", "state")
 
 
@@ -96,7 +99,7 @@ def _save_map(instance: Instance, dumps: list[str]) -> None:
         and daemons.run(instance, "scan", ["sfabric", "scan", "--save", "--force", "--", *dumps])
         > 1
     ):
-        print(linux.read(instance.path("log", "scan.out")).strip())
+        raise Failure(linux.read(instance.path("log", "scan.out")).strip())
 
 
 def _write_dumps(instance: Instance, members: list[Node]) -> list[str]:
@@ -113,7 +116,7 @@ def _boot(instance: Instance, members: list[Node]) -> None:
     )
     if "/slurm-fabric/health-check" in linux.read(instance.path("etc", "slurm.conf")):
         daemons.wait_for_nodes(
-            instance, names, "its node published", lambda record: "sfabric=" in record
+            instance, names, "its node published", lambda record: bool(PUBLISHED.search(record))
         )
 
 
@@ -126,9 +129,9 @@ def _populate(instance: Instance, software: Software, options: argparse.Namespac
 
     if options.dump:
         chosen = [f"--nodes={options.nodes}"] if options.nodes else []
-        # Without a slurm.conf yet, the scan knows no nodes but those of the dump.
         members = layout.from_scan(
-            ["sfabric", "scan", "--json", *chosen, "--", *options.dump], instance.environment()
+            ["sfabric", "scan", "--offline", "--json", *chosen, "--", *options.dump],
+            instance.environment(),
         )
         dumps = options.dump
     else:
