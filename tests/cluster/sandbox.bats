@@ -77,7 +77,8 @@ processes_in() {
 	assert_equal "$(second run sinfo --noheader -o %N)" a01
 
 	second down
-	assert_equal "$(processes_in "$namespace")" 0
+	# The machine's own init reaps the last one.
+	wait_until eval '(($(processes_in "$namespace") == 0))'
 	[[ ! -e $(second path) ]]
 	assert_equal "$(cat /proc/self/mounts && ip -brief link && uname -n && cksum /etc/hosts /etc/ld.so.cache)" "$before"
 	assert_equal "$(sinfo --noheader -o %N)" 'a[01-02],r01'
@@ -113,7 +114,7 @@ processes_in() {
 	"$TOP/tests/sim/fabric.py" --hosts 8 --unit 4 --rails 4 --unplug gpu0002:1 >dump
 	second up --dump dump --nodes 'gpu[0001-0099]'
 	assert_equal "$(second run sinfo --noheader -o '%N %T')" 'gpu[0001-0008] idle'
-	assert_contains "$(second run scontrol show topology)" 'Nodes=gpu[0005-0008]'
+	grep -x 'SwitchName=.* Nodes=gpu0005,gpu0006,gpu0007,gpu0008' "$(second path)/etc/topology.conf"
 	run -0 second run srun --fabric=ib -N4 uname -n
 	assert_contains "$output" '4 nodes in 1 unit of ib0, 4 x 200 Gb/s'
 	assert_contains "$output" gpu0008

@@ -23,6 +23,7 @@ LINK = "address 02:00:00:00:00:01 arp off"
 
 class Interface(NamedTuple):
     name: str
+    number: int  # fixed, so that an interface which is made anew keeps its place in the list
     peer: str
     address: str
     up: bool
@@ -41,7 +42,8 @@ def interfaces(spec: machine.Spec) -> list[Interface]:
             peer = f"n{spec['serial']}-{binascii.crc32(row['name'].encode()):08x}"
             gateway = bool(row.get("gateway")) or not found
             found.setdefault(
-                row["name"], Interface(row["name"], peer, row["address"], row["up"], gateway)
+                row["name"],
+                Interface(row["name"], len(found) + 2, peer, row["address"], row["up"], gateway),
             )
     return list(found.values())
 
@@ -79,18 +81,19 @@ def configure_node(new: list[Interface], old: list[Interface]) -> None:
     """In a node's namespace. Process 1 is in the controller's."""
     _allow_any_return_path()
     lines = ["link set lo up", *(f"link delete {each.name}" for each in old if each not in new)]
-    for metric, each in enumerate(new):
+    for each in new:
         if each in old:
             continue
         lines += [
-            f"link add name {each.name} {LINK} type veth peer name {each.peer} netns 1",
+            f"link add name {each.name} index {each.number} {LINK} type veth"
+            f" peer name {each.peer} netns 1",
             f"address add {each.address} dev {each.name}",
         ]
         if each.up:
             lines.append(f"link set {each.name} up")
         if each.up and each.gateway:
             router = ipaddress.ip_interface(each.address).network[1]
-            lines.append(f"route replace default via {router} dev {each.name} metric {metric}")
+            lines.append(f"route replace default via {router} dev {each.name} metric {each.number}")
     _ip(lines)
 
 
