@@ -4,23 +4,6 @@
 #include <ctype.h>
 #include <string.h>
 
-/*
- * Slurm numbers GPUs by their lines, and a Links= list is in those numbers. Keeping today's GRES
- * order means that the new file renumbers nothing.
- */
-static void order_gpus(const struct sf_facts *facts, int order[SF_MAX_GPUS])
-{
-    for (int i = 0; i < facts->gpu_count; i++) {
-        int at = i;
-
-        for (; at > 0 && (unsigned)facts->gpus[order[at - 1]].gres_index >
-                             (unsigned)facts->gpus[i].gres_index;
-             at--)
-            order[at] = order[at - 1];
-        order[at] = i;
-    }
-}
-
 /* As AutoDetect spells it: "NVIDIA H100 80GB HBM3" is nvidia_h100_80gb_hbm3. */
 static void type_of(const struct sf_gpu *gpu, const char *given, char type[SF_NAME_SIZE])
 {
@@ -29,14 +12,14 @@ static void type_of(const struct sf_gpu *gpu, const char *given, char type[SF_NA
         *p = isalnum((unsigned char)*p) || *p == '-' ? (char)tolower((unsigned char)*p) : '_';
 }
 
-static void write_summary(const struct sf_facts *facts, const int *order, const char *given,
+static void write_summary(const struct sf_facts *facts, const char *given,
                           struct sf_text *text)
 {
     char types[SF_MAX_GPUS][SF_NAME_SIZE];
     const char *before = "Gres=";
 
     for (int i = 0; i < facts->gpu_count; i++)
-        type_of(&facts->gpus[order[i]], given, types[i]);
+        type_of(&facts->gpus[i], given, types[i]);
     sf_text_puts(text,
                  "# From sfabric export. Slurm ignores Links= on a line without a Type= that\n"
                  "# the node has in slurm.conf too: ");
@@ -58,7 +41,6 @@ static void write_summary(const struct sf_facts *facts, const int *order, const 
 int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const char *type,
                        struct sf_text *text, struct sf_text *warnings, struct sf_error *error)
 {
-    int order[SF_MAX_GPUS];
     bool minors = true;
 
     if (!facts->gpu_count)
@@ -79,10 +61,10 @@ int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const cha
     if (!facts->nvlink_known)
         sf_text_printf(warnings, "the NVLinks are unknown, so Links= is left out%s%s\n",
                        *facts->nvml_error ? ": " : "", facts->nvml_error);
-    order_gpus(facts, order);
-    write_summary(facts, order, type, text);
+    write_summary(facts, type, text);
+    /* Slurm numbers GPUs by their lines, so PCI order makes its numbers those of NVML and CUDA. */
     for (int i = 0; i < facts->gpu_count; i++) {
-        const struct sf_gpu *gpu = &facts->gpus[order[i]];
+        const struct sf_gpu *gpu = &facts->gpus[i];
         char name[SF_NAME_SIZE];
 
         type_of(gpu, type, name);
@@ -90,7 +72,7 @@ int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const cha
             sf_text_printf(text, "NodeName=%s ", node);
         sf_text_printf(text, "Name=gpu Type=%s File=/dev/nvidia%d", name, minors ? gpu->minor : i);
         for (int j = 0; j < facts->gpu_count && facts->nvlink_known; j++)
-            sf_text_printf(text, "%s%d", j ? "," : " Links=", i == j ? -1 : gpu->links[order[j]]);
+            sf_text_printf(text, "%s%d", j ? "," : " Links=", i == j ? -1 : gpu->links[j]);
         sf_text_puts(text, "\n");
     }
     return 0;

@@ -81,7 +81,7 @@ static bool take_port(char **at, struct sf_end *end)
         return false;
     if (end->type != SF_DEVICE_SWITCH)
         end->guid = guid;
-    return true;
+    return end->guid != 0;
 }
 
 /* A description may hold quotes itself, so it runs from the first to the last. */

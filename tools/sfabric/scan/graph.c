@@ -8,41 +8,46 @@
 #include "plugin/core/text.h"
 
 #define DESCRIPTION_SIZE 160 /* 64 bytes on the wire, but a node name map may give more */
+#define PAGE_BYTES 65536
 
 void sf_graph_free(struct sf_graph *graph)
 {
     free(graph->switches);
     free(graph->links);
     free(graph->endpoints);
-    sf_intern_destroy(graph->switch_keys);
-    sf_intern_destroy(graph->endpoint_keys);
-    sf_intern_destroy(graph->strings);
+    sf_guids_free(&graph->switch_guids);
+    sf_guids_free(&graph->port_guids);
+    sf_intern_destroy(graph->switch_names);
+    sf_guids_free(&graph->named_switches);
+    for (int i = 0; i < graph->page_count; i++)
+        free(graph->pages[i]);
+    free(graph->pages);
     *graph = (struct sf_graph){0};
-}
-
-static int number(struct sf_intern **set, const void *key, size_t length)
-{
-    if (!*set)
-        *set = sf_intern_create();
-    return *set ? sf_intern_add(*set, key, length) : -1;
 }
 
 static const char *keep(struct sf_graph *graph, const char *description)
 {
-    char copy[DESCRIPTION_SIZE];
+    if (!graph->page_count || graph->page_used + DESCRIPTION_SIZE > PAGE_BYTES) {
+        char **page = SF_APPEND(graph->pages, graph->page_count);
 
-    if (!graph->strings && !(graph->strings = sf_intern_create()))
-        return NULL;
-    SF_COPY(copy, description ? description : "");
-    description = sf_text_trim(copy);
+        if (!page || !(*page = malloc(PAGE_BYTES)))
+            return NULL;
+        graph->page_used = 0;
+    }
+
+    char *copy = graph->pages[graph->page_count - 1] + graph->page_used;
+
+    sf_text_copy(copy, DESCRIPTION_SIZE, description ? description : "");
+    graph->page_used += strlen(copy) + 1;
+    copy = sf_text_trim(copy);
     sf_text_defuse(copy, false);
-    return sf_intern_keep(graph->strings, description, strlen(description));
+    return copy;
 }
 
-static int find_switch(struct sf_graph *graph, const void *key, size_t length,
+static int find_switch(struct sf_graph *graph, struct sf_guids *known, uint64_t key,
                        const char *description, int line, struct sf_error *error)
 {
-    int index = number(&graph->switch_keys, key, length);
+    int index = sf_guids_add(known, key, graph->switch_count);
 
     if (index >= SF_GRAPH_MAX_SWITCHES)
         return sf_fail(error, "more than the limit of %d switches", SF_GRAPH_MAX_SWITCHES);
@@ -59,7 +64,7 @@ static int find_switch(struct sf_graph *graph, const void *key, size_t length,
 int sf_graph_switch(struct sf_graph *graph, const struct sf_end *end, int line,
                     struct sf_error *error)
 {
-    int index = find_switch(graph, &end->guid, sizeof(end->guid), end->description, line, error);
+    int index = find_switch(graph, &graph->switch_guids, end->guid, end->description, line, error);
 
     if (index >= 0) {
         graph->switches[index].guid = end->guid;
@@ -73,10 +78,13 @@ int sf_graph_named_switch(struct sf_graph *graph, int source, const char *name, 
 {
     char key[DESCRIPTION_SIZE];
 
-    /* Longer than a GUID, so that the two kinds of key never meet. */
-    snprintf(key, sizeof(key), "%08d %s", source, name);
+    snprintf(key, sizeof(key), "%d %s", source, name);
+    if (!graph->switch_names && !(graph->switch_names = sf_intern_create()))
+        return sf_fail_memory(error);
 
-    int index = find_switch(graph, key, strlen(key), name, line, error);
+    int number = sf_intern_add(graph->switch_names, key, strlen(key));
+    int index = number < 0 ? sf_fail_memory(error)
+                           : find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name, line, error);
 
     if (index >= 0)
         graph->switches[index].imported = true;
@@ -100,8 +108,7 @@ int sf_graph_link(struct sf_graph *graph, int one, int other, int gbps, struct s
 static struct sf_endpoint *find_endpoint(struct sf_graph *graph, uint64_t guid,
                                          struct sf_error *error)
 {
-    int index = guid ? number(&graph->endpoint_keys, &guid, sizeof(guid))
-                     : number(&graph->endpoint_keys, &graph->endpoint_count, sizeof(int));
+    int index = guid ? sf_guids_add(&graph->port_guids, guid, graph->endpoint_count) : graph->endpoint_count;
 
     if (index >= SF_GRAPH_MAX_ENDPOINTS) {
         sf_error_set(error, "more than the limit of %d ports", SF_GRAPH_MAX_ENDPOINTS);
@@ -210,7 +217,7 @@ int sf_graph_cable(struct sf_graph *graph, const struct sf_end *near, const stru
 
 bool sf_graph_has_port(const struct sf_graph *graph, uint64_t guid)
 {
-    return graph->endpoint_keys && sf_intern_find(graph->endpoint_keys, &guid, sizeof(guid)) >= 0;
+    return sf_guids_find(&graph->port_guids, guid) >= 0;
 }
 
 int sf_graph_rate(int lanes, const char *speed)

@@ -4,6 +4,7 @@
 #define SF_GRAPH_H
 
 #include "plugin/core/error.h"
+#include "tools/sfabric/scan/guids.h"
 
 #define SF_GRAPH_MAX_SWITCHES (1 << 18)
 #define SF_GRAPH_MAX_ENDPOINTS (SF_MAX_NODES * SF_MAX_PORTS)
@@ -46,9 +47,13 @@ struct sf_graph {
     struct sf_endpoint *endpoints;
     int endpoint_count;
 
-    struct sf_intern *switch_keys;
-    struct sf_intern *endpoint_keys;
-    struct sf_intern *strings;
+    struct sf_guids switch_guids;
+    struct sf_guids port_guids;
+    struct sf_intern *switch_names; /* numbers the imported ones, whose number serves as a GUID */
+    struct sf_guids named_switches;
+    char **pages; /* hold the descriptions */
+    int page_count;
+    size_t page_used;
 };
 
 enum sf_device_type {

@@ -2,7 +2,7 @@
 /* What the last map had and this scan lacks. A sweep that a mute switch cuts short still succeeds.
  */
 #include "plugin/core/array.h"
-#include "plugin/core/intern.h"
+
 #include "tools/sfabric/scan/model.h"
 
 #define LARGE_PART 10 /* more than one in so many is a large part... */
@@ -16,7 +16,7 @@ int sf_history_index(struct sf_model *model)
     for (int i = 0; last && i < last->node_count; i++) {
         for (int j = 0; j < last->nodes[i].port_count; j++) {
             const struct sf_map_port *port = &last->nodes[i].ports[j];
-            int index = sf_intern_add(model->last_guids, &port->guid, sizeof(port->guid));
+            int index = sf_guids_add(&model->last_guids, port->guid, count);
 
             if (index < 0 || (index == count && !SF_APPEND(model->last_ports, count)))
                 return sf_fail_memory(model->error);
@@ -31,7 +31,7 @@ int sf_history_index(struct sf_model *model)
 
 const struct sf_last_port *sf_history_port(const struct sf_model *model, uint64_t guid)
 {
-    int index = model->last_ports ? sf_intern_find(model->last_guids, &guid, sizeof(guid)) : -1;
+    int index = sf_guids_find(&model->last_guids, guid);
 
     return index < 0 ? NULL : &model->last_ports[index];
 }

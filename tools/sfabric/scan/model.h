@@ -100,7 +100,7 @@ struct sf_model {
     int unit_count;
     int pod_count;
 
-    struct sf_intern *last_guids; /* numbers the last map's ports */
+    struct sf_guids last_guids; /* numbers the last map's ports */
     struct sf_last_port {
         int node;
         int fabric;

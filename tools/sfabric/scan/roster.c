@@ -11,7 +11,7 @@
 void sf_roster_free(struct sf_roster *roster)
 {
     sf_intern_destroy(roster->strings);
-    sf_intern_destroy(roster->claim_keys);
+    sf_guids_free(&roster->claim_guids);
     sf_intern_destroy(roster->alias_keys);
     sf_intern_destroy(roster->profile_keys);
     free(roster->claims);
@@ -22,7 +22,7 @@ void sf_roster_free(struct sf_roster *roster)
 
 static int prepare(struct sf_roster *roster, struct sf_error *error)
 {
-    struct sf_intern **sets[] = {&roster->strings, &roster->claim_keys, &roster->alias_keys,
+    struct sf_intern **sets[] = {&roster->strings,  &roster->alias_keys,
                                  &roster->profile_keys};
 
     for (size_t i = 0; i < SF_COUNT(sets); i++)
@@ -107,7 +107,7 @@ int sf_roster_claim(struct sf_roster *roster, uint64_t guid, const char *host,
     if (prepare(roster, error) < 0)
         return -1;
 
-    int index = sf_intern_add(roster->claim_keys, &guid, sizeof(guid));
+    int index = sf_guids_add(&roster->claim_guids, guid, roster->claim_count);
     const char *device = keep(roster, port ? port->name : "");
 
     host = keep(roster, host);
@@ -156,7 +156,7 @@ int sf_roster_publish(struct sf_roster *roster, const char *host, const struct s
 
 const struct sf_claim *sf_roster_find_claim(const struct sf_roster *roster, uint64_t guid)
 {
-    int index = find(roster->claim_keys, &guid, sizeof(guid));
+    int index = sf_guids_find(&roster->claim_guids, guid);
 
     return index >= 0 && roster->claims[index].host ? &roster->claims[index] : NULL;
 }

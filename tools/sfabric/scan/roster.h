@@ -30,7 +30,7 @@ struct sf_roster {
     int claim_count;
 
     struct sf_intern *strings;
-    struct sf_intern *claim_keys;
+    struct sf_guids claim_guids;
     struct sf_intern *alias_keys;
     const char **aliases;
     int alias_count;

@@ -80,7 +80,7 @@ static void free_model(struct sf_model *model)
     sf_ballot_free(&model->ballot);
     sf_intern_destroy(model->names);
     sf_intern_destroy(model->taken);
-    sf_intern_destroy(model->last_guids);
+    sf_guids_free(&model->last_guids);
     free(model->hosts);
     free(model->plugs);
     free(model->members);
@@ -105,10 +105,10 @@ int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struc
         .draft = sf_draft_create(),
         .names = sf_intern_create(),
         .taken = sf_intern_create(),
-        .last_guids = sf_intern_create(),
+        
     };
     int rc =
-        model.draft && model.names && model.taken && model.last_guids ? 0 : sf_fail_memory(error);
+        model.draft && model.names && model.taken  ? 0 : sf_fail_memory(error);
 
     *scan = (struct sf_scan){0};
     for (size_t i = 0; i < SF_COUNT(stages) && rc == 0; i++) {
