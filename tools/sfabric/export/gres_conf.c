@@ -12,8 +12,7 @@ static void type_of(const struct sf_gpu *gpu, const char *given, char type[SF_NA
         *p = isalnum((unsigned char)*p) || *p == '-' ? (char)tolower((unsigned char)*p) : '_';
 }
 
-static void write_summary(const struct sf_facts *facts, const char *given,
-                          struct sf_text *text)
+static void write_summary(const struct sf_facts *facts, const char *given, struct sf_text *text)
 {
     char types[SF_MAX_GPUS][SF_NAME_SIZE];
     const char *before = "Gres=";

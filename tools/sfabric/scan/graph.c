@@ -84,7 +84,8 @@ int sf_graph_named_switch(struct sf_graph *graph, int source, const char *name, 
 
     int number = sf_intern_add(graph->switch_names, key, strlen(key));
     int index = number < 0 ? sf_fail_memory(error)
-                           : find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name, line, error);
+                           : find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name,
+                                         line, error);
 
     if (index >= 0)
         graph->switches[index].imported = true;
@@ -108,7 +109,8 @@ int sf_graph_link(struct sf_graph *graph, int one, int other, int gbps, struct s
 static struct sf_endpoint *find_endpoint(struct sf_graph *graph, uint64_t guid,
                                          struct sf_error *error)
 {
-    int index = guid ? sf_guids_add(&graph->port_guids, guid, graph->endpoint_count) : graph->endpoint_count;
+    int index = guid ? sf_guids_add(&graph->port_guids, guid, graph->endpoint_count)
+                     : graph->endpoint_count;
 
     if (index >= SF_GRAPH_MAX_ENDPOINTS) {
         sf_error_set(error, "more than the limit of %d ports", SF_GRAPH_MAX_ENDPOINTS);

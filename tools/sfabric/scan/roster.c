@@ -22,8 +22,7 @@ void sf_roster_free(struct sf_roster *roster)
 
 static int prepare(struct sf_roster *roster, struct sf_error *error)
 {
-    struct sf_intern **sets[] = {&roster->strings,  &roster->alias_keys,
-                                 &roster->profile_keys};
+    struct sf_intern **sets[] = {&roster->strings, &roster->alias_keys, &roster->profile_keys};
 
     for (size_t i = 0; i < SF_COUNT(sets); i++)
         if (!*sets[i] && !(*sets[i] = sf_intern_create()))

@@ -105,10 +105,9 @@ int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struc
         .draft = sf_draft_create(),
         .names = sf_intern_create(),
         .taken = sf_intern_create(),
-        
+
     };
-    int rc =
-        model.draft && model.names && model.taken  ? 0 : sf_fail_memory(error);
+    int rc = model.draft && model.names && model.taken ? 0 : sf_fail_memory(error);
 
     *scan = (struct sf_scan){0};
     for (size_t i = 0; i < SF_COUNT(stages) && rc == 0; i++) {
