@@ -18,14 +18,21 @@ query() {
 	python3 -c 'import json, sys; m = json.load(sys.stdin); print(eval(sys.argv[1]))' "$1"
 }
 
+# scanned FILTER SCAN-ARGUMENT...: a failure prints what no other call does, so it equals nothing.
+scanned() {
+	local json
+
+	json=$(sfabric scan --json "${@:2}") && jq -r "$1" <<<"$json" || echo "scan $BASHPID failed"
+}
+
 # fabrics SCAN-ARGUMENT...: everything in the map that a fault must not change.
 fabrics() {
-	sfabric scan --json "$@" | query 'json.dumps(m["fabrics"], indent=1)'
+	scanned '.fabrics[] | (del(.units), .units[]) | tojson' "$@"
 }
 
 # faults SCAN-ARGUMENT...: NODE:KIND words.
 faults() {
-	sfabric scan --json "$@" | query '" ".join(f["node"] + ":" + f["kind"] for f in m["faults"])'
+	scanned '[.faults[] | .node + ":" + .kind] | join(" ")' "$@"
 }
 
 # units SCAN-ARGUMENT...: POD UNIT NODES, one compute unit a line.
@@ -35,7 +42,7 @@ units() {
 
 # roles SCAN-ARGUMENT...: NAME:ROLE:RAILS words.
 roles() {
-	sfabric scan --json "$@" | query '" ".join("{name}:{role}:{rails}".format(**f) for f in m["fabrics"])'
+	scanned '[.fabrics[] | "\(.name):\(.role):\(.rails)"] | join(" ")' "$@"
 }
 
 # refused PART COMMAND...: the command exits with 2 and says PART.

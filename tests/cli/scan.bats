@@ -62,7 +62,7 @@ pod1 u3 gpu[0013-0016]"
 }
 
 @test "a dead, slow or swapped cable marks its nodes and changes nothing else" {
-	for options in '--shape rail' '--shape plain' '--shape isolated' '--rails 2' '--unit 2 --pod 4'; do
+	for options in '--shape rail' '--shape plain' '--shape isolated' '--rails 2' '--hosts 18 --unit 3 --pod 3'; do
 		read -ra shape <<<"$options --uplinks 1"
 		clean=$(generate "${shape[@]}" | fabrics -)
 		generate "${shape[@]}" --unplug gpu0003:1 --slow gpu0005:0 1xHDR --swap gpu0001:1 gpu0012:1 >dump

@@ -56,7 +56,7 @@ sfabric() {
 @test "the live map is the map of the dump, and of each form that ibnetdiscover prints" {
 	simulate --sharp --unit 4 --pod 2 --shape director
 	expected=$(fabrics net)
-	assert_contains "$expected" '"pod": "pod1"'
+	assert_contains "$expected" '"pod":"pod1"'
 	assert_equal "$(fabrics) $(faults)" "$expected "
 	PATH+=:/usr/sbin
 	for option in --full -g -p; do
