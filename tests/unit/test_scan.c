@@ -75,11 +75,12 @@ static void cable_tree(struct sf_graph *graph, const struct tree *tree)
             int leaf = 1 + tree->unit[host] * MAX_RAILS + (tree->plain ? 0 : rail);
             char name[32];
 
-            snprintf(name, sizeof(name), tree->unnamed ? "MT4129 %d %d" : "n%d mlx5_%d", host, rail);
+            snprintf(name, sizeof(name), tree->unnamed ? "MT4129 %d %d" : "n%d mlx5_%d", host,
+                     rail);
             if (cable->leaf)
                 join(graph, switch_end(tree, cable->leaf, 100),
-                     (struct sf_end){SF_DEVICE_ADAPTER, port_guid(tree->subnet, host, rail), 1, name,
-                                     true},
+                     (struct sf_end){SF_DEVICE_ADAPTER, port_guid(tree->subnet, host, rail), 1,
+                                     name, true},
                      cable->gbps);
             for (int i = 0; i < SPINES; i++) {
                 int spine = 1000 + tree->pod[host] * SPINES + i;

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* sfabric export: what we know, in the files that other programs read. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/sfabric/check/metrics.h"
+#include "tools/sfabric/export/gres_conf.h"
+#include "tools/sfabric/export/view.h"
+#include "tools/sfabric/probe/probe.h"
+#include "tools/sfabric/site.h"
+
+#define MAX_TASKS 4096
+
+static void warn_of_strangers(const struct sf_view *view, const char *fate)
+{
+    struct sf_text list = {0};
+
+    if (!view->stranger_count)
+        return;
+    sf_hostlist_format(&list, view->strangers, view->stranger_count);
+    sf_command_warn("not in the map, and %s: %.300s", fate, sf_text_get(&list));
+    sf_text_free(&list);
+}
+
+static int count_fabrics(const struct sf_selection *selection)
+{
+    int first = -1;
+
+    for (int i = 0; i < selection->count; i++) {
+        int fabric = selection->cluster->nodes[selection->nodes[i]].fabric;
+
+        if (first >= 0 && fabric >= 0 && fabric != first)
+            return 2;
+        first = fabric >= 0 ? fabric : first;
+    }
+    return first >= 0;
+}
+
+static int export_topology(const struct sf_args *args, struct sf_text *text, struct sf_error *error)
+{
+    bool block = sf_args_has(args, "block");
+    struct sf_view view = {0};
+    int rc = sf_view_open(&view, args, sf_args_get(args, "nodes"), error);
+    int fabrics = count_fabrics(&view.selection);
+
+    if (rc == 0 && !fabrics)
+        rc = sf_fail(error, "no node is on a compute fabric; run `sfabric scan` first");
+    if (rc == 0) {
+        warn_of_strangers(&view, "left out");
+        if (block && fabrics > 1)
+            sf_command_warn("blocks cannot say where a fabric ends, so a job without --fabric that "
+                            "is larger than a block may span two");
+        if (strcmp(args->operands[0], "topology.yaml") == 0)
+            sf_topology_yaml(&view.selection, block, text);
+        else if (block)
+            sf_topology_blocks(&view.selection, text);
+        else
+            sf_topology_tree(&view.selection, text);
+    }
+    sf_view_close(&view);
+    return rc;
+}
+
+static int export_hostfile(const struct sf_args *args, struct sf_text *text, struct sf_error *error)
+{
+    const char *count = sf_args_get(args, "tasks-per-node");
+    const char *nodes = sf_args_get(args, "nodes");
+    const char *job = sf_args_get(args, "job");
+    const char *current = getenv("SLURM_JOB_NODELIST");
+    struct sf_view view = {0};
+    char *allocated = NULL;
+    int tasks = 1;
+
+    if (count && !sf_text_to_int(count, 1, MAX_TASKS, &tasks))
+        return sf_fail(error, "--tasks-per-node needs a number from 1 to %d", MAX_TASKS);
+    if (job && nodes)
+        return sf_fail(error, "give --job or --nodes, not both");
+    if (job && !(nodes = allocated = sf_view_job_nodes(job, error)))
+        return -1;
+
+    int rc = sf_view_open(&view, args, nodes ? nodes : current && *current ? current : NULL, error);
+    const struct sf_selection *selection = &view.selection;
+
+    if (rc == 0 && sf_topology_sort_ranks(&view.selection) < 0)
+        rc = sf_fail_memory(error);
+    if (rc == 0 && !selection->count)
+        rc = sf_fail(error, "none of the nodes is in the map");
+    if (rc == 0)
+        warn_of_strangers(&view, "put last");
+    for (int i = 0; rc == 0 && i < selection->count + view.stranger_count; i++)
+        for (int task = 0; task < tasks; task++)
+            sf_text_printf(text, "%s\n",
+                           i < selection->count ? view.cluster->nodes[selection->nodes[i]].name
+                                                : view.strangers[i - selection->count]);
+    sf_view_close(&view);
+    free(allocated);
+    return rc;
+}
+
+static int export_gres(const struct sf_args *args, struct sf_text *text, struct sf_error *error)
+{
+    const char *type = sf_args_get(args, "type");
+    const char *nodes = sf_args_get(args, "nodes");
+    struct sf_facts *facts = calloc(1, sizeof(*facts));
+    struct sf_probe_source source = {0};
+    struct sf_hostlist names = {0};
+    struct sf_text warnings = {0};
+    int rc = facts ? 0 : sf_fail_memory(error);
+
+    if (type && !sf_hostlist_name_ok(type))
+        rc = sf_fail(error, "\"%.80s\" cannot be a type of GPU", type);
+    if (nodes && strpbrk(nodes, " \t\n"))
+        rc = sf_fail(error, "a list of nodes for gres.conf has commas and no blanks");
+    if (rc < 0 || (nodes && sf_hostlist_expand(&names, nodes, error) < 0) ||
+        sf_probe_source_parse(&source, args, error) < 0 ||
+        sf_probe(facts, &source, NULL, error) < 0)
+        rc = -1;
+    if (rc == 0 && !nodes) {
+        nodes = sf_probe_is_live(&source) ? sf_site_node_name() : "";
+        nodes = sf_hostlist_name_ok(nodes) ? nodes : "";
+    }
+    if (rc == 0)
+        rc = sf_gres_conf_write(facts, nodes, type, text, &warnings, error);
+    if (warnings.length)
+        sf_command_warn("%s", sf_text_get(&warnings));
+    sf_text_free(&warnings);
+    sf_hostlist_free(&names);
+    free(facts);
+    return rc;
+}
+
+static const struct format {
+    const char *name;
+    const char *options; /* those that it takes */
+    int (*write)(const struct sf_args *args, struct sf_text *text, struct sf_error *error);
+} formats[] = {
+    {"topology.conf", "json,map,conf,nodes,block", export_topology},
+    {"topology.yaml", "json,map,conf,nodes,block", export_topology},
+    {"gres.conf", "json,map,nodes,type,root,from", export_gres},
+    {"hostfile", "json,map,conf,nodes,job,tasks-per-node", export_hostfile},
+    {"metrics", "json,map,conf,root,from", NULL},
+};
+
+static enum sf_exit print(const struct sf_args *args, const struct format *format)
+{
+    struct sf_text text = {0};
+    struct sf_error error;
+    enum sf_exit status = SF_EXIT_GOOD;
+
+    if (format->write(args, &text, &error) < 0) {
+        status = sf_command_fail("%s", error.text);
+    } else if (text.failed) {
+        status = sf_command_fail("out of memory");
+    } else if (sf_args_has(args, "json")) {
+        struct json_object *json = sf_json_create(SF_JSON_FORMAT);
+
+        sf_json_add_string(json, "name", format->name);
+        sf_json_add_string(json, "text", sf_text_get(&text));
+        sf_command_print_json(json);
+    } else {
+        fputs(sf_text_get(&text), stdout);
+    }
+    sf_text_free(&text);
+    return status;
+}
+
+static enum sf_exit run_export(const struct sf_args *args)
+{
+    const struct format *format = NULL;
+    struct sf_text names = {0};
+
+    for (size_t i = 0; i < SF_COUNT(formats); i++) {
+        if (args->operand_count == 1 && strcmp(args->operands[0], formats[i].name) == 0)
+            format = &formats[i];
+        sf_text_printf(&names, "%s%s", i ? ", " : "", formats[i].name);
+    }
+    if (!format)
+        sf_command_error("name one thing to export: %s", sf_text_get(&names));
+    sf_text_free(&names);
+    if (!format)
+        return SF_EXIT_USAGE;
+    for (int i = 0; i < args->given_count; i++)
+        if (!sf_text_list_has(format->options, args->given[i].name))
+            return sf_command_fail("--%s does not apply to %s", args->given[i].name, format->name);
+    return format->write ? print(args, format) : sf_export_metrics(args);
+}
+
+static const struct sf_option options[] = {
+    {"map", 0, "MAP", "read this map, and ask no controller"},
+    {"nodes", 0, "HOSTLIST", "only these nodes; in gres.conf, the nodes that the lines are for"},
+    {"block", 0, NULL, "topology: blocks, not a tree"},
+    {"job", 0, "JOBID", "hostfile: this job's nodes (default: the current job's, or all)"},
+    {"tasks-per-node", 0, "N", "hostfile: list each node N times"},
+    {"type", 0, "NAME", "gres.conf: the GPUs' type, as slurm.conf has it"},
+    SF_PROBE_ROOT_OPTION,
+    SF_PROBE_FROM_OPTION,
+    {"conf", 0, "FILE", "use this fabric.conf"},
+    {0},
+};
+
+const struct sf_command sf_command_export = {
+    .name = "export",
+    .summary = "Print topology.conf, topology.yaml, gres.conf, a hostfile or metrics",
+    .operands = "WHAT",
+    .options = options,
+    .examples = "sfabric export topology.conf > /etc/slurm/topology.conf\n"
+                "sfabric export --map fabric.map --block topology.yaml\n"
+                "sfabric export gres.conf --type h100 --nodes 'gpu[001-128]'\n"
+                "sfabric export hostfile --tasks-per-node 8 > hosts\n",
+    .run = run_export,
+};
