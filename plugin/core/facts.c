@@ -161,6 +161,7 @@ static void summarise_gpus(const struct sf_facts *facts, struct sf_summary *summ
         int end = gpu->gres_index + (gpu->mig_devices ? gpu->mig_devices : 1);
         uint32_t peers = sf_facts_peers(facts, i);
 
+        summary->unlisted_gpus += gpu->gres_index < 0;
         if (gpu->gres_index < 0)
             continue;
         /* MIG devices can number more than a mask holds; those past it are in no group. */
@@ -204,7 +205,7 @@ static void summarise_pkeys(const struct sf_facts *facts, const struct sf_port *
 }
 
 /*
- * A port that is down keeps its address but may lose its routes and PKeys, and the name must not
+ * A port that is down keeps its address but may lose its PKeys, and the name must not
  * change with a fault: so the subnet is the first rail's in any state, and the rest is taken from
  * the rails that work.
  */
@@ -213,19 +214,17 @@ static void summarise_network(const struct sf_facts *facts, const struct sf_port
 {
     const struct sf_port *working = NULL;
     const char *subnet = "";
-    bool routed = false;
 
     for (const struct sf_port *port = first; port < facts->ports + facts->port_count; port++) {
         if (!port->compute && !port->dead_rail)
             continue;
         working = working || !port->compute ? working : port;
         subnet = *subnet ? subnet : port->subnet;
-        routed |= port->routed;
     }
     if (first->layer == SF_LAYER_EFA) {
         SF_COPY(summary->network, "efa");
     } else if (first->layer == SF_LAYER_ROCE && *subnet) {
-        snprintf(summary->network, SF_NAME_SIZE, "roce-%s", routed ? "routed" : subnet);
+        snprintf(summary->network, SF_NAME_SIZE, "roce-%s", subnet);
     } else if (first->layer == SF_LAYER_IB && working) {
         summarise_pkeys(facts, working, summary);
         for (int i = summary->pkey_count - 1; i >= 0; i--)

@@ -96,7 +96,6 @@ struct sf_port {
     uint64_t prefix; /* the InfiniBand subnet prefix */
     char netdev[SF_NAME_SIZE];
     char subnet[SF_SUBNET_SIZE]; /* of a RoCE port's address */
-    bool routed;                 /* RoCE traffic leaves that subnet through a gateway */
     int pkey_count;
     struct {
         uint16_t index;

@@ -114,7 +114,6 @@ static const struct field port_fields[] = {
     PORT("prefix", prefix, GUID, 0),
     PORT("netdev", netdev, TEXT, 0),
     PORT("subnet", subnet, TEXT, 0),
-    PORT("routed", routed, FLAG, 0),
     {0},
 };
 

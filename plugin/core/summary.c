@@ -72,6 +72,8 @@ void sf_summary_format(const struct sf_summary *summary, struct sf_text *text)
     if (summary->gpu_count)
         sf_text_printf(text, "+g%d,%" PRIx32 ",%d", summary->gpu_count, summary->gpu_model,
                        summary->gpu_mib);
+    if (summary->unlisted_gpus)
+        sf_text_printf(text, "+u%d", summary->unlisted_gpus);
     if (summary->nvlink_gen || summary->nvlink_mbps)
         sf_text_printf(text, "+v%d,%d", summary->nvlink_gen, summary->nvlink_mbps);
     put_links(summary, text);
@@ -196,6 +198,9 @@ static void take_field(struct reader *reader, char letter, struct sf_summary *su
         summary->gpu_model = take_number(reader, 16, UINT32_MAX);
         expect(reader, ',');
         summary->gpu_mib = take_number(reader, 10, INT32_MAX / SF_MAX_GPUS);
+        break;
+    case 'u':
+        summary->unlisted_gpus = take_number(reader, 10, SF_MAX_GPUS);
         break;
     case 'v':
         summary->nvlink_gen = take_number(reader, 10, UINT8_MAX);

@@ -23,6 +23,7 @@ struct sf_summary_port {
 /* GPUs are numbered by Slurm's GRES index. Ports are in order of PCI address, then port number. */
 struct sf_summary {
     int gpu_count;
+    int unlisted_gpus;            /* more that the node has, but that gres.conf leaves out */
     uint32_t gpu_model;           /* PCI vendor << 16 | device */
     int gpu_mib;                  /* of the smallest */
     int nvlink_gen;               /* 0 without NVLink */

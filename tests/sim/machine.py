@@ -127,7 +127,6 @@ def port(spec: Spec, device: str, place: Spec, link_layer: str, role: str, **cha
         "counters": {},
         "netdev": f"{'ibp' if infiniband else 'enp'}{index}s0",
         "address": None,
-        "gateway": False,
         "vpd": None,
         "physfn": None,
         **changes,

@@ -114,6 +114,10 @@ def _pci(tree: Tree, spec: Spec, functions: dict[str, Spec]) -> None:
         tree[f"sys/bus/pci/drivers/{each['driver']}"] = None
         _link(tree, f"{path}/driver", f"sys/bus/pci/drivers/{each['driver']}")
         _link(tree, f"sys/bus/pci/devices/{pci}", path)
+        _link(tree, f"{path}/subsystem", "sys/bus/pci")
+        bus = f"{os.path.dirname(path)}/pci_bus/{pci[:-5]}"  # NCCL finds a device through its bus
+        tree[bus] = None
+        _link(tree, f"sys/class/pci_bus/{pci[:-5]}", bus)
         if spec["iommu"] and each["class"] != BRIDGE_CLASS:
             _put(tree, f"sys/kernel/iommu_groups/{group}", type=spec["iommu"])
             _link(tree, f"{path}/iommu_group", f"sys/kernel/iommu_groups/{group}")
@@ -260,7 +264,7 @@ def build(spec: Spec) -> Tree:
         _port(tree, spec, port, path, index)
         if port["netdev"]:
             interfaces.setdefault(port["netdev"], ({
-                "name": port["netdev"], "address": port["address"], "gateway": port["gateway"],
+                "name": port["netdev"], "address": port["address"],
                 "up": port["state"] == "ACTIVE" and bool(port["address"] or not infiniband),
                 "kind": "infiniband" if infiniband else "ethernet", "gbps": port["gbps"],
                 "dev_port": port["port"] - 1}, path))
@@ -268,9 +272,9 @@ def build(spec: Spec) -> Tree:
         _interface(tree, each, index, pci_path)
     _pci(tree, spec, functions)
 
-    # Addresses and routes are not in sysfs, so a capture records them.
+    # Addresses are not in sysfs, so a capture records them.
     tree["interfaces.json"] = json.dumps({"format": 1, "interfaces": [
-        {key: each.get(key) for key in ("name", "address", "up", "gateway")}
+        {key: each.get(key) for key in ("name", "address", "up")}
         for each, _ in interfaces.values()]}).encode()
     for path, text in spec["files"].items():
         for gone in [name for name in tree if f"{name}/".startswith(f"{path}/")]:

@@ -80,8 +80,9 @@ int nvmlInit_v2(void)
 {
     const char *path = getenv("NVML_STAND_IN_DATA");
 
-    json_object_put(data);
-    data = json_object_from_file(path ? path : "/sys/kernel/nvml.json");
+    /* Read once and kept: NCCL starts and stops NVML often, and holds handles meanwhile. */
+    if (!data)
+        data = json_object_from_file(path ? path : "/sys/kernel/nvml.json");
     while (number(data, "hang"))
         pause();
     return data ? number(data, "code") : SF_NVML_DRIVER_NOT_LOADED;
@@ -89,8 +90,6 @@ int nvmlInit_v2(void)
 
 int nvmlShutdown(void)
 {
-    json_object_put(data);
-    data = NULL;
     return SF_NVML_SUCCESS;
 }
 

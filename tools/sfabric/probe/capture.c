@@ -44,7 +44,7 @@ static const struct {
     {"/sys/devices/system/node", "online possible node*/cpumap node*/distance node*/meminfo"},
     {"/sys", "hypervisor/type kernel/mm/memory_peers/*/version module/nvidia/taint "
              "module/nvidia/version module/*peer*mem module/*peer*mem/version"},
-    {"/proc", "cpuinfo sys/kernel/osrelease driver/nvidia/version "
+    {"/proc", "cpuinfo devices sys/kernel/osrelease driver/nvidia/version "
               "driver/nvidia/gpus/*/information"},
     {"/dev", "nvidia-caps-imex-channels/* infiniband/*"},
     {"/etc", "nccl.conf"},

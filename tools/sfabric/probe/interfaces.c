@@ -2,12 +2,10 @@
 /* IP interfaces, and which of them can carry a job's bootstrap traffic. */
 #include <arpa/inet.h>
 #include <ifaddrs.h>
-#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tools/sfabric/probe/sources.h"
 
@@ -22,64 +20,6 @@ static struct json_object *find_entry(struct json_object *record, const char *na
         if (!strcmp(sf_json_string(json_object_array_get_idx(list, i), "name", ""), name))
             return json_object_array_get_idx(list, i);
     return NULL;
-}
-
-bool sf_interfaces_has_gateway(struct json_object *record, const char *name)
-{
-    return sf_json_bool(find_entry(record, name), "gateway");
-}
-
-static void mark_gateway(struct json_object *record, unsigned index)
-{
-    char name[IF_NAMESIZE];
-
-    if (if_indextoname(index, name) && find_entry(record, name))
-        sf_json_add_bool(find_entry(record, name), "gateway", true);
-}
-
-static void record_route(struct json_object *record, struct nlmsghdr *message)
-{
-    int left = (int)RTM_PAYLOAD(message);
-    unsigned index = 0;
-    bool gateway = false;
-
-    for (struct rtattr *at = RTM_RTA(NLMSG_DATA(message)); RTA_OK(at, left);
-         at = RTA_NEXT(at, left)) {
-        struct rtnexthop *hop = RTA_DATA(at);
-
-        gateway |= at->rta_type == RTA_GATEWAY;
-        if (at->rta_type == RTA_OIF)
-            memcpy(&index, RTA_DATA(at), sizeof(index));
-        for (int room = at->rta_type == RTA_MULTIPATH ? (int)RTA_PAYLOAD(at) : 0;
-             room > 0 && RTNH_OK(hop, room);
-             room -= RTNH_ALIGN(hop->rtnh_len), hop = RTNH_NEXT(hop))
-            mark_gateway(record, hop->rtnh_ifindex);
-    }
-    if (gateway)
-        mark_gateway(record, index);
-}
-
-/* Routed RoCE gives each rail a routing table of its own, and /proc shows only the main one. */
-static void record_gateways(struct json_object *record)
-{
-    struct {
-        struct nlmsghdr header;
-        struct rtmsg route;
-    } request = {{sizeof(request), RTM_GETROUTE, NLM_F_REQUEST | NLM_F_DUMP}, {AF_UNSPEC}};
-    struct nlmsghdr buffer[2048];
-    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    bool more = fd >= 0 && send(fd, &request, sizeof(request), 0) > 0;
-
-    while (more) {
-        ssize_t left = recv(fd, buffer, sizeof(buffer), 0);
-
-        more = left > 0;
-        for (struct nlmsghdr *at = buffer; more && NLMSG_OK(at, left); at = NLMSG_NEXT(at, left))
-            if ((more = at->nlmsg_type == RTM_NEWROUTE))
-                record_route(record, at);
-    }
-    if (fd >= 0)
-        close(fd);
 }
 
 /* An interface's first IPv4 address is kept, as NCCL takes that one; or else a global IPv6 one. */
@@ -123,11 +63,11 @@ struct json_object *sf_interfaces_record(void)
         record_address(entry, at);
     }
     freeifaddrs(all);
-    record_gateways(record);
     return record;
 }
 
-bool sf_interfaces_subnet(char subnet[SF_SUBNET_SIZE], const char *address)
+/* Writes the network that "10.1.2.3/16" is on. */
+static bool find_subnet(char subnet[SF_SUBNET_SIZE], const char *address)
 {
     int family = strchr(address, ':') ? AF_INET6 : AF_INET;
     int width = family == AF_INET ? 32 : 128;
@@ -173,14 +113,13 @@ static bool leaves_the_node(const char *root, const char *name, int depth)
  * Lower is better. The node's ordinary network comes first: every node is on it, and a job keeps it
  * when a rail fails.
  */
-static int rank(const struct sf_interface *interface, const char *root, bool gateway)
+static int rank(const struct sf_interface *interface, const char *root)
 {
     if (!interface->bootstrap)
-        return *interface->address ? 8 : 9;
+        return *interface->address ? 3 : 4;
     if (sf_sysfs_number(root, 0, SF_SYSFS_NET "/%s/type", interface->name) == TYPE_INFINIBAND)
-        return 4;
-    return 2 * sf_sysfs_exists(root, SF_SYSFS_NET "/%s/device/infiniband", interface->name) +
-           !gateway;
+        return 1;
+    return sf_sysfs_exists(root, SF_SYSFS_NET "/%s/device/infiniband", interface->name) ? 2 : 0;
 }
 
 static void read_interface(struct sf_interface *interface, const char *root,
@@ -193,7 +132,7 @@ static void read_interface(struct sf_interface *interface, const char *root,
     sf_text_defuse(interface->name, false);
     sf_sysfs_text(root, state, sizeof(state), SF_SYSFS_NET "/%s/operstate", interface->name);
     interface->up = sf_json_bool(entry, "up") && !strstr(state, "down");
-    if (!sf_interfaces_subnet(interface->subnet, address))
+    if (!find_subnet(interface->subnet, address))
         return;
     snprintf(interface->address, sizeof(interface->address), "%.*s", (int)strcspn(address, "/"),
              address);
@@ -219,7 +158,7 @@ void sf_interfaces_read(struct sf_facts *facts, const char *root, struct json_ob
 
         read_interface(&interface, root, entry);
 
-        int own = rank(&interface, root, sf_json_bool(entry, "gateway"));
+        int own = rank(&interface, root);
 
         facts->interface_count += at < SF_MAX_INTERFACES;
         for (; at > 0 && ranks[at - 1] > own; at--) {

@@ -55,7 +55,6 @@ static void merge_port(struct sf_port *to, const struct sf_port *from)
     TAKE(width);
     TAKE(sm_lid);
     TAKE(prefix);
-    TAKE(routed);
     if (from->pkey_count) {
         to->pkey_count = from->pkey_count;
         memcpy(to->pkeys, from->pkeys, sizeof(to->pkeys));

@@ -297,8 +297,7 @@ static void find_management(struct sf_facts *facts, const char *root)
     }
 }
 
-int sf_ports_read(struct sf_facts *facts, const char *root, struct json_object *interfaces,
-                  struct sf_error *error)
+int sf_ports_read(struct sf_facts *facts, const char *root, struct sf_error *error)
 {
     struct sf_sysfs_list devices;
     int status = 0;
@@ -309,14 +308,5 @@ int sf_ports_read(struct sf_facts *facts, const char *root, struct json_object *
     sf_sysfs_list_free(&devices);
     sf_ports_sort(facts);
     find_management(facts, root);
-    for (int i = 0; i < facts->port_count; i++) {
-        struct sf_port *port = &facts->ports[i];
-        const char *length = strchr(port->subnet, '/');
-        bool point_to_point = length && sf_text_list_has("30,31,32,126,127,128", length + 1) &&
-                              (!strchr(port->subnet, ':') || strlen(length) > 3);
-
-        port->routed =
-            length && (point_to_point || sf_interfaces_has_gateway(interfaces, port->netdev));
-    }
     return status;
 }

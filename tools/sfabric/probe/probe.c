@@ -116,8 +116,7 @@ static int read_tree(struct sf_facts *facts, const char *root, bool quick, struc
         sf_sysfs_text(root, facts->host, sizeof(facts->host), "/proc/sys/kernel/hostname");
     }
     sf_interfaces_read(facts, root, interfaces);
-    if (sf_gpus_read(facts, root, nvml, error) < 0 ||
-        sf_ports_read(facts, root, interfaces, error) < 0 ||
+    if (sf_gpus_read(facts, root, nvml, error) < 0 || sf_ports_read(facts, root, error) < 0 ||
         (facts->gpu_count && number_gpus(facts, root, error) < 0))
         goto out;
     measure_distances(facts, root);

@@ -28,8 +28,7 @@ void sf_interfaces_read(struct sf_facts *facts, const char *root, struct json_ob
 int sf_gpus_read(struct sf_facts *facts, const char *root, struct json_object *nvml,
                  struct sf_error *error);
 
-int sf_ports_read(struct sf_facts *facts, const char *root, struct json_object *interfaces,
-                  struct sf_error *error);
+int sf_ports_read(struct sf_facts *facts, const char *root, struct sf_error *error);
 void sf_topology_read_cores(struct sf_facts *facts, const char *root);
 
 /* Whether a PCI function is a GPU that computes. `class` is the base class and subclass. */
@@ -48,11 +47,6 @@ enum sf_layer sf_ports_layer(const struct sf_port *port, const char *word);
 /* Takes the subnet prefix and the GUID from an InfiniBand port's first GID. */
 void sf_ports_take_gid(struct sf_port *port, const char *gid);
 void sf_ports_sort(struct sf_facts *facts);
-
-/* Writes the network that "10.1.2.3/16" is on. False if that is no address with a prefix length. */
-bool sf_interfaces_subnet(char subnet[SF_SUBNET_SIZE], const char *address);
-/* Whether the record shows a route through a gateway on this interface. */
-bool sf_interfaces_has_gateway(struct json_object *record, const char *name);
 
 /* Reads a saved file of any known form, and adds what it shows. */
 int sf_saved_read(struct sf_facts *facts, const char *text, size_t length, const char *path,
