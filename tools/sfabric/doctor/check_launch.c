@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The settings that nodes depend on: the prolog, and the health check that publishes them. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "plugin/core/file.h"
+#include "tools/sfabric/doctor/doctor.h"
+
+#define WRAPPER SF_LIBEXECDIR "/health-check"
+#define CHAIN_DIR SF_SYSCONFDIR "/slurm-fabric/health-check.d"
+#define USUAL_INTERVAL 300
+#define MAX_SCRIPT (1 << 20)
+
+/* Slurm turns Alloc on for the flags that need it. */
+static bool runs_at_allocation(const struct sf_slurm_conf *settings)
+{
+    static const char *const flags[] = {"Alloc", "Contain", "X11", "RunInJob",
+                                        "ForceRequeueOnFail"};
+
+    for (size_t i = 0; i < SF_COUNT(flags); i++)
+        if (sf_slurm_conf_has(settings, SF_KEY_PROLOG_FLAGS, flags[i]))
+            return true;
+    return false;
+}
+
+static bool defers_batch(const struct sf_slurm_conf *settings)
+{
+    return sf_slurm_conf_has(settings, SF_KEY_PROLOG_FLAGS, "DeferBatch");
+}
+
+void sf_doctor_check_prolog(struct sf_doctor *doctor)
+{
+    const char *flags = sf_slurm_conf_get(&doctor->file, SF_KEY_PROLOG_FLAGS);
+    bool alloc = runs_at_allocation(&doctor->file);
+    bool defer = defers_batch(&doctor->file);
+
+    if (!alloc || !defer) {
+        sf_doctor_find(
+            doctor, SF_DOCTOR_PROLOG_FLAGS, "PrologFlags lacks %s",
+            !alloc ? "Alloc, so the controller's verdict does not reach every node"
+                   : "DeferBatch, so a script can start before its other nodes are checked");
+        sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s%s%s%s%s", flags, *flags ? "," : "",
+                      alloc ? "" : "Alloc", alloc || defer ? "" : ",", defer ? "" : "DeferBatch");
+    } else if (doctor->live.known &&
+               (!runs_at_allocation(&doctor->live) || !defers_batch(&doctor->live))) {
+        sf_doctor_find(doctor, SF_DOCTOR_PROLOG_FLAGS,
+                       "the controller does not yet use the PrologFlags of slurm.conf; restart "
+                       "slurmctld and every slurmd");
+    }
+}
+
+/* A site may call the wrapper, or the command itself, from a script of its own. */
+static bool publishes(const char *program)
+{
+    static const char wrapper[] = "/slurm-fabric/health-check";
+    size_t length;
+    char *text = sf_file_read_regular(program, MAX_SCRIPT, &length, NULL);
+    bool found = text ? strstr(text, "check --publish") || strstr(text, wrapper)
+                      : strstr(program, wrapper) != NULL;
+
+    free(text);
+    return found;
+}
+
+static bool has_interval(const struct sf_slurm_conf *settings)
+{
+    return strtol(sf_slurm_conf_get(settings, SF_KEY_HEALTH_INTERVAL), NULL, 10) > 0;
+}
+
+static void check_states(struct sf_doctor *doctor)
+{
+    const struct sf_slurm_conf *file = &doctor->file;
+    const char *states = sf_slurm_conf_get(file, SF_KEY_HEALTH_STATES);
+    bool cycle = sf_slurm_conf_has(file, SF_KEY_HEALTH_STATES, "CYCLE");
+    bool all = sf_slurm_conf_has(file, SF_KEY_HEALTH_STATES, "IDLE") &&
+               sf_slurm_conf_has(file, SF_KEY_HEALTH_STATES, "ALLOC") &&
+               sf_slurm_conf_has(file, SF_KEY_HEALTH_STATES, "MIXED");
+
+    if (all || !*states || !strcasecmp(states, "CYCLE") ||
+        sf_slurm_conf_has(file, SF_KEY_HEALTH_STATES, "ANY"))
+        return;
+    sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_STATES,
+                   "with HealthCheckNodeState=%s, nodes in other states do not publish a fault or "
+                   "its end until a launch meets it",
+                   states);
+    sf_doctor_set(doctor, SF_KEY_HEALTH_STATES, "ANY%s", cycle ? ",CYCLE" : "");
+}
+
+void sf_doctor_check_health(struct sf_doctor *doctor)
+{
+    const char *program = sf_slurm_conf_get(&doctor->file, SF_KEY_HEALTH_PROGRAM);
+
+    if (!*program) {
+        sf_doctor_find(
+            doctor, SF_DOCTOR_HEALTH_CHECK_PROGRAM,
+            "HealthCheckProgram is not set, so nodes do not publish their GPUs and ports");
+        sf_doctor_set(doctor, SF_KEY_HEALTH_PROGRAM, WRAPPER);
+    } else if (!publishes(program)) {
+        sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_PROGRAM,
+                       "HealthCheckProgram does not publish the nodes' GPUs and ports. Ours does, "
+                       "and goes on to run yours after this on each node: "
+                       "mkdir -p " CHAIN_DIR " && ln -s %s " CHAIN_DIR "/",
+                       program);
+        sf_doctor_set(doctor, SF_KEY_HEALTH_PROGRAM, WRAPPER);
+    }
+    if (!has_interval(&doctor->file)) {
+        sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_INTERVAL,
+                       "HealthCheckInterval is 0, so Slurm does not run the health check");
+        sf_doctor_set(doctor, SF_KEY_HEALTH_INTERVAL, "%d", USUAL_INTERVAL);
+    } else if (doctor->live.known && !has_interval(&doctor->live)) {
+        sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_INTERVAL,
+                       "the controller does not yet use the HealthCheckInterval of slurm.conf; "
+                       "restart slurmctld and every slurmd");
+    }
+    check_states(doctor);
+}

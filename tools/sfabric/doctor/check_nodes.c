@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What placement stands on: fabric.conf, the map, and what the nodes have published. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tools/sfabric/doctor/doctor.h"
+#include "tools/sfabric/probe/slurm_file.h"
+
+#define HOUR 3600
+
+static void check_names(struct sf_doctor *doctor, const struct sf_hostlist *names, int line)
+{
+    for (int i = 0; i < names->count; i++)
+        if (sf_doctor_node(doctor, names->names[i]) >= 0)
+            return;
+    /* A range may well be wider than the cluster, but not wholly beside it. */
+    if (names->count)
+        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_NODES,
+                       SF_CONF_NAME ":%d: Slurm has none of these nodes, such as %s, so the line "
+                                    "does nothing",
+                       line, names->names[0]);
+}
+
+void sf_doctor_check_fabric_conf(struct sf_doctor *doctor)
+{
+    struct sf_error why;
+    const struct sf_conf *conf = doctor->conf = sf_site_conf(NULL, &why);
+
+    if (!conf) {
+        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF, "%s", why.text);
+        return;
+    }
+    if (conf->policy.report_only)
+        sf_doctor_find(doctor, SF_DOCTOR_REPORT_ONLY,
+                       SF_CONF_NAME " has Mode=report, so requests are logged and not enforced");
+    for (int i = 0; doctor->nodes && i < conf->node_count; i++)
+        check_names(doctor, &conf->nodes[i].nodes, conf->nodes[i].line);
+    for (int i = 0; doctor->nodes && i < conf->fabric_count; i++)
+        check_names(doctor, &conf->fabrics[i].nodes, conf->fabrics[i].line);
+}
+
+/* RoCE, EFA and a tenant's partition need no scan; plain InfiniBand does. */
+static bool is_unmapped(const struct sf_doctor *doctor, int node, const void *context)
+{
+    struct sf_summary summary;
+
+    (void)context;
+    if (doctor->cluster->nodes[node].fabric >= 0 || !sf_doctor_summary(doctor, node, &summary))
+        return false;
+    for (int i = 0; i < summary.port_count; i++)
+        if (summary.ports[i].compute && summary.ports[i].layer == SF_LAYER_IB)
+            return true;
+    return false;
+}
+
+static void check_age(struct sf_doctor *doctor, const char *path)
+{
+    long age = (long)(time(NULL) - doctor->map->scanned);
+
+    if (doctor->conf && doctor->conf->max_map_age > 0 && age > doctor->conf->max_map_age)
+        sf_doctor_find(doctor, SF_DOCTOR_MAP_STALE,
+                       "%s was scanned %ld %s ago, longer than MaxMapAge; run sfabric scan --save, "
+                       "or enable its timer",
+                       path, age < 48 * HOUR ? age / HOUR : age / (24 * HOUR),
+                       age < 48 * HOUR ? "hours" : "days");
+}
+
+/* Whether the map is surely absent, and not just on another machine or closed to this user. */
+static bool load_map(struct sf_doctor *doctor, char path[PATH_MAX])
+{
+    const char *state =
+        sf_slurm_conf_get(doctor->live.known ? &doctor->live : &doctor->file, SF_KEY_STATE_DIR);
+    char directory[PATH_MAX];
+    struct sf_error why;
+
+    if (doctor->conf && doctor->conf->map_file)
+        sf_text_copy(path, PATH_MAX, doctor->conf->map_file);
+    else
+        snprintf(path, PATH_MAX, "%s/" SF_MAP_NAME, *state ? state : "/var/spool");
+    sf_slurm_file_locate(directory, path, ".");
+    if (access(path, R_OK) < 0) {
+        if (errno == ENOENT && access(directory, X_OK) == 0)
+            return true;
+        sf_doctor_find(doctor, SF_DOCTOR_MAP_UNSEEN,
+                       "%s cannot be read from here, so its age is unknown; run this as root on "
+                       "the controller",
+                       path);
+    } else if ((doctor->map = sf_map_load(path, &why))) {
+        check_age(doctor, path);
+    } else {
+        sf_doctor_find(doctor, SF_DOCTOR_MAP_UNREADABLE, "%s; run sfabric scan --save", why.text);
+    }
+    return false;
+}
+
+void sf_doctor_check_map(struct sf_doctor *doctor)
+{
+    static const struct sf_map empty;
+    struct sf_text names = {0};
+    char path[PATH_MAX];
+    bool absent = load_map(doctor, path);
+
+    /* With no map in reach, the places that the controller publishes stand in for it. */
+    if (doctor->nodes)
+        doctor->cluster =
+            sf_site_cluster(doctor->nodes, absent ? &empty : doctor->map, doctor->conf, NULL);
+    if (!doctor->cluster || !sf_doctor_list_nodes(doctor, is_unmapped, NULL, &names))
+        return;
+    if (absent)
+        sf_doctor_find(doctor, SF_DOCTOR_MAP_MISSING,
+                       "%s does not exist, so the InfiniBand nodes %s are on no known fabric; run "
+                       "sfabric scan --save",
+                       path, sf_text_get(&names));
+    else if (doctor->map ||
+             sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric"))
+        sf_doctor_find(doctor, SF_DOCTOR_MAP_INCOMPLETE,
+                       "the map lacks the InfiniBand nodes %s, so they get no job that needs a "
+                       "fabric; scan again, from a host on their subnet",
+                       sf_text_get(&names));
+    sf_text_free(&names);
+}
+
+static bool is_running(const node_info_t *node)
+{
+    uint32_t state = node->node_state & NODE_STATE_BASE;
+
+    return node->slurmd_start_time && state != NODE_STATE_DOWN && state != NODE_STATE_FUTURE &&
+           !(node->node_state & (NODE_STATE_NO_RESPOND | NODE_STATE_POWERED_DOWN |
+                                 NODE_STATE_POWERING_UP | NODE_STATE_POWERING_DOWN));
+}
+
+static bool is_silent(const struct sf_doctor *doctor, int node, const void *context)
+{
+    (void)context;
+    return doctor->cluster->nodes[node].facts == SF_NODE_UNPUBLISHED &&
+           is_running(&doctor->nodes->node_array[node]);
+}
+
+static bool is_undeclared(const struct sf_doctor *doctor, int node, const void *context)
+{
+    (void)context;
+    return doctor->cluster->nodes[node].facts == SF_NODE_UNPUBLISHED &&
+           !is_running(&doctor->nodes->node_array[node]);
+}
+
+static bool is_unreadable(const struct sf_doctor *doctor, int node, const void *context)
+{
+    (void)context;
+    return doctor->cluster->nodes[node].facts == SF_NODE_UNREADABLE;
+}
+
+static bool is_degraded(const struct sf_doctor *doctor, int node, const void *context)
+{
+    (void)context;
+    return doctor->cluster->nodes[node].rails_degraded ||
+           doctor->cluster->nodes[node].nvlink_degraded;
+}
+
+void sf_doctor_check_nodes(struct sf_doctor *doctor)
+{
+    static const struct {
+        enum sf_doctor_id id;
+        sf_doctor_test *test;
+        const char *what;
+        const char *cure;
+    } rows[] = {
+        {SF_DOCTOR_NODES_UNPUBLISHED, is_silent, "nothing published by",
+         "they get no job that needs a fabric; run sfabric check --publish there as root"},
+        {SF_DOCTOR_NODES_UNDECLARED, is_undeclared, "nothing published by the stopped",
+         "to let a request power them up, declare them with NodeName= in " SF_CONF_NAME},
+        {SF_DOCTOR_NODES_UNREADABLE, is_unreadable, "a damaged or newer summary in the Extra of",
+         "install the same slurm-fabric everywhere, and run sfabric check --publish there"},
+        {SF_DOCTOR_NODES_DEGRADED, is_degraded, "fewer or slower rails or NVLinks than usual on",
+         "sfabric show says what each lacks"},
+    };
+
+    for (size_t i = 0; doctor->cluster && i < SF_COUNT(rows); i++) {
+        struct sf_text names = {0};
+        int count = sf_doctor_list_nodes(doctor, rows[i].test, NULL, &names);
+
+        if (count)
+            sf_doctor_find(doctor, rows[i].id, "%s node%s %s; %s", rows[i].what, sf_plural(count),
+                           sf_text_get(&names), rows[i].cure);
+        sf_text_free(&names);
+    }
+}

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Slurm's topology, which places the jobs that have no request, against the cabling. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "plugin/core/array.h"
+#include "tools/sfabric/doctor/doctor.h"
+#include "tools/sfabric/probe/slurm_file.h"
+
+#define NONE (-1)
+
+struct topology {
+    struct sf_doctor *doctor;
+    char path[PATH_MAX];
+    const char *form; /* what sfabric export calls it */
+    struct sf_intern *names;
+    int *parents; /* for each switch or block, one of the same tree; a root has itself */
+    int member_count;
+    int *leaf_of; /* for each node, the first switch or block to list it */
+    bool blocks;
+};
+
+static int member_named(struct topology *topology, const char *name)
+{
+    int index = sf_intern_add(topology->names, name, strlen(name) + 1);
+
+    if (index != topology->member_count)
+        return index;
+    if (!SF_APPEND(topology->parents, topology->member_count))
+        return NONE;
+    topology->parents[index] = index;
+    return index;
+}
+
+static int root_of(const struct topology *topology, int index)
+{
+    int *parents = topology->parents;
+
+    while (parents[index] != index) {
+        parents[index] = parents[parents[index]];
+        index = parents[index];
+    }
+    return index;
+}
+
+static void join(struct topology *topology, int parent, int child)
+{
+    int root = root_of(topology, parent);
+
+    topology->parents[root_of(topology, child)] = root;
+}
+
+static int add_below(struct topology *topology, int self, const struct sf_hostlist *below,
+                     bool switches)
+{
+    for (int i = 0; i < below->count; i++) {
+        int index = switches ? member_named(topology, below->names[i])
+                             : sf_doctor_node(topology->doctor, below->names[i]);
+
+        if (switches && index == NONE)
+            return -1;
+        if (switches)
+            join(topology, self, index);
+        else if (index != NONE && topology->leaf_of[index] == NONE)
+            topology->leaf_of[index] = self;
+    }
+    return 0;
+}
+
+static int visit(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+{
+    struct topology *topology = context;
+    char *block = sf_slurm_line_value(line, "BlockName");
+    char *name = block ? block : sf_slurm_line_value(line, "SwitchName");
+    char *switches = sf_slurm_line_value(line, "Switches");
+    char *ranged = switches ? switches : sf_slurm_line_value(line, "Nodes");
+    struct sf_hostlist below = {0};
+    int self = name && ranged ? member_named(topology, name) : 0;
+    int status = 0;
+
+    topology->blocks |= block != NULL;
+    if (name && ranged && strcmp(ranged, "(null)") != 0 &&
+        sf_hostlist_expand(&below, ranged, error) < 0)
+        status = sf_fail(error, "%s:%d: %s", line->path, line->number, error->text);
+    else if (self == NONE || add_below(topology, self, &below, switches) < 0)
+        status = sf_fail_memory(error);
+    sf_hostlist_free(&below);
+    free(name);
+    free(ranged);
+    return status;
+}
+
+/* The call that would fetch it differs in every release, but what scontrol prints does not. */
+static int ask_controller(struct topology *topology, struct sf_error *error)
+{
+    FILE *output = popen("scontrol show topology 2>/dev/null", "re");
+    struct sf_slurm_line line = {.path = "scontrol show topology"};
+    char *text = NULL;
+    size_t size = 0;
+    int status = 0;
+
+    while (output && getline(&text, &size, output) > 0 && status == 0) {
+        line.text = sf_text_trim(text);
+        line.number++;
+        status = visit(topology, &line, error);
+    }
+    free(text);
+    if ((!output || pclose(output) != 0) && status == 0)
+        return sf_fail(error, "scontrol show topology failed, so %s was not checked",
+                       topology->path);
+    return status;
+}
+
+static int read_topology(struct topology *topology, struct sf_error *error)
+{
+    const struct sf_doctor *doctor = topology->doctor;
+
+    topology->form = "topology.yaml";
+    sf_slurm_file_locate(topology->path, doctor->file.path, topology->form);
+    if (doctor->release >= SLURM_VERSION_NUM(25, 5, 0) && access(topology->path, F_OK) == 0)
+        return ask_controller(topology, error);
+    topology->form = "topology.conf";
+    sf_slurm_file_locate(topology->path, doctor->file.path, topology->form);
+    if (!sf_slurm_conf_has(&doctor->file, SF_KEY_TOPOLOGY, "tree") &&
+        !sf_slurm_conf_has(&doctor->file, SF_KEY_TOPOLOGY, "block"))
+        return 0;
+    return sf_slurm_file_read(topology->path, visit, topology, error);
+}
+
+/* Each gives a node's group in the file or on the fabric, or NONE if the node has no say. */
+typedef int grouping(const struct topology *topology, int node);
+
+static int by_leaf(const struct topology *topology, int node)
+{
+    return topology->leaf_of[node];
+}
+
+static int by_root(const struct topology *topology, int node)
+{
+    return topology->leaf_of[node] == NONE ? NONE : root_of(topology, topology->leaf_of[node]);
+}
+
+static int by_fabric(const struct topology *topology, int node)
+{
+    return topology->doctor->cluster->nodes[node].fabric;
+}
+
+/* Where reach is only assumed, the admin's file may well know better than we do. */
+static int by_known_fabric(const struct topology *topology, int node)
+{
+    int fabric = by_fabric(topology, node);
+
+    return fabric == NONE || topology->doctor->cluster->fabrics[fabric].reach == SF_REACH_ASSUMED
+               ? NONE
+               : fabric;
+}
+
+static int by_unit(const struct topology *topology, int node)
+{
+    const struct sf_node *at = &topology->doctor->cluster->nodes[node];
+
+    /* Blocks rightly follow NVLink domains where there are any. */
+    return by_known_fabric(topology, node) == NONE || at->domain != NONE ? NONE : at->unit;
+}
+
+/*
+ * Finds two nodes that `together` groups and `apart` separates, and returns how many groups of
+ * `together` have such a pair.
+ */
+static int find_pair(const struct topology *topology, grouping *together, grouping *apart,
+                     int pair[2])
+{
+    const struct sf_cluster *cluster = topology->doctor->cluster;
+    int *first = calloc((size_t)topology->member_count + cluster->node_count + 1, sizeof(*first));
+    int count = 0;
+
+    for (int node = 0; first && node < cluster->node_count; node++) {
+        int group = together(topology, node);
+
+        if (group == NONE || apart(topology, node) == NONE || first[group] == NONE)
+            continue;
+        first[group] = first[group] ? first[group] : node + 1;
+        if (apart(topology, first[group] - 1) == apart(topology, node))
+            continue;
+        if (count++ == 0) {
+            pair[0] = first[group] - 1;
+            pair[1] = node;
+        }
+        first[group] = NONE;
+    }
+    free(first);
+    return count;
+}
+
+static void compare(struct topology *topology)
+{
+    struct sf_doctor *doctor = topology->doctor;
+    const struct sf_cluster *cluster = doctor->cluster;
+    const struct sf_node *nodes = cluster->nodes;
+    int pair[2] = {0};
+    int count;
+
+    /* Slurm lets a large job span any blocks, so there only a block's own nodes can be held to
+     * this. */
+    if (find_pair(topology, by_root, by_fabric, pair))
+        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_JOINS_FABRICS,
+                       "%s puts %s (fabric %s) and %s (fabric %s) in one %s, so a job without a "
+                       "request can span fabrics; sfabric export %s gives each its own",
+                       topology->path, nodes[pair[0]].name,
+                       cluster->fabrics[nodes[pair[0]].fabric].name, nodes[pair[1]].name,
+                       cluster->fabrics[nodes[pair[1]].fabric].name,
+                       topology->blocks ? "block" : "tree", topology->form);
+    if (!topology->blocks && find_pair(topology, by_known_fabric, by_root, pair))
+        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_SPLITS_FABRIC,
+                       "%s has no switch above both %s and %s, though both are on fabric %s, so no "
+                       "job can use the two; see sfabric export %s",
+                       topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
+                       cluster->fabrics[nodes[pair[0]].fabric].name, topology->form);
+    if ((count = find_pair(topology, by_leaf, by_unit, pair)))
+        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_UNITS,
+                       "%s has %s and %s in %s, but they are cabled to units %s and %s (%d such in "
+                       "all); see sfabric export %s",
+                       topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
+                       topology->blocks ? "one block" : "one switch",
+                       cluster->units[nodes[pair[0]].unit].name,
+                       cluster->units[nodes[pair[1]].unit].name, count, topology->form);
+    else if (!topology->blocks && (count = find_pair(topology, by_unit, by_leaf, pair)))
+        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_UNITS,
+                       "%s has %s and %s under different switches, but both are cabled to unit %s "
+                       "(%d such in all); see sfabric export %s",
+                       topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
+                       cluster->units[nodes[pair[0]].unit].name, count, topology->form);
+}
+
+static bool is_left_out(const struct sf_doctor *doctor, int node, const void *context)
+{
+    const struct topology *topology = context;
+
+    return doctor->cluster->nodes[node].fabric != NONE && topology->leaf_of[node] == NONE;
+}
+
+void sf_doctor_check_topology(struct sf_doctor *doctor)
+{
+    if (!doctor->cluster)
+        return;
+
+    size_t size = (doctor->nodes->record_count + 1) * sizeof(int);
+    struct topology topology = {doctor, .names = sf_intern_create(), .leaf_of = malloc(size)};
+    struct sf_error why = {"out of memory"};
+    struct sf_text names = {0};
+
+    if (topology.leaf_of)
+        memset(topology.leaf_of, NONE, size);
+    if (!topology.names || !topology.leaf_of || read_topology(&topology, &why) < 0) {
+        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_UNREADABLE, "%s", why.text);
+    } else if (topology.member_count) {
+        compare(&topology);
+        if (sf_doctor_list_nodes(doctor, is_left_out, &topology, &names))
+            sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_MISSING_NODES,
+                           "%s leaves out %s, which Slurm then cannot place with their "
+                           "neighbours; see sfabric export %s",
+                           topology.path, sf_text_get(&names), topology.form);
+    }
+    sf_text_free(&names);
+    sf_intern_destroy(topology.names);
+    free(topology.parents);
+    free(topology.leaf_of);
+}

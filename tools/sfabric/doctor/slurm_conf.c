@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/sfabric/doctor/slurm_conf.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/sfabric/doctor/plugin_file.h"
+#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/site.h"
+
+static const char *const keys[SF_SLURM_KEYS] = {
+    [SF_KEY_PLUGIN_DIR] = "PluginDir",
+    [SF_KEY_SELECT_TYPE] = "SelectType",
+    [SF_KEY_JOB_SUBMIT] = "JobSubmitPlugins",
+    [SF_KEY_PLUGSTACK] = "PlugStackConfig",
+    [SF_KEY_PROLOG_FLAGS] = "PrologFlags",
+    [SF_KEY_HEALTH_PROGRAM] = "HealthCheckProgram",
+    [SF_KEY_HEALTH_INTERVAL] = "HealthCheckInterval",
+    [SF_KEY_HEALTH_STATES] = "HealthCheckNodeState",
+    [SF_KEY_STATE_DIR] = "StateSaveLocation",
+    [SF_KEY_TOPOLOGY] = "TopologyPlugin",
+};
+
+const char *sf_slurm_key_name(enum sf_slurm_key key)
+{
+    return keys[key];
+}
+
+const char *sf_slurm_conf_get(const struct sf_slurm_conf *settings, enum sf_slurm_key key)
+{
+    return settings->values[key].text ? settings->values[key].text : "";
+}
+
+bool sf_slurm_conf_has(const struct sf_slurm_conf *settings, enum sf_slurm_key key,
+                       const char *item)
+{
+    for (const char *at = sf_slurm_conf_get(settings, key); *at; at += strspn(at, ",/")) {
+        size_t length = strcspn(at, ",/");
+
+        if (length == strlen(item) && strncasecmp(at, item, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+/* As in Slurm, the last line to set a key wins. */
+static int visit(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+{
+    struct sf_slurm_conf *settings = context;
+
+    for (int key = 0; key < SF_SLURM_KEYS; key++) {
+        struct sf_slurm_value *value = &settings->values[key];
+        char *text = sf_slurm_line_value(line, keys[key]);
+
+        if (!text)
+            continue;
+        free(value->text);
+        free(value->path);
+        *value = (struct sf_slurm_value){text, strdup(line->path), line->number};
+        if (!value->path)
+            return sf_fail_memory(error);
+    }
+    return 0;
+}
+
+int sf_slurm_conf_read(struct sf_slurm_conf *settings, const char *path, struct sf_error *error)
+{
+    SF_COPY(settings->path, path);
+    settings->known = sf_slurm_file_read(path, visit, settings, error) == 0;
+    return settings->known ? 0 : -1;
+}
+
+int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error)
+{
+    slurm_conf_t *live = NULL;
+    char flags[32];
+    char interval[16];
+
+    if (sf_site_connect(error) < 0)
+        return -1;
+    if (slurm_load_ctl_conf(0, &live) != SLURM_SUCCESS)
+        return sf_fail(error, "%s", slurm_strerror(errno));
+    snprintf(flags, sizeof(flags), "%s,%s", live->prolog_flags & PROLOG_FLAG_ALLOC ? "Alloc" : "",
+             live->prolog_flags & PROLOG_FLAG_DEFER_BATCH ? "DeferBatch" : "");
+    snprintf(interval, sizeof(interval), "%d", live->health_check_interval);
+
+    const char *const texts[SF_SLURM_KEYS] = {
+        [SF_KEY_PLUGIN_DIR] = live->plugindir,
+        [SF_KEY_SELECT_TYPE] = live->select_type,
+        [SF_KEY_JOB_SUBMIT] = live->job_submit_plugins,
+        [SF_KEY_PROLOG_FLAGS] = flags,
+        [SF_KEY_HEALTH_PROGRAM] = live->health_check_program,
+        [SF_KEY_HEALTH_INTERVAL] = interval,
+        [SF_KEY_STATE_DIR] = live->state_save_location,
+    };
+
+    for (int key = 0; key < SF_SLURM_KEYS; key++)
+        settings->values[key].text = texts[key] ? strdup(texts[key]) : NULL;
+    settings->release = sf_release_parse(live->version ? live->version : "");
+    settings->known = true;
+    slurm_free_ctl_conf(live);
+    return 0;
+}
+
+void sf_slurm_conf_free(struct sf_slurm_conf *settings)
+{
+    for (int key = 0; key < SF_SLURM_KEYS; key++) {
+        free(settings->values[key].text);
+        free(settings->values[key].path);
+    }
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The keys of slurm.conf that concern us. They are read from the file as well as from the
+ * controller, because a doctor is wanted most when the controller will not start.
+ */
+#ifndef SF_SLURM_CONF_H
+#define SF_SLURM_CONF_H
+
+#include <limits.h>
+
+#include "plugin/core/error.h"
+
+enum sf_slurm_key {
+    SF_KEY_PLUGIN_DIR,
+    SF_KEY_SELECT_TYPE,
+    SF_KEY_JOB_SUBMIT,
+    SF_KEY_PLUGSTACK,
+    SF_KEY_PROLOG_FLAGS,
+    SF_KEY_HEALTH_PROGRAM,
+    SF_KEY_HEALTH_INTERVAL,
+    SF_KEY_HEALTH_STATES,
+    SF_KEY_STATE_DIR,
+    SF_KEY_TOPOLOGY,
+    SF_SLURM_KEYS,
+};
+
+/* Starts as {0}. */
+struct sf_slurm_conf {
+    bool known;
+    char path[PATH_MAX]; /* of slurm.conf */
+    int release;         /* of the controller; 0 for the file */
+    struct sf_slurm_value {
+        char *text; /* NULL if not set */
+        char *path; /* where it is set, which may be an included file; or NULL */
+        int line;
+    } values[SF_SLURM_KEYS];
+};
+
+int sf_slurm_conf_read(struct sf_slurm_conf *settings, const char *path, struct sf_error *error);
+int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error);
+void sf_slurm_conf_free(struct sf_slurm_conf *settings);
+
+/* As slurm.conf spells it. */
+const char *sf_slurm_key_name(enum sf_slurm_key key);
+/* "" if it is not set. */
+const char *sf_slurm_conf_get(const struct sf_slurm_conf *settings, enum sf_slurm_key key);
+/* Whether the comma-separated value has this item, in any letter case and with any "type/". */
+bool sf_slurm_conf_has(const struct sf_slurm_conf *settings, enum sf_slurm_key key,
+                       const char *item);
+
+#endif
