@@ -8,8 +8,8 @@ setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	"$TOP/tests/sim/fabric.py" --prefix n --hosts 16 --rails 4 --gbps 400 --unit 4 --pod 2 \
 		--unplug n0002:1 --slow n0007:0 1xHDR >compute
-	"$TOP/tests/sim/fabric.py" --name storage --prefix n --hosts 18 --rails 1 --gbps 200 >storage
-	sfabric scan --offline compute storage -o map
+	"$TOP/tests/sim/fabric.py" --name storage --prefix n --hosts 18 --rails 1 --gbps 200 >storage.txt
+	sfabric scan --offline compute storage.txt -o map
 }
 
 setup() {
@@ -17,6 +17,7 @@ setup() {
 	cp "$BATS_FILE_TMPDIR/map" map
 }
 
+# shellcheck disable=SC2120
 squeezed() {
 	sfabric show --map map "$@" | tr -s ' '
 }

@@ -72,7 +72,7 @@ setup() {
 }
 
 @test "a hang ends at the time limit" {
-	run -1 env STAND_IN_HANG=n1 sfabric verify --timeout 1s
+	run -1 env STAND_IN_HANG=n1 sfabric verify --timeout 1
 	assert_matches "$output" 'n1: no answer while .*, at the limit of 1 s'
 }
 

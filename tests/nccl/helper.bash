@@ -25,7 +25,7 @@ libraries() {
 	mkdir -p "$directory"
 	for name; do
 		case $name in
-		cuda) link_library "$built/cuda_stand_in.so" "$directory"/libcud{art.so.11.0,a.so.1} ;;
+		cuda) link_library "$built/cuda_stand_in.so" "$directory"/libcud{art.so.11.0,a.so,a.so.1} ;;
 		verbs) link_library "$built/verbs_stand_in.so" "$directory"/libibverbs.so{,.1} ;;
 		nvml) link_library "$built/nvml_for_nccl.so" "$directory/libnvidia-ml.so.1" ;;
 		nccl) link_library "$built/nccl_stand_in.so" "$directory/libnccl.so.2" ;;

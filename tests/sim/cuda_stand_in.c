@@ -179,6 +179,13 @@ int cuInit(void)
     return gpu_count ? 0 : NO_DEVICE;
 }
 
+/* Old enough that NCCL asks the driver for nothing more. */
+int cuDriverGetVersion(int *version)
+{
+    *version = 11020;
+    return 0;
+}
+
 int cuGetErrorString(int status, const char **text)
 {
     *text = cudaGetErrorString(status);

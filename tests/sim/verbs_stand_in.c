@@ -16,6 +16,8 @@
 #undef ibv_query_port
 #undef ibv_reg_mr
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header is not ours. */
+
 #define CLASS "/sys/class/infiniband/"
 
 static struct ibv_device devices[SF_MAX_PORTS];
@@ -41,6 +43,11 @@ int ibv_fork_init(void)
     return 0;
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 struct ibv_device **ibv_get_device_list(int *count)
 {
     struct ibv_device **list = calloc(SF_MAX_PORTS + 1, sizeof(struct ibv_device *));
@@ -48,6 +55,7 @@ struct ibv_device **ibv_get_device_list(int *count)
 
     *count = 0;
     if (list && glob(CLASS "*", 0, NULL, &found) == 0) {
+        qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_paths);
         for (; (size_t)*count < found.gl_pathc && *count < SF_MAX_PORTS; ++*count) {
             struct ibv_device *device = list[*count] = &devices[*count];
 
@@ -223,3 +231,5 @@ RELEASE(ibv_dealloc_pd, ibv_pd)
 RELEASE(ibv_dereg_mr, ibv_mr)
 RELEASE(ibv_destroy_cq, ibv_cq)
 RELEASE(ibv_destroy_qp, ibv_qp)
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

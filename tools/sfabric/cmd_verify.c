@@ -103,7 +103,9 @@ static int read_options(struct sf_step *step, const struct sf_args *args, struct
         return sf_fail(error, "--size needs a size such as 512M or 4G, not \"%s\"", value);
     if ((value = sf_args_get(args, "expect")) && !sf_text_to_int(value, 1, INT_MAX, &gbs))
         return sf_fail(error, "--expect needs a whole number of GB/s, not \"%s\"", value);
+    /* A bare number is seconds, as for timeout(1), not Slurm's minutes. */
     if ((value = sf_args_get(args, "timeout")) &&
+        !sf_text_to_int(value, 1, INT_MAX, &step->timeout) &&
         (!sf_text_to_seconds(value, &step->timeout) || !step->timeout))
         return sf_fail(error, "--timeout needs a time such as 90s or 10m, not \"%s\"", value);
     if ((value = sf_args_get(args, "port")) && !sf_text_to_int(value, 1, 65535, &step->port))

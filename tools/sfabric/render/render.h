@@ -8,7 +8,7 @@
 /* A tree for the terminal, with a line for each unit. */
 void sf_render_tree(const struct sf_view *view, bool colour, struct sf_text *text);
 /* One HTML page that needs no other file and runs no script. */
-void sf_render_page(const struct sf_view *view, struct sf_text *text);
+void sf_render_page(const struct sf_view *view, struct sf_text *page);
 /* Adds the view's members to an object. */
 void sf_render_json(const struct sf_view *view, struct json_object *json);
 

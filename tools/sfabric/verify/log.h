@@ -19,7 +19,7 @@ int sf_log_feed(struct sf_log *log, const char *bytes, size_t length, struct sf_
 /* Ends the input, whose last line may lack its newline. */
 int sf_log_finish(struct sf_log *log, struct sf_error *error);
 /* Takes one line whose node is known, whatever host name NCCL put in it. */
-int sf_log_add_line(struct sf_log *log, const char *node, const char *line, struct sf_error *error);
+int sf_log_add_line(struct sf_log *log, const char *name, const char *line, struct sf_error *error);
 
 /* The nodes; in natural order of their names after sf_log_finish. */
 int sf_log_node_count(const struct sf_log *log);

@@ -11,8 +11,9 @@
 #include "plugin/core/text.h"
 
 #define LIBRARY "libnccl.so.2"
-#define WHEEL "lib*/python3*/*-packages/nvidia/nccl/lib/" LIBRARY /* pip's, as PyTorch brings it \
-                                                                   */
+#define WHEEL                                                                          \
+    "lib*/python3*/*-packages/nvidia/nccl/lib/" LIBRARY /* pip's, as PyTorch brings it \
+                                                         */
 
 #define NCCL_FLOAT 7
 #define NCCL_SUM 0

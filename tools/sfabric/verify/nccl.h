@@ -22,8 +22,8 @@ int sf_nccl_find_gpus(struct sf_error *error);
 int sf_nccl_gpu_address(int gpu, char *address, int size, struct sf_error *error);
 
 int sf_nccl_make_id(struct sf_nccl_id *id, struct sf_error *error);
-/* Joins a communicator of `size` ranks, with gpus[i] as rank first_rank + i. One at a time. */
-int sf_nccl_open(const struct sf_nccl_id *id, int size, int first_rank, const int *gpus, int count,
+/* Joins a communicator of `size` ranks, with GPU list[i] as rank first_rank + i. One at a time. */
+int sf_nccl_open(const struct sf_nccl_id *id, int size, int first_rank, const int *list, int count,
                  struct sf_error *error);
 /* Checks a small all-reduce's sum, then gives the mean time of `repeats` large ones. */
 int sf_nccl_time(int mib, int repeats, double *seconds, struct sf_error *error);

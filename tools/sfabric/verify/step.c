@@ -223,7 +223,7 @@ int sf_step_connect(const struct sf_step *step, struct sf_link *link, struct sf_
         found =
             (address && try_host(step, address, link, &why)) || try_host(step, host, link, &why);
         /* Where the name serves, thousands of tasks need not ask the controller. */
-        if (!found && step->node != 0 && sf_link_now() >= ask_at) {
+        if (!found && !address && step->node != 0 && sf_link_now() >= ask_at) {
             address = slurm_address(step->nodes.names[0]);
             ask_at = INFINITY;
         } else if (!found) {
