@@ -65,6 +65,8 @@ struct sf_placement {
     struct sf_spread spread;
 };
 
+bool sf_scope_holds(const struct sf_scope *scope, const struct sf_node *node);
+
 /* Whether the job can only ever have one node, and whether only one GPU or none. */
 bool sf_shape_one_node(const struct sf_shape *shape);
 bool sf_shape_one_gpu(const struct sf_shape *shape);
@@ -82,9 +84,10 @@ void sf_placement_free(struct sf_placement *placement);
 
 /*
  * Calls `visit` with each set of nodes from which any choice keeps the promise, segments and GPUs
- * aside, until it returns true. For when Slurm refuses the chosen nodes for a reason of its own.
+ * aside, until it returns true; with `alone`, any one of them. For when Slurm refuses the chosen
+ * nodes for a reason of its own. Returns 1 if a visit returned true, 0, or -1 if memory ran out.
  */
-typedef bool sf_place_visitor(const int *nodes, int count, void *context);
+typedef bool sf_place_visitor(const int *nodes, int count, bool alone, void *context);
 int sf_place_each_scope(const struct sf_problem *problem, sf_place_visitor *visit, void *context);
 
 /*
@@ -93,8 +96,14 @@ int sf_place_each_scope(const struct sf_problem *problem, sf_place_visitor *visi
  */
 uint32_t sf_place_gpus(const struct sf_problem *problem, int node, int count, int option);
 
-/* The fewest GPUs that a node must give. */
-int sf_place_gpus_needed(const struct sf_problem *problem, int node);
+/* How many GPUs the job may take on a node that fits it. */
+int sf_place_gpus_wanted(const struct sf_problem *problem, int node);
+
+/*
+ * For a job that needs no fabric and has a fixed number of nodes: those that break up the fewest
+ * whole units and nodes. Returns as sf_place_choose does; 0 too if the job is not of that kind.
+ */
+int sf_place_steer(const struct sf_problem *problem, struct sf_placement *placement);
 
 /* Whether `a` is spread wider than `b`. */
 bool sf_spread_wider(const struct sf_spread *a, const struct sf_spread *b);

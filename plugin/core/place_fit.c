@@ -108,7 +108,7 @@ static int gpus_asked(const struct sf_shape *shape)
     return at_least(at_least(shape->gpus_per_node, shape->gpus_per_task * tasks), !!shape->gpus);
 }
 
-int sf_place_gpus_needed(const struct sf_problem *problem, int node)
+static int gpus_needed(const struct sf_problem *problem, int node)
 {
     const struct sf_shape *shape = &problem->shape;
     int memory = layout_of(problem, node)->memory_mib;
@@ -118,6 +118,15 @@ int sf_place_gpus_needed(const struct sf_problem *problem, int node)
     if (shape->gpus && problem->request.pool_mib && memory && problem->request.network)
         return at_least(gpus_asked(shape), (problem->request.pool_mib - 1) / memory + 1);
     return gpus_asked(shape);
+}
+
+int sf_place_gpus_wanted(const struct sf_problem *problem, int node)
+{
+    int needed = gpus_needed(problem, node);
+
+    if (!problem->shape.gpus || problem->shape.gpus_per_node)
+        return needed;
+    return at_least(at_most(sf_fit_group_size(problem, node), problem->shape.gpus), needed);
 }
 
 /* The node's share of the demand, if it can give this many GPUs. */
@@ -136,7 +145,7 @@ static int share(const struct sf_shape *shape, const struct sf_offer *offer, int
     return at_most(gpus, shape->gpus);
 }
 
-static bool in_scope(const struct sf_scope *scope, const struct sf_node *node)
+bool sf_scope_holds(const struct sf_scope *scope, const struct sf_node *node)
 {
     return (!scope->fabric || scope->fabric == node->fabric + 1) &&
            (!scope->pod || scope->pod == node->pod + 1) &&
@@ -234,7 +243,7 @@ enum sf_unfit sf_fit_node(const struct sf_problem *problem, int index, bool alon
     bool network = problem->request.network && (!alone || problem->component);
     int demand = alone ? at_least(sf_fit_demand(shape), 1) : 1;
 
-    if (!offer->offered || !in_scope(&problem->scope, node))
+    if (!offer->offered || !sf_scope_holds(&problem->scope, node))
         return SF_UNFIT_ABSENT;
 
     int gpus = sf_gpu_set_count(offer->gpus);
@@ -253,7 +262,7 @@ enum sf_unfit sf_fit_node(const struct sf_problem *problem, int index, bool alon
     enum sf_unfit linked = SF_FITS;
 
     if (problem->request.nvlink && (!wired || wired >= SF_UNFIT_UNPUBLISHED)) {
-        gpus = at_least(sf_place_gpus_needed(problem, index), alone ? shape->gpus : 0);
+        gpus = at_least(gpus_needed(problem, index), alone ? shape->gpus : 0);
         linked = fit_nvlink(problem, index, alone && !problem->component, &gpus);
         *capacity = share(shape, offer, gpus);
     }

@@ -213,12 +213,14 @@ void sf_verdict_describe(const struct sf_verdict *verdict, struct sf_text *text)
 {
     sf_text_printf(text, "%d node%s", verdict->node_count, sf_plural(verdict->node_count));
     if (*verdict->fabric) {
-        sf_text_printf(text, " in %d unit%s", verdict->unit_count, sf_plural(verdict->unit_count));
+        if (verdict->unit_count)
+            sf_text_printf(text, " in %d unit%s", verdict->unit_count,
+                           sf_plural(verdict->unit_count));
         if (verdict->pod_count > 1)
             sf_text_printf(text, " and %d pods", verdict->pod_count);
-        sf_text_printf(text, " of %s%s, %d x %d Gb/s%s", verdict->fabric,
-                       verdict->reach == SF_REACH_ASSUMED ? " (assumed)" : "", verdict->rails,
-                       verdict->gbps, verdict->gdr ? ", GPUDirect" : "");
+        sf_text_printf(text, " %s %s%s, %d x %d Gb/s%s", verdict->unit_count ? "of" : "on",
+                       verdict->fabric, verdict->reach == SF_REACH_ASSUMED ? " (assumed)" : "",
+                       verdict->rails, verdict->gbps, verdict->gdr ? ", GPUDirect" : "");
     }
     if (verdict->request.nvlink && verdict->gpus_per_node > 1) {
         sf_text_puts(text, ", NVLink ");

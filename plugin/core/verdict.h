@@ -27,7 +27,8 @@ struct sf_verdict {
     struct sf_policy policy;
     int restarts;   /* how often the job has been requeued */
     int node_count; /* of all the components of a heterogeneous job */
-    int unit_count;
+    int unit_count; /* these three are 0 in a heterogeneous job: later components are not placed yet
+                     */
     int pod_count;
     int domain_count;
 

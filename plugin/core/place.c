@@ -1,0 +1,427 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/place.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/gpu_set.h"
+#include "plugin/core/place_fit.h"
+#include "plugin/core/place_lane.h"
+
+/* How many sizes of free space are tried for a job whose number of nodes is open. */
+#define MAX_SHARES 8
+
+/* Each steered node costs a pass over the cluster, and a larger job fills whole units anyway. */
+#define MAX_STEERED 16
+
+/* The best choice so far. Ranks are compared from the first on, and less is better. */
+enum rank {
+    SIZE,
+    POWER,
+    PACKING,
+    SPREAD,
+    UNITS,
+    NODES,
+    WEIGHT,
+    BANDWIDTH,
+    FIT,
+    LANE_FIT,
+    RANKS
+};
+
+struct search {
+    const struct sf_problem *problem;
+    bool any; /* stop at the first lane that will do */
+    struct sf_member *subset;
+    struct sf_member *chosen;
+    int *best;
+    int best_count;
+    uint64_t ranks[RANKS];
+};
+
+static int compare_ranks(const uint64_t *a, const uint64_t *b, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (a[i] != b[i])
+            return a[i] < b[i] ? -1 : 1;
+    return 0;
+}
+
+static void consider(struct search *search, const struct sf_lane *lane, int count,
+                     const struct sf_cost *cost)
+{
+    const struct sf_problem *problem = search->problem;
+    const uint64_t ranks[RANKS] = {
+        [SIZE] = problem->shape.most_nodes ? (uint64_t)(SF_MAX_NODES - count) : 0,
+        [POWER] = cost->spread >> 2 * SF_COST_BITS,
+        [PACKING] = problem->shape.gpus && problem->request.nvlink ? (uint64_t)count : 0,
+        [SPREAD] = cost->spread,
+        [UNITS] = cost->units,
+        [NODES] = (uint64_t)count,
+        [WEIGHT] = cost->weight,
+        [BANDWIDTH] = (uint64_t)(INT32_MAX - lane->bandwidth),
+        [FIT] = cost->fit,
+        [LANE_FIT] = (uint64_t)lane->count,
+    };
+
+    if (search->best_count && compare_ranks(ranks, search->ranks, RANKS) >= 0)
+        return;
+    memcpy(search->ranks, ranks, sizeof(ranks));
+    search->best_count = count;
+    for (int i = 0; i < count; i++)
+        search->best[i] = search->chosen[i].node;
+}
+
+/* How many of these members the job takes if `enough` meet its demand; 0 if it cannot. */
+static int count_nodes(const struct sf_problem *problem, struct sf_member *members, int count,
+                       int enough)
+{
+    const struct sf_shape *shape = &problem->shape;
+    int segment = problem->request.segment ? problem->request.segment : 1;
+    int fewest, most;
+
+    sf_tree_bounds(problem, members, count, &fewest, &most);
+    fewest = enough > fewest ? enough : fewest;
+    fewest = shape->min_nodes > fewest ? shape->min_nodes : fewest;
+    fewest = (fewest + segment - 1) / segment * segment;
+    if (shape->max_nodes && shape->max_nodes < most)
+        most = shape->max_nodes / segment * segment;
+    return fewest > most ? 0 : shape->most_nodes ? most : fewest;
+}
+
+/* Chooses among the first `count` of `subset`. Returns 1 if there was a choice, 0 or -1. */
+static int try_subset(struct search *search, const struct sf_lane *lane, int count, int enough)
+{
+    int wanted = count_nodes(search->problem, search->subset, count, enough);
+    struct sf_cost cost;
+
+    if (!wanted || search->any)
+        return wanted > 0;
+
+    int found =
+        sf_tree_choose(search->problem, search->subset, count, wanted, search->chosen, &cost);
+
+    if (found > 0)
+        consider(search, lane, wanted, &cost);
+    return found;
+}
+
+/* Tries the members that give at least `share` each, as if none gave more. */
+static int try_share(struct search *search, const struct sf_lane *lane, int share)
+{
+    int missing = sf_fit_demand(&search->problem->shape);
+    int enough = 0;
+    int count = 0;
+
+    for (int i = 0; i < lane->count; i++) {
+        const struct sf_member *member = &lane->members[i];
+
+        if (member->required || member->capacity >= share)
+            search->subset[count++] = *member;
+        missing -= member->required ? member->capacity : 0;
+        enough += member->required;
+    }
+    enough += missing > 0 ? (missing + share - 1) / share : 0;
+    return try_subset(search, lane, count, enough ? enough : 1);
+}
+
+static int by_capacity(const void *left, const void *right)
+{
+    const struct sf_member *a = left, *b = right;
+
+    return a->required != b->required   ? b->required - a->required
+           : a->capacity != b->capacity ? b->capacity - a->capacity
+                                        : a->node - b->node;
+}
+
+/* Tries the members that give most: all of them, or those of one pod or unit. */
+static int try_largest(struct search *search, const struct sf_lane *lane,
+                       const struct sf_member *members, int count)
+{
+    int missing = sf_fit_demand(&search->problem->shape);
+    int enough = 0;
+
+    memcpy(search->subset, members, (size_t)count * sizeof(*members));
+    qsort(search->subset, (size_t)count, sizeof(*members), by_capacity);
+    while (enough < count && (missing > 0 || search->subset[enough].required))
+        missing -= search->subset[enough++].capacity;
+    if (missing > 0)
+        return 0;
+    if (enough < search->problem->shape.min_nodes)
+        enough = search->problem->shape.min_nodes;
+    return enough > count ? 0 : try_subset(search, lane, enough, enough);
+}
+
+/* Where nodes give unequal shares, a mix may fit where no one size does. */
+static int try_mixes(struct search *search, const struct sf_lane *lane)
+{
+    int found = try_largest(search, lane, lane->members, lane->count);
+
+    for (int i = 0; i < lane->count; i++)
+        if (lane->members[i].required)
+            return found;
+    for (int by_unit = 0; by_unit <= 1 && found > 0 && !search->any; by_unit++) {
+        for (int start = 0, end; start < lane->count; start = end) {
+            const struct sf_member *first = &lane->members[start];
+
+            for (end = start; end < lane->count && lane->members[end].pod == first->pod; end++)
+                if (by_unit && lane->members[end].unit != first->unit)
+                    break;
+            if (try_largest(search, lane, first, end - start) < 0)
+                return -1;
+        }
+    }
+    return found;
+}
+
+/* The largest capacity below `limit`, or 0. */
+static int next_share(const struct sf_lane *lane, int limit)
+{
+    int share = 0;
+
+    for (int i = 0; i < lane->count; i++)
+        if (lane->members[i].capacity < limit && lane->members[i].capacity > share)
+            share = lane->members[i].capacity;
+    return share;
+}
+
+static int search_lane(const struct sf_lane *lane, void *context)
+{
+    struct search *search = context;
+    const struct sf_shape *shape = &search->problem->shape;
+    int share = next_share(lane, INT32_MAX);
+    /* With this much from each, the fewest nodes that the job may have are enough. */
+    int plenty = (sf_fit_demand(shape) - 1) / (shape->min_nodes > 1 ? shape->min_nodes : 1) + 1;
+    int tried = 0;
+
+    if (lane->count < shape->min_nodes)
+        return 0;
+    share = plenty < share ? (plenty > 1 ? plenty : 1) : share;
+    for (; share && tried < MAX_SHARES; share = next_share(lane, share), tried++) {
+        int found = try_share(search, lane, share);
+
+        if (found < 0 || (found && search->any))
+            return found;
+    }
+
+    int found = tried > 1 ? try_mixes(search, lane) : 0;
+
+    return search->any || found < 0 ? found : 0;
+}
+
+/* Idle nodes of each unit, then of each pod: what a small job should leave whole. */
+static int *count_idle(const struct sf_problem *problem)
+{
+    const struct sf_cluster *cluster = problem->cluster;
+    int *idle = calloc((size_t)cluster->unit_count + (size_t)cluster->pod_count + 1, sizeof(int));
+
+    for (int i = 0; idle && i < cluster->node_count; i++) {
+        if (problem->offers[i].offered && problem->offers[i].idle && cluster->nodes[i].unit >= 0) {
+            idle[cluster->nodes[i].unit]++;
+            idle[cluster->unit_count + cluster->nodes[i].pod]++;
+        }
+    }
+    return idle;
+}
+
+enum lone_rank {
+    L_POWER,
+    L_PREEMPTS,
+    L_WEIGHT,
+    L_IDLE,
+    L_WHOLE,
+    L_UNIT,
+    L_POD,
+    L_GPUS,
+    L_RANKS
+};
+
+/* The best node for a job that fits on one and so needs no network; -1 if none, -2 for memory. */
+static int choose_lone_node(const struct sf_problem *problem, bool any)
+{
+    const struct sf_cluster *cluster = problem->cluster;
+    int *idle = count_idle(problem);
+    uint64_t best_ranks[L_RANKS];
+    int required = 0;
+    int best = -1;
+
+    if (!idle)
+        return -2;
+    for (int i = 0; i < cluster->node_count; i++)
+        required += problem->offers[i].required;
+    for (int i = 0; i < cluster->node_count && required <= 1 && !(any && best >= 0); i++) {
+        const struct sf_offer *offer = &problem->offers[i];
+        const struct sf_node *node = &cluster->nodes[i];
+        int capacity;
+
+        if (!offer->offered || offer->required < required ||
+            sf_fit_node(problem, i, true, &capacity))
+            continue;
+
+        const uint64_t ranks[L_RANKS] = {
+            [L_POWER] = offer->powered_down,
+            [L_PREEMPTS] = offer->preempts,
+            [L_WEIGHT] = offer->weight,
+            [L_IDLE] = offer->idle,
+            [L_WHOLE] =
+                !node->rails_degraded, /* a node with a dead rail is of less use to others */
+            [L_UNIT] = node->unit < 0 ? 0 : (uint64_t)idle[node->unit],
+            [L_POD] = node->unit < 0 ? 0 : (uint64_t)idle[cluster->unit_count + node->pod],
+            [L_GPUS] = (uint64_t)sf_gpu_set_count(offer->gpus),
+        };
+
+        if (best < 0 || compare_ranks(ranks, best_ranks, L_RANKS) < 0) {
+            memcpy(best_ranks, ranks, sizeof(ranks));
+            best = i;
+        }
+    }
+    free(idle);
+    return best;
+}
+
+static bool may_be_alone(const struct sf_problem *problem)
+{
+    return problem->shape.min_nodes <= 1 && problem->request.segment <= 1;
+}
+
+static bool may_be_several(const struct sf_problem *problem)
+{
+    return !sf_shape_one_node(&problem->shape) || problem->request.segment > 1;
+}
+
+/* Returns 1, with search->best set unless any will do; 0 or -1. */
+static int run(struct search *search)
+{
+    const struct sf_problem *problem = search->problem;
+    int lone = may_be_alone(problem) ? choose_lone_node(problem, search->any) : -1;
+    bool asleep = lone >= 0 && problem->offers[lone].powered_down;
+    int found = 0;
+
+    if (lone == -2)
+        return -1;
+    if (may_be_several(problem) &&
+        (lone < 0 || (!search->any && (problem->shape.most_nodes || asleep))))
+        found = sf_lane_each(problem, search_lane, search);
+    if (found < 0 || search->any)
+        return found ? found : lone >= 0;
+
+    bool more = problem->shape.most_nodes && search->best_count > 1;
+
+    if (lone >= 0 && !more && !(asleep && search->best_count && !search->ranks[POWER])) {
+        search->best[0] = lone;
+        search->best_count = 1;
+    }
+    return search->best_count > 0;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+int sf_place_choose(const struct sf_problem *problem, struct sf_placement *placement)
+{
+    size_t room = (size_t)problem->cluster->node_count + 1;
+    struct search search = {problem, !placement, malloc(room * sizeof(struct sf_member)),
+                            malloc(room * sizeof(struct sf_member)), malloc(room * sizeof(int))};
+    int found = search.subset && search.chosen && search.best ? run(&search) : -1;
+
+    if (placement)
+        *placement = (struct sf_placement){0};
+    if (found > 0 && placement &&
+        !sf_tree_spread(problem, search.best, search.best_count, &placement->spread))
+        found = -1;
+    if (found > 0 && placement) {
+        qsort(search.best, (size_t)search.best_count, sizeof(int), ascending);
+        placement->nodes = search.best;
+        placement->node_count = search.best_count;
+        search.best = NULL;
+    }
+    free(search.subset);
+    free(search.chosen);
+    free(search.best);
+    return found;
+}
+
+int sf_place_steer(const struct sf_problem *problem, struct sf_placement *placement)
+{
+    size_t size = (size_t)problem->cluster->node_count * sizeof(struct sf_offer);
+    struct sf_problem each = *problem;
+    int wanted = problem->shape.min_nodes;
+    int node = 0;
+
+    *placement = (struct sf_placement){0};
+    if (wanted < 1 || wanted > MAX_STEERED || problem->shape.most_nodes)
+        return 0;
+
+    struct sf_offer *offers = malloc(size + 1);
+
+    placement->nodes = malloc((size_t)wanted * sizeof(int));
+    if (offers && placement->nodes)
+        each.offers = memcpy(offers, problem->offers, size);
+    else
+        node = -2;
+    each.shape.tasks = (problem->shape.tasks + wanted - 1) / wanted;
+    each.shape.gpus = (problem->shape.gpus + wanted - 1) / wanted;
+    while (node >= 0 && placement->node_count < wanted &&
+           (node = choose_lone_node(&each, false)) >= 0) {
+        placement->nodes[placement->node_count++] = node;
+        offers[node] = (struct sf_offer){0};
+    }
+    free(offers);
+    if (node >= 0)
+        return 1;
+    sf_placement_free(placement);
+    return node == -2 ? -1 : 0;
+}
+
+void sf_placement_free(struct sf_placement *placement)
+{
+    free(placement->nodes);
+    *placement = (struct sf_placement){0};
+}
+
+bool sf_spread_wider(const struct sf_spread *a, const struct sf_spread *b)
+{
+    return a->domains != b->domains ? a->domains > b->domains
+           : a->pods != b->pods     ? a->pods > b->pods
+                                    : a->units > b->units;
+}
+
+struct scopes {
+    const struct sf_problem *problem;
+    sf_place_visitor *visit;
+    void *context;
+    int *nodes;
+};
+
+static int visit_scope(const struct sf_lane *lane, void *context)
+{
+    const struct scopes *scopes = context;
+
+    for (int i = 0; i < lane->count; i++)
+        scopes->nodes[i] = lane->members[i].node;
+    return lane->count >= scopes->problem->shape.min_nodes &&
+           scopes->visit(scopes->nodes, lane->count, false, scopes->context);
+}
+
+int sf_place_each_scope(const struct sf_problem *problem, sf_place_visitor *visit, void *context)
+{
+    struct scopes scopes = {problem, visit, context,
+                            malloc(((size_t)problem->cluster->node_count + 1) * sizeof(int))};
+    int count = 0;
+    int capacity;
+
+    if (!scopes.nodes)
+        return -1;
+    for (int i = 0; may_be_alone(problem) && i < problem->cluster->node_count; i++)
+        if (!sf_fit_node(problem, i, true, &capacity))
+            scopes.nodes[count++] = i;
+
+    int done = count && visit(scopes.nodes, count, true, context);
+
+    if (!done && may_be_several(problem))
+        done = sf_lane_each(problem, visit_scope, &scopes);
+    free(scopes.nodes);
+    return done;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The full reasoning for a job, as `sfabric explain` prints it. */
+#ifndef SF_PLACE_EXPLAIN_H
+#define SF_PLACE_EXPLAIN_H
+
+#include "plugin/core/place_future.h"
+#include "plugin/core/verdict.h"
+
+/*
+ * The command asks the controller with a trial submission that has this in its environment: a job's
+ * id, or any word for the submission itself. sbatch passes on SLURM_ names whatever --export says.
+ */
+#define SF_EXPLAIN_VARIABLE "SLURM_FABRIC_EXPLAIN"
+/* The first line of the answer, and the start of a line that says the job cannot run. */
+#define SF_EXPLAIN_HEADING "explanation"
+#define SF_EXPLAIN_NEVER "refused: "
+
+/*
+ * Appends the best placement ever (`ideal`, which may be empty), the one free `now` or why there is
+ * none and when there will be, and what each node lacks. `offers` is the problem's, and is changed.
+ */
+void sf_explain_prospects(const struct sf_problem *problem, const struct sf_placement *ideal,
+                          const struct sf_future *future, struct sf_offer *offers, time_t now,
+                          struct sf_text *text);
+
+/* Appends what a job that has started was promised and given. */
+void sf_explain_verdict(const struct sf_verdict *verdict, struct sf_text *text);
+
+#endif

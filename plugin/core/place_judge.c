@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decisions on nominal hardware. Their wording is in place_reason.c. */
+#include "plugin/core/place_judge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/place_fit.h"
+
+static int reduced(int value, int by)
+{
+    return value > by ? value - by : 0;
+}
+
+/* Whether the job could run if every node whose facts are missing turned out to suit it. */
+static int could_with_unknown(const struct sf_problem *problem)
+{
+    size_t size = (size_t)problem->cluster->node_count * sizeof(struct sf_offer);
+    struct sf_offer *offers = malloc(size + 1);
+    struct sf_problem rest = *problem;
+    bool alone = sf_shape_one_node(&problem->shape);
+    int unknown = 0, given = 0, required = 0;
+
+    if (!offers)
+        return -1;
+    rest.offers = memcpy(offers, problem->offers, size);
+    for (int i = 0; i < problem->cluster->node_count; i++) {
+        int capacity;
+
+        if (sf_fit_node(problem, i, alone, &capacity) >= SF_UNFIT_UNPUBLISHED) {
+            offers[i].offered = offers[i].required = false;
+            unknown++;
+            given += capacity;
+        }
+        required += offers[i].required;
+    }
+    rest.shape.min_nodes = reduced(problem->shape.min_nodes, unknown);
+    rest.shape.gpus = reduced(problem->shape.gpus, given);
+    rest.shape.tasks = problem->shape.gpus ? 0 : reduced(problem->shape.tasks, given);
+    rest.request.segment = 0;
+    rest.component |= problem->shape.min_nodes > 1;
+
+    int found = unknown > 0;
+
+    if (unknown && (required || rest.shape.min_nodes || sf_fit_demand(&rest.shape))) {
+        rest.shape.min_nodes = rest.shape.min_nodes > required ? rest.shape.min_nodes : required;
+        found = sf_place_choose(&rest, NULL);
+    }
+    free(offers);
+    return found;
+}
+
+enum sf_outlook sf_judge_outlook(const struct sf_problem *problem)
+{
+    struct sf_problem plain = {problem->cluster, .shape = problem->shape, problem->offers, true};
+    int found = sf_place_choose(problem, NULL);
+
+    if (found)
+        return found > 0 ? SF_OUTLOOK_YES : SF_OUTLOOK_NO_MEMORY;
+    found = sf_place_choose(&plain, NULL);
+    if (found <= 0)
+        return found ? SF_OUTLOOK_NO_MEMORY : SF_OUTLOOK_NOT_OURS;
+
+    int segment = problem->request.segment, most = problem->shape.max_nodes;
+
+    if (segment && most && most / segment * segment < problem->shape.min_nodes)
+        return SF_OUTLOOK_NEVER;
+    found = could_with_unknown(problem);
+    return found > 0 ? SF_OUTLOOK_MAYBE : found ? SF_OUTLOOK_NO_MEMORY : SF_OUTLOOK_NEVER;
+}
+
+static bool can_run(const struct sf_problem *problem)
+{
+    struct sf_problem trimmed = *problem;
+    struct sf_shape other;
+
+    sf_place_trim(&trimmed, NULL);
+    return sf_place_choose(&trimmed, NULL) > 0 ||
+           (problem->request.reshape && sf_judge_reshape(problem, &other));
+}
+
+void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
+{
+    struct sf_request *request = &problem->request;
+
+    if (!request->automatic) {
+        sf_place_trim(problem, notes);
+        return;
+    }
+    request->automatic = false;
+    request->network = SF_NETWORK_RDMA;
+    request->nvlink = true;
+    if (!can_run(problem))
+        sf_request_drop_nvlink(request);
+    if (!request->nvlink && !can_run(problem))
+        sf_request_drop_network(request);
+    sf_place_trim(problem, NULL);
+    if (notes) {
+        sf_text_puts(notes, "auto is ");
+        sf_request_format(request, notes);
+        sf_text_puts(notes, " for this job\n");
+    }
+}
+
+/* The job on `nodes` nodes, if its GPUs and tasks divide evenly among them. */
+static bool spread_over(const struct sf_shape *from, int nodes, struct sf_shape *to)
+{
+    int before = from->min_nodes;
+    int tasks = from->tasks ? from->tasks : from->tasks_per_node * before;
+    int gpus = from->gpus_per_node * before;
+
+    *to = *from;
+    to->min_nodes = to->max_nodes = nodes;
+    to->gpus_per_node = gpus / nodes;
+    /* One task a node is how torchrun and its like are started, on any number of nodes. */
+    if (from->tasks_per_node == 1 && tasks == before && !from->gpus_per_task)
+        tasks = nodes;
+    if (!tasks && from->gpus_per_task)
+        tasks = before;
+    to->tasks = from->tasks ? tasks : 0;
+    to->tasks_per_node = tasks / nodes;
+    to->cpus_per_node =
+        (tasks ? tasks / nodes : 1) * (from->cpus_per_task ? from->cpus_per_task : 1);
+    return gpus % nodes == 0 && tasks % nodes == 0 && from->gpus % nodes == 0;
+}
+
+bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape)
+{
+    const struct sf_shape *from = &problem->shape;
+    int before = from->min_nodes > 0 ? from->min_nodes : 1;
+    int tasks =
+        from->tasks ? from->tasks : (from->tasks_per_node ? from->tasks_per_node : 1) * before;
+    int64_t gpus = from->gpus            ? from->gpus
+                   : from->gpus_per_task ? (int64_t)from->gpus_per_task * tasks
+                                         : (int64_t)from->gpus_per_node * before;
+    struct sf_shape fixed = *from;
+
+    fixed.min_nodes = before;
+    if (from->most_nodes || from->exclusive || gpus > (int64_t)SF_MAX_NODES * SF_MAX_GPUS)
+        return false;
+    /* Fewest nodes first. One GPU a node would keep the letter of the promise and no NVLink. */
+    for (int each = SF_MAX_GPUS; each >= 2; each--) {
+        struct sf_problem other = *problem;
+
+        if (!gpus || gpus % each || gpus / each == before ||
+            !spread_over(&fixed, (int)(gpus / each), &other.shape))
+            continue;
+        sf_place_trim(&other, NULL);
+        if (sf_place_choose(&other, NULL) > 0) {
+            *shape = other.shape;
+            return true;
+        }
+    }
+    return false;
+}
+
+void sf_shape_format(const struct sf_shape *shape, struct sf_text *text)
+{
+    sf_text_printf(text, "-N %d", shape->min_nodes);
+    if (shape->tasks_per_node)
+        sf_text_printf(text, " --ntasks-per-node=%d", shape->tasks_per_node);
+    if (shape->gpus)
+        sf_text_printf(text, " --gpus=%d", shape->gpus);
+    if (shape->gpus_per_node)
+        sf_text_printf(text, " --gpus-per-node=%d", shape->gpus_per_node);
+    if (shape->gpus_per_task)
+        sf_text_printf(text, " --gpus-per-task=%d", shape->gpus_per_task);
+}

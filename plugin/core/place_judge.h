@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whether a job can ever run, what would, and why it waits: in words for its user. */
+#ifndef SF_PLACE_JUDGE_H
+#define SF_PLACE_JUDGE_H
+
+#include "plugin/core/place.h"
+
+enum sf_outlook {
+    SF_OUTLOOK_YES,
+    SF_OUTLOOK_MAYBE,    /* it depends on nodes whose facts are missing */
+    SF_OUTLOOK_NEVER,    /* not with this request */
+    SF_OUTLOOK_NOT_OURS, /* not even without one, which is for Slurm to say */
+    SF_OUTLOOK_NO_MEMORY,
+};
+
+/* All of these but sf_judge_waiting take the offers of an empty partition, and `nominal` set. */
+
+enum sf_outlook sf_judge_outlook(const struct sf_problem *problem);
+
+/* Resolves `auto` and drops what the job cannot use. `notes` gets a line for each; may be NULL. */
+void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes);
+
+/* The nearest shape with the same GPUs on another number of nodes that can run. False if none. */
+bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape);
+
+/* Appends sbatch's options for such a shape, as "-N 2 --gpus-per-node=2". */
+void sf_shape_format(const struct sf_shape *shape, struct sf_text *text);
+
+/* Appends the lines that refuse a job: the reason, then the nearest requests that would run. */
+void sf_judge_refusal(const struct sf_problem *problem, const char *partition,
+                      struct sf_text *text);
+
+/* Appends one line, without its newline, on why these offers hold no placement. */
+void sf_judge_waiting(const struct sf_problem *problem, struct sf_text *text);
+
+/* Appends lines that list the nodes by what keeps them from the job, or that they fit. */
+void sf_judge_survey(const struct sf_problem *problem, struct sf_text *text);
+
+/* Appends "2 units", with the pods and NVLink domains if they are not those of `other`. */
+void sf_spread_format(const struct sf_spread *spread, const struct sf_spread *other,
+                      struct sf_text *text);
+
+/* Appends the nodes as a hostlist, cut short if it is long. */
+void sf_judge_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
+                           struct sf_text *text);
+
+#endif

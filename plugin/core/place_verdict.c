@@ -1,0 +1,350 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/core/place_verdict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin/core/array.h"
+#include "plugin/core/gpu_set.h"
+#include "plugin/core/place_lane.h"
+
+/*
+ * All-reduce bus bandwidth, as a share of line rate. A ring reaches 0.92 to 0.96 of the rails'.
+ * Published runs on one 8-GPU node reach 0.78 (A100) to 1.06 (H100, with in-switch reduction) of a
+ * GPU's one-way NVLink rate; the share here is the one that rings reach too.
+ */
+#define NETWORK_SHARE 0.925
+#define NVLINK_SHARE 0.8
+
+/* The request without the parts that this allocation has no use for. */
+static struct sf_request promised(const struct sf_problem *problem,
+                                  const struct sf_allocation *allocation)
+{
+    struct sf_request request = problem->request;
+    int gpus = 0;
+
+    for (int i = 0; i < allocation->count; i++)
+        gpus += sf_gpu_set_count(allocation->gpus[i]);
+    if (allocation->count == 1 && !problem->component)
+        sf_request_drop_network(&request);
+    if (gpus <= (problem->component ? 0 : 1))
+        sf_request_drop_nvlink(&request);
+    return request;
+}
+
+static uint64_t common_rails(const struct sf_cluster *cluster,
+                             const struct sf_allocation *allocation)
+{
+    uint64_t rails = UINT64_MAX;
+
+    for (int i = 0; i < allocation->count; i++)
+        rails &= cluster->nodes[allocation->nodes[i]].healthy_rails;
+    return rails;
+}
+
+static const char *network_breach(const struct sf_cluster *cluster,
+                                  const struct sf_request *request, const struct sf_node *first,
+                                  const struct sf_node *node)
+{
+    if (node->facts < SF_NODE_DECLARED || node->fabric < 0 || !node->nominal_rails ||
+        !sf_request_takes_layer(request, cluster->fabrics[node->fabric].layer))
+        return "is not known to have that network";
+    if (node->fabric != first->fabric)
+        return "is on another fabric";
+    if (node->nominal_rails != first->nominal_rails || node->nominal_gbps != first->nominal_gbps)
+        return "has other rails";
+    if (node->rails_degraded && !request->rails)
+        return "is degraded";
+    if (node->nominal_gbps < request->gbps || (request->gdr && !node->ports->gdr))
+        return "lacks the rate or GPUDirect";
+    if ((request->within == SF_WITHIN_UNIT && node->unit != first->unit) ||
+        (request->within == SF_WITHIN_POD && node->pod != first->pod))
+        return "is outside the bound";
+    return NULL;
+}
+
+static const char *nvlink_breach(const struct sf_problem *problem, const struct sf_request *request,
+                                 const struct sf_allocation *allocation, int position)
+{
+    const struct sf_node *first = &problem->cluster->nodes[allocation->nodes[0]];
+    const struct sf_node *node = &problem->cluster->nodes[allocation->nodes[position]];
+    bool by_domain = !request->network && (allocation->count > 1 || problem->component);
+    uint32_t gpus = allocation->gpus[position];
+    int64_t pooled = sf_gpu_set_count(gpus);
+
+    if (node->facts < SF_NODE_DECLARED)
+        return "has published no facts";
+    if (by_domain && (node->domain < 0 || node->domain != first->domain))
+        return "is in another NVLink domain";
+    if ((pooled > 1 || by_domain) && (gpus & ~node->healthy_gpus))
+        return "gives a GPU whose NVLinks are degraded or unknown";
+    if (pooled > 1 && !sf_gpu_set_joined(node->gpus->peers, gpus, request->full))
+        return "gives GPUs that are not one NVLink group";
+    for (int i = 0; by_domain && request->pool_mib && i < allocation->count; i++)
+        pooled += i == position ? 0 : sf_gpu_set_count(allocation->gpus[i]);
+    if (node->gpus->nvlink_gen < request->gen ||
+        pooled * node->gpus->memory_mib < request->pool_mib)
+        return "lacks the NVLink generation or memory";
+    return NULL;
+}
+
+static bool keeps_segments(const struct sf_cluster *cluster, int segment,
+                           const struct sf_allocation *allocation)
+{
+    int holders = 1 + cluster->unit_count + cluster->domain_count;
+    int *counts = calloc((size_t)holders, sizeof(int));
+    bool whole = counts != NULL;
+
+    for (int i = 0; counts && i < allocation->count; i++) {
+        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
+
+        counts[1 + (node->domain < 0 ? node->unit : cluster->unit_count + node->domain)]++;
+    }
+    for (int i = 0; counts && i < holders; i++)
+        whole &= counts[i] % segment == 0;
+    free(counts);
+    return whole;
+}
+
+bool sf_allocation_keeps(const struct sf_problem *problem, const struct sf_allocation *allocation,
+                         struct sf_error *why)
+{
+    const struct sf_cluster *cluster = problem->cluster;
+    const struct sf_request request = promised(problem, allocation);
+    const char *breach = NULL;
+
+    for (int i = 0; i < allocation->count; i++) {
+        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
+
+        if (!sf_scope_holds(&problem->scope, node))
+            breach = "is apart from the job's other components";
+        if (!breach && request.network)
+            breach = network_breach(cluster, &request, &cluster->nodes[allocation->nodes[0]], node);
+        if (!breach && request.nvlink)
+            breach = nvlink_breach(problem, &request, allocation, i);
+        if (breach) {
+            sf_error_set(why, "%s %s", node->name, breach);
+            return false;
+        }
+    }
+    if (request.network && __builtin_popcountll(common_rails(cluster, allocation)) < request.rails)
+        breach = "too few rails are healthy on all the nodes";
+    else if (request.network &&
+             sf_lane_common_pkey(cluster, allocation->nodes, allocation->count) < 0)
+        breach = "the nodes share no InfiniBand partition";
+    else if (request.segment && !keeps_segments(cluster, request.segment, allocation))
+        breach = "a segment is split";
+    if (breach)
+        sf_error_set(why, "%s", breach);
+    return !breach;
+}
+
+static bool has_subnet(const struct sf_node *node, const char *subnet)
+{
+    for (int i = 0; i < node->ports->subnet_count; i++)
+        if (strcmp(node->ports->subnets[i], subnet) == 0)
+            return true;
+    return false;
+}
+
+static void find_subnet(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
+                        struct sf_verdict *verdict)
+{
+    const struct sf_port_layout *ports = cluster->nodes[allocation->nodes[0]].ports;
+
+    for (int s = 0; s < ports->subnet_count && !*verdict->subnet; s++) {
+        int i = 1;
+
+        while (i < allocation->count &&
+               has_subnet(&cluster->nodes[allocation->nodes[i]], ports->subnets[s]))
+            i++;
+        if (i == allocation->count)
+            SF_COPY(verdict->subnet, ports->subnets[s]);
+    }
+}
+
+static void describe_network(const struct sf_cluster *cluster,
+                             const struct sf_allocation *allocation, struct sf_verdict *verdict)
+{
+    const struct sf_node *first = &cluster->nodes[allocation->nodes[0]];
+    const struct sf_fabric *fabric = &cluster->fabrics[first->fabric];
+
+    SF_COPY(verdict->fabric, fabric->name);
+    verdict->layer = fabric->layer;
+    verdict->reach = fabric->reach;
+    verdict->isolated_rails = fabric->isolated_rails;
+    verdict->rails = __builtin_popcountll(common_rails(cluster, allocation));
+    verdict->gbps = first->nominal_gbps;
+    verdict->pkey = sf_lane_common_pkey(cluster, allocation->nodes, allocation->count);
+    verdict->gdr = true;
+    for (int i = 0; i < allocation->count; i++)
+        verdict->gdr &= cluster->nodes[allocation->nodes[i]].ports->gdr;
+}
+
+static int fewest_links(const struct sf_node *node, uint32_t gpus)
+{
+    int links = gpus ? UINT8_MAX : 0;
+
+    for (; gpus; gpus &= gpus - 1)
+        if (node->gpus->nvlinks[__builtin_ctz(gpus)] < links)
+            links = node->gpus->nvlinks[__builtin_ctz(gpus)];
+    return links;
+}
+
+/* Returns the slowest GPU's NVLink rate in MB/s. */
+static int describe_gpus(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
+                         struct sf_verdict *verdict)
+{
+    int slowest = INT32_MAX;
+
+    verdict->gpus_per_node = SF_MAX_GPUS;
+    verdict->nvlink_gen = verdict->request.nvlink ? INT32_MAX : 0;
+    verdict->nvlink_full = verdict->request.nvlink;
+    for (int i = 0; i < allocation->count; i++) {
+        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
+        uint32_t gpus = allocation->gpus[i];
+        int64_t mbps = (int64_t)fewest_links(node, gpus) * node->gpus->nvlink_mbps;
+
+        if (sf_gpu_set_count(gpus) < verdict->gpus_per_node)
+            verdict->gpus_per_node = sf_gpu_set_count(gpus);
+        if (node->gpus->nvlink_gen < verdict->nvlink_gen)
+            verdict->nvlink_gen = node->gpus->nvlink_gen;
+        verdict->nvlink_full &= sf_gpu_set_joined(node->gpus->peers, gpus, true);
+        slowest = mbps < slowest ? (int)mbps : slowest;
+    }
+    return slowest;
+}
+
+/* 0 where PCIe or a partial mesh may be the narrowest part, since neither is known here. */
+static int expect(const struct sf_verdict *verdict, int nvlink_mbps, bool one_domain)
+{
+    int gpus = verdict->gpus_per_node;
+    double inside = verdict->nvlink_full ? NVLINK_SHARE * nvlink_mbps / 1000 : 0;
+    double between =
+        NETWORK_SHARE * (gpus < verdict->rails ? gpus : verdict->rails) * verdict->gbps / 8;
+
+    if (one_domain)
+        return (int)(inside + 0.5);
+    if (!verdict->gdr || (gpus > 1 && !verdict->nvlink_full))
+        return 0;
+    /* NVLink caps the rails only where it is the slower of the two. */
+    if (gpus > 1 && nvlink_mbps && nvlink_mbps / 1000.0 < between)
+        between = inside;
+    return (int)(between + 0.5);
+}
+
+static char *list_ports(const struct sf_node *node, uint64_t rails)
+{
+    struct sf_text text = {0};
+
+    for (int i = 0; i < node->ports->count; i++)
+        if ((rails >> i & 1) && node->ports->names[i])
+            sf_text_printf(&text, "%s%s", text.length ? "," : "", node->ports->names[i]);
+    return sf_text_take(&text);
+}
+
+/* What makes nodes one group of the verdict. */
+struct likeness {
+    const char *names[SF_MAX_PORTS];
+    int unit;
+    int domain;
+    int nvlinks;
+    int position; /* in the allocation; not compared */
+};
+
+static int by_likeness(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(struct likeness, position));
+}
+
+static bool add_group(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
+                      const struct likeness *alike, int count, struct sf_verdict *verdict)
+{
+    const struct sf_node *node = &cluster->nodes[allocation->nodes[alike->position]];
+    struct sf_verdict_group *group = SF_APPEND(verdict->groups, verdict->group_count);
+    const char **names = calloc((size_t)count, sizeof(*names));
+    struct sf_text nodes = {0};
+
+    if (!group || !names) {
+        free(names);
+        return false;
+    }
+    for (int i = 0; i < count; i++)
+        names[i] = cluster->nodes[allocation->nodes[alike[i].position]].name;
+    sf_hostlist_format(&nodes, names, count);
+    free(names);
+    group->nodes = sf_text_take(&nodes);
+    group->unit = strdup(node->unit < 0 ? "" : cluster->units[node->unit].name);
+    group->pod = strdup(node->unit < 0 ? "" : cluster->pods[node->pod].name);
+    group->domain = strdup(alike->domain < 0 ? "" : cluster->domains[alike->domain].id);
+    group->ports = list_ports(node, *verdict->fabric ? common_rails(cluster, allocation) : 0);
+    group->nvlinks = alike->nvlinks;
+    return group->nodes && group->unit && group->pod && group->domain && group->ports;
+}
+
+static bool add_groups(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
+                       struct sf_verdict *verdict)
+{
+    struct likeness *all = calloc((unsigned)allocation->count, sizeof(*all));
+    bool done = all != NULL;
+
+    for (int i = 0; all && i < allocation->count; i++) {
+        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
+        uint32_t gpus = allocation->gpus[i];
+        bool linked = verdict->request.nvlink && node->facts == SF_NODE_PUBLISHED &&
+                      (sf_gpu_set_count(gpus) > 1 || !verdict->request.network);
+
+        memcpy(all[i].names, node->ports->names, sizeof(all[i].names));
+        all[i].unit = node->unit;
+        /* A declared domain is the admin's name for it, which the node would not recognise. */
+        all[i].domain = node->facts == SF_NODE_PUBLISHED ? node->domain : -1;
+        all[i].nvlinks = linked ? fewest_links(node, gpus) : 0;
+        all[i].position = i;
+    }
+    if (all)
+        qsort(all, (size_t)allocation->count, sizeof(*all), by_likeness);
+    for (int start = 0, end; done && start < allocation->count; start = end) {
+        for (end = start; end < allocation->count && !by_likeness(&all[start], &all[end]);)
+            end++;
+        done = add_group(cluster, allocation, &all[start], end - start, verdict);
+    }
+    free(all);
+    return done;
+}
+
+struct sf_verdict *sf_allocation_verdict(const struct sf_problem *problem,
+                                         const struct sf_allocation *allocation)
+{
+    const struct sf_cluster *cluster = problem->cluster;
+    struct sf_verdict *verdict = calloc(1, sizeof(*verdict));
+    struct sf_spread spread;
+    bool in_domains = true;
+
+    if (!verdict || !sf_tree_spread(problem, allocation->nodes, allocation->count, &spread)) {
+        free(verdict);
+        return NULL;
+    }
+    verdict->request = promised(problem, allocation);
+    verdict->node_count = allocation->count;
+    for (int i = 0; i < allocation->count; i++)
+        in_domains &= cluster->nodes[allocation->nodes[i]].domain >= 0;
+    if (!problem->component) {
+        verdict->unit_count = spread.units;
+        verdict->pod_count = spread.pods;
+        verdict->domain_count = in_domains && verdict->request.nvlink ? spread.domains : 0;
+    }
+    if (verdict->request.network)
+        describe_network(cluster, allocation, verdict);
+    if (allocation->count > 1 || problem->component)
+        find_subnet(cluster, allocation, verdict);
+
+    int nvlink_mbps = describe_gpus(cluster, allocation, verdict);
+
+    if (!problem->component)
+        verdict->expected_gbs =
+            expect(verdict, nvlink_mbps, allocation->count == 1 || verdict->domain_count == 1);
+    if (add_groups(cluster, allocation, verdict))
+        return verdict;
+    sf_verdict_destroy(verdict);
+    return NULL;
+}
