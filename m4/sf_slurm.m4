@@ -26,6 +26,7 @@ AC_DEFUN([SF_SLURM], [
     $((sf_slurm_number & 255))`
   AS_IF([test "$sf_slurm_number" -lt $((22 << 16 | 5 << 8))],
     [AC_MSG_ERROR([Slurm $SLURM_RELEASE is too old; 22.05 or later is needed])])
+  AC_DEFINE([SLURM_BACKWARD_COMPAT], [], [Lets the API of 26.05 take job ids as numbers.])
   AC_DEFINE_UNQUOTED([SF_SLURM_SYSCONFDIR], ["$sf_slurm_etc"], [Where slurm.conf is sought first.])
   AC_DEFINE_UNQUOTED([SF_SLURM_RELEASE], ["$SLURM_RELEASE"], [The Slurm release built for.])
 

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Judging a job on the nominal hardware of each partition that it names. */
+#ifndef SF_ADMISSION_H
+#define SF_ADMISSION_H
+
+#include "plugin/core/place_judge.h"
+#include "plugin/slurm/offers.h"
+#include "plugin/slurm/view.h"
+
+/* A submission, an update of a queued job, or a queued job as it is. */
+struct sf_subject {
+    const struct sf_view *view;
+    job_desc_msg_t *desc;       /* NULL for a queued job as it is */
+    const job_record_t *record; /* NULL for a submission */
+};
+
+/* The job in one partition. */
+struct sf_case {
+    const part_record_t *partition;
+    enum sf_origin origin;
+    struct sf_job job;
+    struct sf_offers offers;
+    struct sf_problem asked;   /* with the request as written */
+    struct sf_problem problem; /* with `auto` resolved and unusable parts dropped */
+    enum sf_outlook outlook;
+    struct sf_text notes; /* lines on that resolution */
+};
+
+/* Opens the case for partition number `index` of the job. False past the last. */
+bool sf_case_open(struct sf_case *trial, const struct sf_subject *subject, int index);
+void sf_case_close(struct sf_case *trial);
+
+/* Returns Slurm's code, and appends lines for the user. A submission may be reshaped. */
+int sf_admit(const struct sf_subject *subject, struct sf_text *message);
+
+/* Rewrites a batch job to this shape. False if its inner steps could not be made to agree. */
+bool sf_reshape_apply(job_desc_msg_t *desc, const struct sf_shape *from, const struct sf_shape *to);
+
+/* Appends the reasoning for a proposed job, or for job `id` ("12" or "12_3") if `uid` may see it.
+ */
+void sf_explain_submission(const struct sf_subject *subject, struct sf_text *text);
+void sf_explain_job(const struct sf_view *view, const char *id, uint32_t uid, struct sf_text *text);
+
+#endif

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* select_p_job_test: decides whether a job is ours, and sets up its trial. */
+#include "plugin/core/place_judge.h"
+#include "plugin/select/trial.h"
+
+enum sf_origin sf_trial_pose(const struct sf_view *view, const job_record_t *record,
+                             struct sf_job *job, struct sf_problem *problem)
+{
+    struct sf_offers nominal = {0};
+
+    *problem = (struct sf_problem){view->cluster};
+
+    enum sf_origin origin = sf_job_request(record->spank_job_env, record->spank_job_env_size,
+                                           view->conf, record->part_ptr, &problem->request, NULL);
+
+    sf_job_from_record(job, record, record->part_ptr);
+    problem->shape = job->shape;
+    problem->component = job->component;
+    if (origin == SF_ORIGIN_NONE || origin == SF_ORIGIN_BAD)
+        return origin;
+    if (!view->cluster ||
+        (problem->request.automatic && !sf_offers_nominal(&nominal, job, record->part_ptr)))
+        origin = SF_ORIGIN_BAD;
+    problem->offers = nominal.current;
+    problem->nominal = true;
+    if (origin != SF_ORIGIN_BAD)
+        sf_judge_resolve(problem, NULL);
+    problem->offers = NULL;
+    problem->nominal = false;
+    sf_offers_free(&nominal);
+    /* A user who asked hears that nothing was left to promise; one who did not is not troubled. */
+    return origin == SF_ORIGIN_SITE && sf_request_is_none(&problem->request) ? SF_ORIGIN_NONE
+                                                                             : origin;
+}
+
+static bool prepare(struct sf_trial *trial)
+{
+    const struct sf_call *call = trial->call;
+    struct sf_shape *shape = &trial->problem.shape;
+
+    /* Slurm has applied the limits of the partition and of accounting to these. */
+    shape->min_nodes = (int)call->min_nodes;
+    if (call->max_nodes <= SF_MAX_NODES &&
+        (!shape->max_nodes || (int)call->max_nodes < shape->max_nodes))
+        shape->max_nodes = (int)call->max_nodes;
+    shape->most_nodes = call->req_nodes > call->min_nodes;
+    trial->saved_memory = call->job->details->pn_min_memory;
+    trial->saved_start = call->job->start_time;
+    trial->now = time(NULL);
+    if (!sf_offers_init(&trial->offers, &trial->job, call->job->part_ptr, call->nodes,
+                        call->job->details->req_node_bitmap))
+        return false;
+    trial->problem.offers = trial->offers.current;
+    return true;
+}
+
+/* Works out, for wait=, the tightest placement that the job could ever get. */
+static void set_ideal(struct sf_trial *trial)
+{
+    const sf_details *details = trial->call->job->details;
+    int wait = trial->problem.request.wait_seconds;
+    struct sf_problem ever = trial->problem;
+    struct sf_placement placement = {0};
+    struct sf_offers nominal = {0};
+
+    trial->deadline =
+        (details->begin_time > details->submit_time ? details->begin_time : details->submit_time) +
+        (wait < trial->view->conf->max_wait ? wait : trial->view->conf->max_wait);
+    if (!wait || trial->now >= trial->deadline)
+        return;
+    if (sf_offers_nominal(&nominal, &trial->job, trial->call->job->part_ptr)) {
+        ever.offers = nominal.current;
+        ever.nominal = true;
+        trial->holding_out = sf_place_choose(&ever, &placement) > 0;
+        trial->ideal = placement.spread;
+    }
+    sf_placement_free(&placement);
+    sf_offers_free(&nominal);
+}
+
+/*
+ * A job that fails TEST_ONLY is held for good, and what looks impossible may be a passing fault, so
+ * we fail it only to pass over one of several partitions.
+ */
+static int test_only(struct sf_trial *trial)
+{
+    sf_list *partitions = trial->call->job->part_ptr_list;
+
+    trial->problem.nominal = true;
+    if (partitions && list_count(partitions) > 1 && prepare(trial) &&
+        sf_judge_outlook(&trial->problem) == SF_OUTLOOK_NEVER)
+        return SLURM_ERROR;
+    return sf_stock_job_test(trial->call);
+}
+
+/* Mode=report: stock Slurm places the job, and the log tells what we would have done. */
+static int report(struct sf_trial *trial)
+{
+    struct sf_placement placement = {0};
+    struct sf_text text = {0};
+    const job_record_t *record = trial->call->job;
+
+    if (trial->call->mode == SELECT_MODE_RUN_NOW && prepare(trial) &&
+        sf_offers_now(&trial->offers, &trial->problem.shape)) {
+        bool found = sf_place_choose(&trial->problem, &placement) > 0;
+
+        sf_text_puts(&text, found ? "would run on " : "would wait: ");
+        if (found)
+            sf_judge_format_nodes(trial->view->cluster, placement.nodes, placement.node_count,
+                                  &text);
+        else
+            sf_judge_waiting(&trial->problem, &text);
+    }
+
+    int rc = sf_stock_job_test(trial->call);
+
+    if (rc == SLURM_SUCCESS && text.length && record->job_resrcs)
+        info("fabric: report: JobId=%u gets %s; it %s", record->job_id, record->job_resrcs->nodes,
+             sf_text_get(&text));
+    sf_placement_free(&placement);
+    sf_text_free(&text);
+    return rc;
+}
+
+/* SteerOtherJobs: only ever a first try, so the job starts whenever it would under stock Slurm. */
+static int steer(struct sf_trial *trial)
+{
+    const struct sf_conf *conf = trial->view->conf;
+    struct sf_placement placement = {0};
+    int rc = SLURM_ERROR;
+
+    if (conf && conf->steer_other_jobs && !conf->policy.report_only && trial->view->cluster &&
+        trial->call->mode == SELECT_MODE_RUN_NOW && prepare(trial) &&
+        sf_offers_now(&trial->offers, &trial->problem.shape) &&
+        sf_place_steer(&trial->problem, &placement) > 0)
+        rc = sf_attempt_steered(trial, &placement);
+    sf_placement_free(&placement);
+    return rc == SLURM_SUCCESS ? rc : sf_stock_job_test(trial->call);
+}
+
+static int run_trial(struct sf_trial *trial)
+{
+    const struct sf_call *call = trial->call;
+    const struct sf_view *view = trial->view;
+    enum sf_origin origin = sf_trial_pose(view, call->job, &trial->job, &trial->problem);
+
+    if (origin == SF_ORIGIN_NONE)
+        return steer(trial);
+    if (view->conf && view->conf->policy.report_only)
+        return origin == SF_ORIGIN_BAD ? sf_stock_job_test(call) : report(trial);
+    if (origin == SF_ORIGIN_BAD) {
+        sf_job_comment(call->job, view->cluster ? "the request is not valid" : view->problem);
+        return call->mode == SELECT_MODE_TEST_ONLY ? sf_stock_job_test(call) : SLURM_ERROR;
+    }
+    if (call->mode == SELECT_MODE_TEST_ONLY)
+        return test_only(trial);
+    if (!prepare(trial) || (trial->problem.component && !sf_het_bound(trial)))
+        return SLURM_ERROR;
+    set_ideal(trial);
+    return call->mode == SELECT_MODE_RUN_NOW ? sf_run_now(trial) : sf_will_run(trial);
+}
+
+static bool is_ours(const struct sf_call *call)
+{
+    const job_record_t *record = call->job;
+
+    /* Reservations test with a made-up record, and a burst buffer's job has no nodes. */
+    if (!sf_slurm_layout_matches(record) || !record->details || !record->part_ptr ||
+        !call->min_nodes)
+        return false;
+    if (sf_job_may_request(record->spank_job_env, record->spank_job_env_size))
+        return call->mode != SELECT_MODE_TEST_ONLY || record->part_ptr_list;
+    if (call->mode != SELECT_MODE_RUN_NOW)
+        return false;
+
+    const struct sf_conf *conf = sf_view_acquire(SF_VIEW_POLICY)->conf;
+    bool steered = conf && conf->steer_other_jobs;
+
+    sf_view_release();
+    return steered;
+}
+
+int sf_select_job_test(const struct sf_call *call)
+{
+    if (!is_ours(call))
+        return sf_stock_job_test(call);
+
+    struct sf_trial trial = {call, sf_view_acquire(SF_VIEW_CLUSTER)};
+    int rc = run_trial(&trial);
+
+    sf_offers_free(&trial.offers);
+    sf_view_release();
+    return rc;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Slurm's counted arrays of NAME=value: a job's environment, and its spank_job_env. */
+#ifndef SF_ENVIRON_H
+#define SF_ENVIRON_H
+
+#include "plugin/core/base.h"
+
+/* Set in spank_job_env by job_submit: the job gave no request, and the site has defaults. */
+#define SF_DEFAULT_VARIABLE "FABRIC_DEFAULT"
+/* Set there under Mode=report, so that the nodes change nothing and stop nothing. */
+#define SF_REPORT_VARIABLE "FABRIC_REPORT_ONLY"
+
+/* The last value of `name`, or NULL. */
+const char *sf_environ_get(char *const *entries, uint32_t count, const char *name);
+
+/* Sets `name`, or with a NULL `value` removes it. Keeps the array terminated. */
+void sf_environ_set(char ***entries, uint32_t *count, const char *name, const char *value);
+
+/* The text of --fabric in a spank_job_env, or NULL. */
+const char *sf_environ_request(char *const *entries, uint32_t count);
+
+/* Removes from a spank_job_env every name that only the controller may set, but for `keep`. */
+void sf_environ_strip(char **entries, uint32_t *count, const char *keep);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/slurm/feature.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "plugin/core/text.h"
+
+#define MAX_DEPTH 8
+
+/* Slurm evaluates from left to right, with no precedence but that of parentheses. */
+static bool evaluate(const char **cursor, const char *features, int depth)
+{
+    bool result = true;
+
+    for (char operation = '&';; operation = *(*cursor)++) {
+        bool value;
+
+        if (**cursor == '(' && depth < MAX_DEPTH) {
+            ++*cursor;
+            value = evaluate(cursor, features, depth + 1);
+            *cursor += **cursor == ')';
+        } else {
+            int length = (int)strcspn(*cursor, "&|,()");
+            char name[256];
+
+            snprintf(name, sizeof(name), "%.*s", length, *cursor);
+            value = length >= (int)sizeof(name) || sf_text_list_has(features, name);
+            *cursor += length;
+        }
+        result = operation == '|' ? result || value : result && value;
+        if (!**cursor || !strchr("&|,", **cursor))
+            return result;
+    }
+}
+
+bool sf_feature_admits(const char *expression, const char *features)
+{
+    if (!expression || strpbrk(expression, "[*! "))
+        return true;
+
+    bool result = evaluate(&expression, features, 0);
+
+    return result || *expression;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* --constraint, as far as it can be judged one node at a time. */
+#ifndef SF_FEATURE_H
+#define SF_FEATURE_H
+
+#include <stdbool.h>
+
+/*
+ * False only if a node with these comma-separated features can be no part of such a job. Brackets
+ * and counts speak of the job's nodes together, so an expression with them admits every node.
+ */
+bool sf_feature_admits(const char *expression, const char *features);
+
+#endif

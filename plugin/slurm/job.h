@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A submitted or queued job in the core's terms. */
+#ifndef SF_JOB_H
+#define SF_JOB_H
+
+#include "plugin/core/place.h"
+#include "plugin/slurm/internal.h"
+
+/* Strings belong to Slurm's record, and may be NULL. */
+struct sf_job {
+    struct sf_shape shape;
+    char gpu_type[SF_NAME_SIZE]; /* "" for any */
+    bool overcommit;
+    bool component; /* of a heterogeneous job */
+    const char *features;
+    const char *required;
+    const char *excluded;
+    const char *reservation;
+};
+
+void sf_job_from_desc(struct sf_job *job, const job_desc_msg_t *desc,
+                      const part_record_t *partition);
+void sf_job_from_record(struct sf_job *job, const job_record_t *record,
+                        const part_record_t *partition);
+/* The record as it would be after `scontrol update`. */
+void sf_job_from_update(struct sf_job *job, const job_record_t *record,
+                        const job_desc_msg_t *update, const part_record_t *partition);
+
+enum sf_origin {
+    SF_ORIGIN_NONE, /* no request, or `none` */
+    SF_ORIGIN_USER,
+    SF_ORIGIN_SITE,
+    SF_ORIGIN_BAD, /* text that is not a request */
+};
+
+/* Whether a spank_job_env holds a request or asks for the site's; a quick test. */
+bool sf_job_may_request(char *const *spank_env, uint32_t count);
+
+/* The request of a job in this partition. `conf` may be NULL. */
+enum sf_origin sf_job_request(char *const *spank_env, uint32_t count, const struct sf_conf *conf,
+                              const part_record_t *partition, struct sf_request *request,
+                              struct sf_error *failure);
+
+/* Sets our part of the system comment, after any that the site has there. NULL removes it. */
+void sf_job_comment(job_record_t *record, const char *text);
+
+/* The GPUs in a list such as "gres/gpu:a100:2,gres/nic:1", and their type if they have one. */
+int sf_job_count_gpus(const char *tres, char type[SF_NAME_SIZE]);
+/* That list with `count` GPUs in place of its own; the caller passes it to xfree. */
+char *sf_job_replace_gpus(const char *tres, int count);
+
+#endif

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/slurm/offers.h"
+
+#include "plugin/core/array.h"
+#include "plugin/core/gpu_set.h"
+#include "plugin/slurm/feature.h"
+#include "plugin/slurm/gres.h"
+
+static void apply_reservation(const struct sf_job *job, bitstr_t *nodes)
+{
+    slurmctld_resv_t *reservation =
+        job->reservation ? find_resv_name((char *)job->reservation) : NULL;
+
+    if (reservation && reservation->node_bitmap && bit_ffs(reservation->node_bitmap) >= 0 &&
+        bit_size(reservation->node_bitmap) == bit_size(nodes) &&
+        !(reservation->flags & (RESERVE_FLAG_FLEX | RESERVE_FLAG_ANY_NODES)))
+        bit_and(nodes, reservation->node_bitmap);
+}
+
+bitstr_t *sf_offers_candidates(const struct sf_job *job, const part_record_t *partition,
+                               bitstr_t **required)
+{
+    bitstr_t *excluded = job->excluded ? sf_slurm_nodes(job->excluded) : NULL;
+    bitstr_t *nodes = NULL;
+
+    *required = job->required ? sf_slurm_nodes(job->required) : NULL;
+    if (partition->node_bitmap && !job->excluded == !excluded && !job->required == !*required) {
+        nodes = bit_copy(partition->node_bitmap);
+        apply_reservation(job, nodes);
+        if (excluded)
+            bit_and_not(nodes, excluded);
+    }
+    /* Newer releases read a list that is longer than the job as the nodes to choose from. */
+    if (nodes && *required && job->shape.max_nodes &&
+        bit_set_count(*required) > job->shape.max_nodes) {
+        bit_and(nodes, *required);
+        FREE_NULL_BITMAP(*required);
+    }
+    if (nodes && job->features) {
+        SF_EACH_BIT (i, nodes) {
+            const node_record_t *node = i < node_record_count ? node_record_table_ptr[i] : NULL;
+
+            if (node && !sf_feature_admits(job->features, node->features))
+                bit_clear(nodes, i);
+        }
+    }
+    FREE_NULL_BITMAP(excluded);
+    return nodes;
+}
+
+bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
+                    const part_record_t *partition, bitstr_t *nodes, bitstr_t *required)
+{
+    size_t room = (size_t)node_record_count + 1;
+    const void *last_config = NULL;
+    struct sf_node_gpus gpus = {0};
+
+    offers->current = malloc(room * sizeof(*offers->current));
+    offers->empty = calloc(room, sizeof(*offers->empty));
+    offers->used = calloc(room, sizeof(*offers->used));
+    if (!offers->current || !offers->empty || !offers->used)
+        return false;
+    offers->shares_cores =
+        (partition->max_share & ~SHARED_FORCE) > 1 || (slurm_conf.preempt_mode & PREEMPT_MODE_GANG);
+    SF_EACH_BIT (i, nodes) {
+        const node_record_t *node = i < node_record_count ? node_record_table_ptr[i] : NULL;
+
+        if (!node || !node->name || !*node->name)
+            continue;
+
+        /* Idle nodes from one line of slurm.conf are alike, unless they mix types of GPU. */
+        bool idle = bit_test(idle_node_bitmap, i) && !node->sus_job_cnt;
+
+        if (!idle || node->config_ptr != last_config)
+            sf_gres_read_node(node, job->gpu_type, &gpus);
+        last_config = !gpus.used && (!gpus.typed || sf_gpu_set_count(gpus.typed) == gpus.count)
+                          ? node->config_ptr
+                          : NULL;
+        offers->used[i] = gpus.used;
+        offers->empty[i] = (struct sf_offer){
+            .memory = node->real_memory - node->mem_spec_limit,
+            .weight = node->weight,
+            .gpus = gpus.typed,
+            .cpus = job->overcommit ? UINT16_MAX : node->cpus_efctv,
+            .gpu_count = (uint8_t)gpus.count,
+            .offered = true,
+            .idle = true,
+            .powered_down = IS_NODE_POWERED_DOWN(node) || IS_NODE_POWERING_DOWN(node) ||
+                            IS_NODE_POWERING_UP(node),
+        };
+    }
+    for (int i = -1;
+         required && (i = sf_slurm_next_bit(required, i + 1)) >= 0 && i < node_record_count;)
+        offers->empty[i].required = true;
+    memcpy(offers->current, offers->empty, room * sizeof(*offers->current));
+    return true;
+}
+
+bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
+                       const part_record_t *partition)
+{
+    bitstr_t *required;
+    bitstr_t *nodes = sf_offers_candidates(job, partition, &required);
+    bool made = nodes && sf_offers_init(offers, job, partition, nodes, required);
+
+    for (int i = 0; made && i < node_record_count; i++)
+        offers->current[i].powered_down = false;
+    FREE_NULL_BITMAP(nodes);
+    FREE_NULL_BITMAP(required);
+    return made;
+}
+
+struct reader {
+    struct sf_offers *offers;
+    uint32_t *taken;
+    job_record_t **preemptable; /* sorted */
+    size_t preemptable_count;
+    time_t now;
+    bool failed;
+};
+
+static int by_address(const void *left, const void *right)
+{
+    uintptr_t a = (uintptr_t) * (job_record_t *const *)left;
+    uintptr_t b = (uintptr_t) * (job_record_t *const *)right;
+
+    return a < b ? -1 : a > b;
+}
+
+static int list_preemptable(void *item, void *context)
+{
+    struct reader *reader = context;
+    uint16_t mode = slurm_job_preempt_mode(item);
+
+    /* A job that is only suspended keeps its GPUs. */
+    if (mode == PREEMPT_MODE_REQUEUE || mode == PREEMPT_MODE_CANCEL)
+        reader->preemptable[reader->preemptable_count++] = item;
+    return 0;
+}
+
+static bool add_holding(struct reader *reader, job_record_t *job, int node, int offset)
+{
+    struct sf_offers *offers = reader->offers;
+    const job_resources_t *resources = job->job_resrcs;
+    bool takes_cores = !offers->shares_cores && IS_JOB_RUNNING(job);
+    int holders = offers->holding_count;
+
+    if (!sf_array_append(&offers->holders, &holders, sizeof(job_record_t *)))
+        return false;
+
+    struct sf_holding *held = SF_APPEND(offers->holdings, offers->holding_count);
+
+    if (!held)
+        return false;
+    offers->holders[holders - 1] = job;
+    *held = (struct sf_holding){
+        .node = node,
+        .end = job->end_time > reader->now ? job->end_time : reader->now + 1,
+        .memory = resources->memory_allocated ? resources->memory_allocated[offset] : 0,
+        .gpus = sf_gres_held(job, offset, reader->taken[node]),
+        .cpus = takes_cores && resources->cpus ? resources->cpus[offset] : 0,
+        .whole = takes_cores && sf_slurm_whole_nodes(job),
+        .preemptable = reader->preemptable_count &&
+                       bsearch(&job, reader->preemptable, reader->preemptable_count,
+                               sizeof(job_record_t *), by_address),
+    };
+    held->in_turns = !takes_cores && !held->gpus;
+    reader->taken[node] |= held->gpus;
+    return true;
+}
+
+static int read_job(void *item, void *context)
+{
+    struct reader *reader = context;
+    job_record_t *job = item;
+    int node = -1;
+
+    if ((!IS_JOB_RUNNING(job) && !IS_JOB_SUSPENDED(job)) || !job->job_resrcs ||
+        !job->job_resrcs->node_bitmap)
+        return 0;
+    for (int offset = 0; offset < (int)job->job_resrcs->nhosts && !reader->failed; offset++) {
+        node = sf_slurm_next_bit(job->job_resrcs->node_bitmap, node + 1);
+        if (node < 0 || node >= node_record_count)
+            break;
+        if (reader->offers->empty[node].offered)
+            reader->failed = !add_holding(reader, job, node, offset);
+    }
+    return 0;
+}
+
+bool sf_offers_read_holdings(struct sf_offers *offers, sf_list *preemptable)
+{
+    size_t candidates = preemptable ? (size_t)list_count(preemptable) : 0;
+    struct reader reader = {offers, calloc((size_t)node_record_count + 1, sizeof(uint32_t)),
+                            calloc(candidates + 1, sizeof(job_record_t *)), .now = time(NULL)};
+
+    offers->holding_count = 0;
+    reader.failed = !reader.taken || !reader.preemptable;
+    if (!reader.failed && preemptable) {
+        list_for_each(preemptable, list_preemptable, &reader);
+        qsort(reader.preemptable, reader.preemptable_count, sizeof(job_record_t *), by_address);
+    }
+    if (!reader.failed)
+        list_for_each_ro(job_list, read_job, &reader);
+    free(reader.taken);
+    free(reader.preemptable);
+    return !reader.failed;
+}
+
+bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape)
+{
+    int least = shape->gpus_per_node ? shape->gpus_per_node : shape->gpus || shape->gpus_per_task;
+    bool shared = false;
+
+    /* Whether any busy node could take the job, which only its jobs' CPUs and memory can tell. */
+    for (int i = 0; i < node_record_count; i++) {
+        struct sf_offer *offer = &offers->current[i];
+
+        *offer = offers->empty[i];
+        if (!offer->offered || (!offers->used[i] && bit_test(idle_node_bitmap, i)))
+            continue;
+        offer->idle = false;
+        offer->gpus &= ~offers->used[i];
+        shared |=
+            sf_gpu_set_count(offer->gpus) >= least && (!shape->exclusive || offers->shares_cores);
+    }
+    if (!shared)
+        return true;
+    if (!sf_offers_read_holdings(offers, NULL))
+        return false;
+
+    struct sf_future future = sf_offers_future(offers);
+
+    sf_future_offers(&future, node_record_count, 0, false, offers->current);
+    for (int i = 0; i < node_record_count; i++)
+        offers->current[i].gpus =
+            offers->current[i].cpus ? offers->empty[i].gpus & ~offers->used[i] : 0;
+    return true;
+}
+
+struct sf_future sf_offers_future(const struct sf_offers *offers)
+{
+    return (struct sf_future){offers->empty, offers->holdings, offers->holding_count};
+}
+
+void sf_offers_free(struct sf_offers *offers)
+{
+    free(offers->current);
+    free(offers->empty);
+    free(offers->used);
+    free(offers->holdings);
+    free(offers->holders);
+    *offers = (struct sf_offers){0};
+}

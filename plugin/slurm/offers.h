@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the controller's nodes can give to one job: when empty, now, and as jobs end. */
+#ifndef SF_OFFERS_H
+#define SF_OFFERS_H
+
+#include "plugin/core/place_future.h"
+#include "plugin/slurm/job.h"
+
+/* Starts as {0}; sf_offers_free empties it. Functions that fill it return false without memory. */
+struct sf_offers {
+    struct sf_offer *current; /* for a problem's `offers` */
+    struct sf_offer *empty;
+    uint32_t *used; /* GPUs allocated now, by node */
+    struct sf_holding *holdings;
+    job_record_t **holders; /* the job of each holding */
+    int holding_count;
+    bool shares_cores; /* the partition lets jobs take turns on the same CPUs */
+};
+
+/*
+ * The nodes that the job could ever use in the partition, going by its constraint, reservation and
+ * lists of nodes; `required` gets those it must have, or NULL. The caller frees both. NULL if the
+ * job names nodes that do not exist.
+ */
+bitstr_t *sf_offers_candidates(const struct sf_job *job, const part_record_t *partition,
+                               bitstr_t **required);
+
+/* Sets `empty` for these nodes, and `current` to the same. `required` may be NULL. */
+bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
+                    const part_record_t *partition, bitstr_t *nodes, bitstr_t *required);
+
+/* sf_offers_init for the candidates, all powered up. False too if there are none. */
+bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
+                       const part_record_t *partition);
+
+/* Lists what running jobs hold of the offered nodes. `preemptable` is a list of jobs, or NULL. */
+bool sf_offers_read_holdings(struct sf_offers *offers, sf_list *preemptable);
+
+/* Sets `current` to what is free now. It reads the job list only if it must. */
+bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape);
+
+struct sf_future sf_offers_future(const struct sf_offers *offers);
+void sf_offers_free(struct sf_offers *offers);
+
+#endif
