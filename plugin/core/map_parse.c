@@ -36,6 +36,7 @@ static SF_PRINTF(2, 3) void complain(struct parser *parser, const char *format, 
     va_start(args, format);
     vsnprintf(problem, sizeof(problem), format, args);
     va_end(args);
+    sf_text_defuse(problem, false);
 
     const char *found = memmem(parser->text, parser->length, needle, strlen(needle));
 

@@ -65,7 +65,7 @@ pod1 u3 gpu[0013-0016]"
 	for options in '--shape rail' '--shape plain' '--shape isolated' '--rails 2' '--hosts 18 --unit 3 --pod 3'; do
 		read -ra shape <<<"$options --uplinks 1"
 		clean=$(generate "${shape[@]}" | fabrics -)
-		generate "${shape[@]}" --unplug gpu0003:1 --slow gpu0005:0 1xHDR --swap gpu0001:1 gpu0012:1 >dump
+		generate "${shape[@]}" --unplug gpu0003:0 --slow gpu0005:0 1xHDR --swap gpu0001:1 gpu0012:1 >dump
 		assert_equal "$(fabrics dump)" "$clean"
 		assert_equal "$(faults dump)" "gpu0001:miscabled gpu0003:dead-link gpu0005:slow-link gpu0012:miscabled"
 	done

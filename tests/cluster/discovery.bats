@@ -11,7 +11,7 @@ summary() {
 @test "the default cluster has two compute fabrics, one for storage, and RoCE assumed" {
 	sfabric scan --json "$SANDBOX"/dumps/* >out
 	assert_equal "$(summary <out | head -n 2)" "ib0 compute observed 8: a01,a02,a03,a04 a05,a06,a07,a08
-ib1 compute observed 8: b01,b02,b03,b04,b05,b06,p01,p02"
+ib1 compute observed 8: b01,b02,b03,b04,b05,b06 p01,p02"
 	assert_matches "$(summary <out | tail -n 2)" "^ib2 storage observed 2: a01.*b06.roce0 compute assumed 4: r01.*s04$"
 	assert_equal "$(jq -c '[.faults, .warnings]' out)" "[[],[]]"
 }

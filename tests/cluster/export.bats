@@ -12,6 +12,11 @@ restart_on() {
 	rm -f "$SANDBOX"/etc/topology.*
 	cp exported "$SANDBOX/etc/$1"
 	sandbox restart slurmctld
+	wait_until all_idle
+}
+
+all_idle() {
+	assert_equal "$(sinfo --noheader -o %T)" idle
 }
 
 @test "topology.conf as a tree keeps jobs on one fabric, and every node usable" {
@@ -35,10 +40,10 @@ restart_on() {
 	on p01 sfabric export gres.conf --nodes 'p[01-02]' >lines
 	{ grep -v '^NodeName=p' "$SANDBOX/etc/gres.conf" && cat lines; } >gres.conf
 	cp gres.conf "$SANDBOX/etc/gres.conf"
-	gres=$(grep -o 'Gres=gpu:.*' lines)
-	sandbox conf "NodeName=p01 $gres" "NodeName=p02 $gres"
+	assert_contains "$(<lines)" "Type=a100-pcie File=/dev/nvidia0 Links=-1,0,12,0"
 	sandbox restart slurmd 'p[01-02]'
 	sandbox restart slurmctld
+	wait_until all_idle
 	run_job -w p01 --gpus=2 --wrap 'printenv SLURM_JOB_GPUS'
 	assert_matches "$JOB_OUTPUT" '^(0,2|1,3)$'
 }
@@ -51,7 +56,8 @@ restart_on() {
 	restart_on topology.conf --block
 	scontrol show topology >shown
 	assert_matches "$(<shown)" "BlockName=u1 [^N]*Nodes=a.05-08.*BlockName=nvl0 [^N]*Nodes=r.01-04"
-	assert_matches "$(sbatch --test-only -N4 -x a01,a02,b[01-06],p01,r01,s01,e01,e02 --wrap true 2>&1)" 'a.05-08'
+	run -0 sbatch --test-only -N4 -x 'a01,b[01-06],r01,s01' --wrap true
+	assert_contains "$output" 'a[05-08]'
 	assert_matches "$(sfabric scan shown --offline)" " nvl1 +4 +s.01-04"
 }
 

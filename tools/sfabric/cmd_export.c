@@ -105,6 +105,7 @@ static int export_gres(const struct sf_args *args, struct sf_text *text, struct 
     struct sf_probe_source source = {0};
     struct sf_hostlist names = {0};
     struct sf_text warnings = {0};
+    char known[SF_NAME_SIZE];
     int rc = facts ? 0 : sf_fail_memory(error);
 
     if (type && !sf_hostlist_name_ok(type))
@@ -115,6 +116,9 @@ static int export_gres(const struct sf_args *args, struct sf_text *text, struct 
         sf_probe_source_parse(&source, args, error) < 0 ||
         sf_probe(facts, &source, NULL, error) < 0)
         rc = -1;
+    if (rc == 0 && !type && sf_probe_is_live(&source) &&
+        sf_view_gpu_type(sf_site_node_name(), known))
+        type = known;
     if (rc == 0 && !nodes) {
         nodes = sf_probe_is_live(&source) ? sf_site_node_name() : "";
         nodes = sf_hostlist_name_ok(nodes) ? nodes : "";
@@ -191,7 +195,7 @@ static const struct sf_option options[] = {
     {"block", 0, NULL, "topology: blocks, not a tree"},
     {"job", 0, "JOBID", "hostfile: this job's nodes (default: the current job's, or all)"},
     {"tasks-per-node", 0, "N", "hostfile: list each node N times"},
-    {"type", 0, "NAME", "gres.conf: the GPUs' type, as slurm.conf has it"},
+    {"type", 0, "NAME", "gres.conf: the GPUs' type (default: Slurm's, or their model)"},
     SF_PROBE_ROOT_OPTION,
     SF_PROBE_FROM_OPTION,
     {"conf", 0, "FILE", "use this fabric.conf"},

@@ -141,6 +141,31 @@ void sf_view_close(struct sf_view *view)
     *view = (struct sf_view){0};
 }
 
+bool sf_view_gpu_type(const char *node, char type[SF_NAME_SIZE])
+{
+    node_info_msg_t *nodes = NULL;
+    int found = 0;
+
+    if (sf_site_connect(NULL) < 0 ||
+        slurm_load_node_single(&nodes, (char *)node, SHOW_ALL) != SLURM_SUCCESS)
+        return false;
+
+    /* gpu:a100:4(S:0-1),shard:8 */
+    const char *gres = nodes->record_count ? nodes->node_array->gres : NULL;
+
+    for (const char *at = gres; at && (at = strstr(at, "gpu:")); at++) {
+        const char *name = at + strlen("gpu:");
+        int length = (int)strcspn(name, ":,(");
+
+        if (at == gres || at[-1] == ',') {
+            snprintf(type, SF_NAME_SIZE, "%.*s", name[length] == ':' ? length : 0, name);
+            found++;
+        }
+    }
+    slurm_free_node_info_msg(nodes);
+    return found == 1 && sf_hostlist_name_ok(type);
+}
+
 char *sf_view_job_nodes(const char *job, struct sf_error *error)
 {
     job_info_msg_t *jobs = NULL;

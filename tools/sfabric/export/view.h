@@ -20,6 +20,9 @@ int sf_view_open(struct sf_view *view, const struct sf_args *args, const char *n
                  struct sf_error *error);
 void sf_view_close(struct sf_view *view);
 
+/* The type that the controller has for a node's GPUs. False if there is not exactly one. */
+bool sf_view_gpu_type(const char *node, char type[SF_NAME_SIZE]);
+
 /* The hostlist of a running job, which the caller frees; or NULL. */
 char *sf_view_job_nodes(const char *job, struct sf_error *error);
 

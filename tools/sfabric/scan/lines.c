@@ -105,21 +105,34 @@ static const char *skip_escape(const char *p)
     return p[1] ? p + 1 : p;
 }
 
-/* Removes what terminals, editors and web pages add. */
+/* Undoes what terminals, editors and web pages do to text. */
 static void clean(char *line)
 {
+    static const struct {
+        const char *bytes;
+        char plain; /* 0 to drop them */
+    } marks[] = {
+        {"\xef\xbb\xbf", 0},   {"\xe2\x80\x8b", 0},    {"\x1a", 0},
+        {"\xc2\xa0", ' '},     {"\xe2\x80\x98", '\''}, {"\xe2\x80\x99", '\''},
+        {"\xe2\x80\x9c", '"'}, {"\xe2\x80\x9d", '"'},  {"\xe2\x80\x93", '-'},
+        {"\xe2\x80\x94", '-'},
+    };
     char *out = line;
 
     for (const char *p = line; *p; p++) {
+        size_t i = 0;
+
+        while (i < SF_COUNT(marks) &&
+               (*p != *marks[i].bytes || strncmp(p, marks[i].bytes, strlen(marks[i].bytes)) != 0))
+            i++;
         if (*p == ESCAPE) {
             p = skip_escape(p);
-        } else if (strncmp(p, "\xef\xbb\xbf", 3) == 0 || strncmp(p, "\xe2\x80\x8b", 3) == 0) {
-            p += 2;
-        } else if (strncmp(p, "\xc2\xa0", 2) == 0) {
-            *out++ = ' ';
-            p++;
-        } else if (*p != '\x1a') {
+        } else if (i == SF_COUNT(marks)) {
             *out++ = *p;
+        } else {
+            p += strlen(marks[i].bytes) - 1;
+            if (marks[i].plain)
+                *out++ = marks[i].plain;
         }
     }
     *out = '\0';

@@ -177,8 +177,10 @@ static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *
     umad_ca_t device;
     int rc = 0;
 
-    if (umad_get_ca(name, &device) < 0)
+    if (umad_get_ca(name, &device) < 0) {
+        sf_command_warn("cannot read the ports of %s, so it is not scanned from", name);
         return 0;
+    }
     for (int i = 0; i < UMAD_CA_MAX_PORTS && i <= device.numports && rc == 0; i++) {
         if (!device.ports[i] || !worth_scanning(sweep->graph, device.ports[i]))
             continue;
