@@ -188,11 +188,6 @@ static const struct {
     {"SLURM_FABRIC_EXPECTED_GBS", place_expected},
 };
 
-const char *sf_env_name(size_t index)
-{
-    return index < SF_COUNT(variables) ? variables[index].name : NULL;
-}
-
 static bool tells_place(const char *name)
 {
     return strncmp(name, "SLURM_FABRIC_", strlen("SLURM_FABRIC_")) == 0;

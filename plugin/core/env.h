@@ -29,7 +29,4 @@ void sf_env_stamp(struct sf_settings *wanted);
 /* FNV-1a; for telling strings apart, not for trust. */
 uint64_t sf_env_checksum(const char *string);
 
-/* The table, for tests: row `index`, or NULL past the end. */
-const char *sf_env_name(size_t index);
-
 #endif

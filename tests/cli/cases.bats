@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Situations from public bug reports, as far as one node can tell. Those that need a running job
-# are in tests/cluster/cases.bats.
+# are in tests/cluster, under the same numbers.
 # shellcheck disable=SC2016
 
 load ../helper

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck disable=SC2016
 # sfabric check and export metrics: faults of the node, and of the caller's settings.
 
 load ../helper
@@ -184,4 +185,13 @@ load findings
 	assert_equal "$(grep -vE "^# (HELP|TYPE) sfabric_|^sfabric_[a-z_]+(\{$label(,$label)*\})? [0-9]+$" <<<"$output")" ''
 	assert_equal "$(sed -n 's/^# TYPE \([^ ]*\).*/\1/p' <<<"$output" | sort)" \
 		"$(sed -n 's/^| `\(sfabric_[a-z_]*\)`.*/\1/p' "$TOP/docs/findings.md" | sort)"
+}
+
+@test "the manual lists every finding as the table has it, and every variable" {
+	table=$(sed -n 's/^ *ROW([A-Z0-9_]*, "\(.*\)", \([A-Z]*\), \([A-Z]*\),.*/\1 \L\2 \3/p' "$TOP/plugin/core/finding.h")
+	assert_contains "$table" 'port-down error network'
+	assert_equal "$(awk -F ' *[|] *' '$3 ~ /^(error|warning|note)$/ { print $2, $3, $4 ? $4 : "nothing" }' \
+		"$TOP/docs/findings.md" | tr -d '`')" "$table"
+	assert_equal "$(sed -n 's/^| `\([A-Z_]*\)` |.*/\1/p' "$TOP/docs/environment.md")" \
+		"$(sed -n 's/^\(    {\|#define SF_ENV_[A-Z]* \)"\([A-Z_]*\)".*/\2/p' "$TOP"/plugin/core/env.[ch])"
 }

@@ -60,8 +60,13 @@ static size_t enclosed_length(const char *text)
     size_t length = *text == '`' ? 1 : 2;
 
     for (int depth = 1; text[length] && depth; length++) {
+        const char *closing =
+            strchr("'\"", text[length]) ? strchr(text + length + 1, text[length]) : NULL;
+
         if (text[length] == '\\' && text[length + 1])
             length++;
+        else if (closing && *pair == '(')
+            length = (size_t)(closing - text);
         else
             depth += text[length] == pair[1] ? -1 : text[length] == pair[0];
     }
