@@ -63,7 +63,8 @@ show_logs() {
 	directory=$(sandbox path)
 
 	if [[ -n ${1:-} ]]; then
-		squeue --states=all -O jobid:7,state:12,reason:22,nodelist:24,system_comment:160 | head -n 20
+		squeue --states=all --sort=-i -O jobid:7,state:12,reason:22,nodelist:24,system_comment:160 |
+			head -n 8
 		sinfo -o '%N %T %E'
 	fi
 	tail -v -n 15 "$BATS_TEST_TMPDIR"/slurm-*.out 2>/dev/null | tail -n 40
@@ -184,6 +185,12 @@ occupy() {
 # node_field NODE FIELD: any field of `sinfo -O`, such as statelong, reason or extra.
 node_field() {
 	sinfo --noheader --Node --nodes="$1" -O "$2:8000" | sed 's/ *$//' | uniq
+}
+
+# After slurmctld starts, it takes a few seconds to hear from the nodes. A step that comes before
+# then is put off, and srun sleeps for over a minute.
+wait_for_slurmds() {
+	wait_until sandbox run sh -c 'scontrol show nodes | grep -c SlurmdStartTime=None | grep -x 0'
 }
 
 queue_is_empty() {

@@ -128,7 +128,7 @@ refused() {
 	refused --fabric=ib-nvlnk
 	assert_contains "$output" ib-nvlnk
 	for kind in ib roce rdma nvlink ib-nvlink roce-nvlink rdma-nvlink auto none; do
-		assert_matches "$output" "[ ,]$kind([ ,.;]|\$)"
+		assert_matches "$output" " ${kind}[,[:space:]]"
 	done
 }
 
@@ -142,7 +142,7 @@ refused() {
 
 @test "three GPUs on bridged pairs are refused" {
 	refused --fabric=nvlink --gres=gpu:3 -w p01
-	assert_matches "$output" 'fabric: .*3 GPUs.*NVLink'
+	assert_matches "$output" 'p01 has at most 2 GPUs in one NVLink group.*Try --gpus-per-node=2'
 }
 
 # Runs jobs without a request, and prints each task's variables, less those that differ by chance.
@@ -155,7 +155,8 @@ plain_jobs() {
 		# shellcheck disable=SC2086
 		run_job $shape --wrap 'env; srun --label env'
 		echo "$shape: $JOB_STATE on $JOB_NODES"
-		grep -vE "$chance" <<<"$JOB_OUTPUT" | sort
+		# Older releases end this one with the id of the select plugin, which must be our own.
+		grep -vE "$chance" <<<"$JOB_OUTPUT" | sed '/SLURM_WORKING_CLUSTER=/s/:[0-9]*$//' | sort
 	done
 }
 
