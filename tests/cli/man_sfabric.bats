@@ -19,7 +19,7 @@ documented() {
 	assert_equal "$(grep -oP '^\.SS "sfabric \K\w+' "$page")" "$commands"
 	for command in $commands; do
 		assert_equal "$command: $(documented "$command")" "$command: $(sfabric "$command" --help |
-			grep -oP '^ +\K(-\w, )?--(?!json|help)[a-z-]+( [A-Z][^ ]+)?' | sort)"
+			grep -oP '^ +\K(-\w, )?--(?!json|help)[a-z-]+( [A-Z][^ ]*)?' | sort)"
 	done
 }
 

@@ -48,7 +48,7 @@ ib1 18 - InfiniBand storage, 1 x 200 Gb/s'
 	assert_equal "$(able ib) $(able ib,rails=3) $(able ib,rails=4) $(able ib,rails=5)" '14 16 14 0'
 	assert_equal "$(able ib,rate=800) $(able roce) $(able rdma) $(able none)" '0 0 14 18'
 	run -0 squeezed --fabric ib-nvlink
-	assert_contains "$output" 'not able: n[0002,0007]: it is degraded'
+	assert_contains "$output" 'not able: n[0002,0007]: is degraded'
 	assert_contains "$output" 'only the network is judged'
 }
 

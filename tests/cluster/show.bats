@@ -16,7 +16,8 @@ nodes() {
 @test "the default cluster is two InfiniBand fabrics, assumed RoCE, two domains and a rest" {
 	run -0 squeezed
 	assert_matches "$output" $'\nib[01] 8 8 0 0 0 InfiniBand, 8 x 400 Gb/s\n\\|- u[0-9] 4 4 0 0 0 a\\[01-04\\]\n'
-	assert_contains "$output" '8 8 0 0 0 b[01-06],p[01-02]'
+	assert_contains "$output" 'ib1 8 8 0 0 0 InfiniBand, 8 x 400 Gb/s'
+	assert_equal "$(nodes '.fabric == "ib1"')" "$(echo b0{1..6} p0{1,2})"
 	assert_contains "$output" 'RoCE, 4 x 400 Gb/s, reachability assumed'
 	assert_contains "$output" 'no fabric 2 2 0 0 0 e[01-02]'
 	assert_contains "$output" 'r[01-04] (NVLink domain)'
@@ -48,7 +49,7 @@ nodes() {
 	wait_for_state "$(submit -w a02 -c 1 --mem 10M --wrap 'sleep infinity')" RUNNING
 	scontrol update nodename=a03 state=drain reason=test
 	sandbox hardware a05 ports.mlx5_3.state=DOWN
-	sandbox publish a05
+	sandbox publish a05 >/dev/null
 	assert_equal "$(sfabric show --json | jq -r '[.nodes[:5][].state] | join(" ")')" \
 		'busy mixed down free free'
 	run -0 squeezed --fabric ib-nvlink

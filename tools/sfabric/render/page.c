@@ -133,7 +133,8 @@ static void put_root(const struct sf_view *view, const struct sf_view_group *roo
         const struct sf_view_group *pod = &view->groups[root->children.items[i]];
 
         sf_text_puts(page, "<div class=\"pod\">");
-        put_heading(view, pod, 4, page);
+        if (root->children.count > 1)
+            put_heading(view, pod, 4, page);
         sf_text_puts(page, "<div class=\"row\">\n");
         for (int k = 0; k < pod->children.count; k++)
             put_unit(view, &view->groups[pod->children.items[k]], page);

@@ -16,6 +16,7 @@ int sf_view_start(struct sf_view *view, int nodes, int groups, const struct sf_r
     if (request && !view->failed) {
         struct sf_text text = {0};
 
+        view->wish = *request;
         sf_request_format(request, &text);
         view->request = sf_view_keep(view, sf_text_get(&text));
         sf_text_free(&text);
@@ -266,8 +267,13 @@ void sf_view_describe_request(const struct sf_view *view, struct sf_text *text)
     sf_text_printf(text, "%d node%s can serve %s", able, sf_plural(able), view->request);
     if (view->live)
         sf_text_printf(text, ", and %d of them %s free", ready, ready == 1 ? "is" : "are");
-    describe_most(view, SF_VIEW_FABRIC, "fabric", &written, text);
-    describe_most(view, SF_VIEW_UNIT, "unit", &written, text);
-    describe_most(view, SF_VIEW_DOMAIN, "NVLink domain", &written, text);
+    if (view->wish.network) {
+        describe_most(view, SF_VIEW_FABRIC, "fabric", &written, text);
+        if (view->wish.within == SF_WITHIN_POD)
+            describe_most(view, SF_VIEW_POD, "pod", &written, text);
+        describe_most(view, SF_VIEW_UNIT, "unit", &written, text);
+    }
+    if (view->wish.nvlink)
+        describe_most(view, SF_VIEW_DOMAIN, "NVLink domain", &written, text);
     sf_text_puts(text, view->live ? "." : ". A map shows no GPUs, so only the network is judged.");
 }

@@ -92,7 +92,8 @@ struct sf_view_fault {
 struct sf_view {
     bool live;
     time_t time;         /* of the query or of the scan */
-    const char *request; /* or NULL */
+    const char *request; /* in words, or NULL */
+    struct sf_request wish;
     struct sf_view_node *nodes;
     int node_count;
     struct sf_view_group *groups;

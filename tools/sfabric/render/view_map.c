@@ -92,7 +92,7 @@ static bool serves(const struct sf_map *map, int index, bool degraded,
     if (!request || !request->network)
         return true;
     if (own < 0) {
-        sf_error_set(why, "it is on no compute fabric");
+        sf_error_set(why, "is on no compute fabric");
         return false;
     }
     const struct sf_map_fabric *fabric = &map->fabrics[own];
@@ -101,13 +101,13 @@ static bool serves(const struct sf_map *map, int index, bool degraded,
     int rails = node->port_count ? count_ports(node, own, least) : fabric->rails;
 
     if (!sf_request_takes_layer(request, fabric->layer))
-        sf_error_set(why, "its fabric is %s", sf_layer_name(fabric->layer));
+        sf_error_set(why, "has only %s", sf_layer_name(fabric->layer));
     else if (degraded && !request->rails)
-        sf_error_set(why, "it is degraded");
+        sf_error_set(why, "is degraded");
     else if (node->port_count && !rails)
-        sf_error_set(why, "no rail runs at %d Gb/s", least);
+        sf_error_set(why, "has no rail at %d Gb/s", least);
     else if (rails && rails < request->rails)
-        sf_error_set(why, "it has %d healthy rail%s", rails, sf_plural(rails));
+        sf_error_set(why, "has %d healthy rail%s", rails, sf_plural(rails));
     else
         return true;
     return false;

@@ -348,7 +348,9 @@ static void print_text(struct sf_proof *proof)
     if (nodes) {
         printf("NCCL %s", version[0] ? version : "of unknown release");
         if (proof->library)
-            printf(" (%s), %d GPU%s", proof->library, proof->gpus, sf_plural(proof->gpus));
+            printf(" (%s)", proof->library);
+        if (proof->gpus)
+            printf(", %d GPU%s", proof->gpus, sf_plural(proof->gpus));
         printf(" on %d node%s\n", nodes, sf_plural(nodes));
         print_table(proof);
     }
