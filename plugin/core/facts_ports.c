@@ -27,6 +27,7 @@ struct plan {
     uint64_t usual_subnet;
     uint64_t typical; /* like most of the others in every way */
     uint64_t rails;
+    uint64_t surplus; /* rails of GPUs that have more than the others, with nothing to choose by */
 };
 
 static int count(uint64_t ports)
@@ -88,17 +89,15 @@ static uint64_t like(const struct sf_facts *facts, uint64_t ports, trait *of, in
     uint64_t value = of(facts, port);
     uint64_t found = 0;
 
-    foreach (i, ports)
-        found |= of(facts, i) == value ? BIT(i) : 0;
+    foreach(i, ports) found |= of(facts, i) == value ? BIT(i) : 0;
     return found;
 }
 
 /* Those of `ports` that have the trait of most of `voters`; all of them if there is no majority. */
 static uint64_t like_most(const struct sf_facts *facts, uint64_t ports, trait *of, uint64_t voters)
 {
-    foreach (i, voters)
-        if (2 * count(like(facts, voters, of, i)) > count(voters))
-            return like(facts, ports, of, i);
+    foreach(i, voters) if (2 * count(like(facts, voters, of, i)) >
+                           count(voters)) return like(facts, ports, of, i);
     return ports;
 }
 
@@ -118,7 +117,8 @@ static int main_rate(const struct sf_facts *facts, uint64_t ports)
     int best = 0;
     int most = 0;
 
-    foreach (i, ports) {
+    foreach(i, ports)
+    {
         int gbps = facts->ports[i].gbps;
         int total = gbps * count(like(facts, ports, rate_of, i));
 
@@ -136,8 +136,8 @@ static bool is_nearest_for_a_gpu(const struct sf_facts *facts, int port, uint64_
     for (int gpu = 0; gpu < facts->gpu_count; gpu++) {
         bool nearest = facts->ports[port].distance[gpu];
 
-        foreach (i, others)
-            nearest &= facts->ports[port].distance[gpu] < facts->ports[i].distance[gpu];
+        foreach(i, others) nearest &=
+            facts->ports[port].distance[gpu] < facts->ports[i].distance[gpu];
         if (nearest)
             return true;
     }
@@ -151,9 +151,8 @@ static uint64_t keep_near(struct plan *plan, uint64_t ports)
     uint64_t groups[SF_MAX_PORTS];
     uint64_t near = 0;
 
-    foreach (i, ports)
-        if (sf_port_distance(facts, i) && sf_port_distance(facts, i) <= SF_DISTANCE_PXB)
-            near |= BIT(i);
+    foreach(i, ports) if (sf_port_distance(facts, i) &&
+                          sf_port_distance(facts, i) <= SF_DISTANCE_PXB) near |= BIT(i);
 
     uint64_t near_linked = near & plan->linked;
     uint64_t far_linked = ports & ~near & plan->linked;
@@ -168,7 +167,8 @@ static uint64_t keep_near(struct plan *plan, uint64_t ports)
     uint64_t same_subnet = like_most(facts, far_linked, subnet_of, near_linked);
     uint64_t kept = near;
 
-    foreach (i, ports & ~near) {
+    foreach(i, ports & ~near)
+    {
         struct sf_port *port = &facts->ports[i];
 
         if (same_subnet & BIT(i) && port->gbps == gbps && is_nearest_for_a_gpu(facts, i, near))
@@ -187,15 +187,15 @@ static void find_typical(struct plan *plan, uint64_t ports)
     uint64_t usual = 0;
 
     plan->gbps = main_rate(facts, ports & plan->linked);
-    foreach (i, ports & plan->linked) {
+    foreach(i, ports & plan->linked)
+    {
         usual |= facts->ports[i].gbps == plan->gbps ? BIT(i) : 0;
         plan->fast |= facts->ports[i].gbps >= plan->gbps ? BIT(i) : 0;
     }
     plan->usual_model = like_most(facts, ports, model_of, usual ? usual : ports);
     /* A port that no subnet manager has reached is on no other subnet. */
     plan->usual_subnet = like_most(facts, ports, subnet_of, usual);
-    foreach (i, ports)
-        plan->usual_subnet |= sf_port_is_up(&facts->ports[i]) ? 0 : BIT(i);
+    foreach(i, ports) plan->usual_subnet |= sf_port_is_up(&facts->ports[i]) ? 0 : BIT(i);
     usual &= plan->usual_model & plan->usual_subnet;
     plan->typical = like_most(facts, usual, card_size_of, usual);
 }
@@ -217,13 +217,12 @@ static uint64_t fill(const struct plan *plan, uint64_t group, int wanted)
     uint64_t rails = group & plan->typical;
 
     for (size_t rank = 0; rank < SF_COUNT(likeliest_first); rank++)
-        foreach (i, group & likeliest_first[rank])
-            rails |= count(rails) < wanted ? BIT(i) : 0;
+        foreach(i, group & likeliest_first[rank]) rails |= count(rails) < wanted ? BIT(i) : 0;
     return rails;
 }
 
 /* Every set of GPUs gets as many rails as the others have. */
-static uint64_t choose_by_gpu(const struct plan *plan, uint64_t ports)
+static uint64_t choose_by_gpu(struct plan *plan, uint64_t ports)
 {
     uint64_t groups[SF_MAX_PORTS];
     int group_count = split_by_gpus(plan->facts, fill(plan, ports, SF_MAX_PORTS), groups);
@@ -237,9 +236,15 @@ static uint64_t choose_by_gpu(const struct plan *plan, uint64_t ports)
         if (count(groups[i] & plan->typical) > most_working)
             most_working = count(groups[i] & plan->typical);
     }
-    for (int i = 0; i < group_count; i++)
-        rails |=
-            fill(plan, groups[i], fewest_possible < most_working ? fewest_possible : most_working);
+
+    int wanted = fewest_possible < most_working ? fewest_possible : most_working;
+
+    for (int i = 0; i < group_count; i++) {
+        uint64_t chosen = fill(plan, groups[i], wanted);
+
+        rails |= chosen;
+        plan->surplus |= count(chosen) > wanted ? chosen : 0;
+    }
     return rails;
 }
 
@@ -276,8 +281,7 @@ static void make_plan(struct plan *plan, uint64_t ports)
 {
     const struct sf_facts *facts = plan->facts;
 
-    foreach (i, ports)
-        plan->linked |= facts->ports[i].state != SF_PORT_DOWN ? BIT(i) : 0;
+    foreach(i, ports) plan->linked |= facts->ports[i].state != SF_PORT_DOWN ? BIT(i) : 0;
     ports = keep_near(plan, ports);
     find_typical(plan, ports);
     plan->rails = plan->near ? choose_by_gpu(plan, ports) : choose_by_count(plan, ports);
@@ -286,8 +290,7 @@ static void make_plan(struct plan *plan, uint64_t ports)
         is_even_share(facts, count(plan->rails & plan->fast)) &&
         2 * count(plan->rails & plan->fast) > count(plan->rails))
         plan->rails &= plan->fast;
-    foreach (i, ports & ~plan->rails)
-        explain_spare(plan, i);
+    foreach(i, ports & ~plan->rails) explain_spare(plan, i);
 }
 
 /*
@@ -327,15 +330,13 @@ static void choose_among(struct sf_facts *facts, uint64_t ports)
     long most = 0;
     int fastest = 0;
 
-    foreach (i, ports)
-        if (sf_port_is_up(&facts->ports[i]) && facts->ports[i].gbps > fastest)
-            fastest = facts->ports[i].gbps;
+    foreach(i, ports) if (sf_port_is_up(&facts->ports[i]) && facts->ports[i].gbps > fastest)
+        fastest = facts->ports[i].gbps;
     for (size_t k = 0; k < SF_COUNT(layers); k++) {
         struct plan plan = {.facts = facts};
         uint64_t of_layer = 0;
 
-        foreach (i, ports)
-            of_layer |= facts->ports[i].layer == layers[k] ? BIT(i) : 0;
+        foreach(i, ports) of_layer |= facts->ports[i].layer == layers[k] ? BIT(i) : 0;
         make_plan(&plan, of_layer);
         if (weigh(&plan, layers[k], fastest) > most) {
             most = weigh(&plan, layers[k], fastest);
@@ -343,12 +344,17 @@ static void choose_among(struct sf_facts *facts, uint64_t ports)
             best_layer = layers[k];
         }
     }
-    foreach (i, best.rails ? ports : 0) {
+    foreach(i, best.rails ? ports : 0)
+    {
         struct sf_port *port = &facts->ports[i];
 
         if (best.rails & BIT(i))
             mark_rail(facts, i, best.gbps,
-                      best.near ? "nearest to its GPUs" : "among the node's best ports");
+                      best.surplus & BIT(i)
+                          ? "nearest to its GPUs, which have more such ports than the others; if "
+                            "one is for storage, list it in SkipPorts="
+                      : best.near ? "nearest to its GPUs"
+                                  : "among the node's best ports");
         else if (port->layer != best_layer && !port->layer)
             EXPLAIN(port, "its link layer is unknown");
         else if (port->layer != best_layer)

@@ -93,6 +93,11 @@ load probe
 	refused m/gres.conf:1: --root m
 }
 
+@test "a lost GPU keeps its number, and so do the others" {
+	machine bridged gpus.1.lost=true 'files[gres.conf]=Name=gpu File=/dev/nvidia[0-3]'
+	fact '[.gpus[] | .minor, .gres_index]' '[0,0,null,1,2,2,3,3]'
+}
+
 @test "each MIG device takes one of Slurm's numbers" {
 	machine bridged gpus.1.mig=true gpus.1.mig_devices=7
 	fact '[.gpus[].gres_index]' '[0,1,8,9]'

@@ -92,6 +92,13 @@ spec['ports'][1]['state'] = 'DOWN'"
 	dead_rails mlx5_3
 }
 
+@test "a port that nothing tells from a rail is kept, and the doubt is shown" {
+	extend hgx "port(spec, 'mlx5_12', behind_switch(0xD0, 2), 'InfiniBand', 'storage')"
+	compute_ports $RAILS,mlx5_12
+	reason mlx5_12:1 SkipPorts
+	fact '.ports[0].reason' 'nearest to its GPUs'
+}
+
 @test "rails on subnets of their own are all rails" {
 	machine hgx ports.mlx5_3.sm_lid=7 ports.mlx5_9.sm_lid=8 ports.mlx5_10.prefix=0xfec0000000000001
 	compute_ports $RAILS

@@ -5,7 +5,7 @@
 load ../helper
 load probe
 
-TOPO=$TOP/tests/fuzz/seeds/saved/topo.txt
+MATRIX=$TOP/tests/fuzz/seeds/saved/topo.txt
 IBSTAT=$TOP/tests/fuzz/seeds/saved/ibstat.txt
 
 # same_after FILE COMMAND...: the file gives the same facts after passing through the command.
@@ -24,7 +24,7 @@ same_however_saved() {
 }
 
 @test "a matrix gives groups and distances, and what it does not show is unknown" {
-	probe --from "$TOPO"
+	probe --from "$MATRIX"
 	fact .nvlink_groups '[[0,2],[1,3]]'
 	fact '[.gpus[].nearest_ports[]]' '["mlx5_10:1","mlx5_10:1","mlx5_2:1","mlx5_2:1"]'
 	fact '[.gpus[0].pci, .gpus[0].nvlinks, .ports[0].active, .ports[0].gbps, .gpudirect]' '[null,12,null,null,null]'
@@ -35,24 +35,24 @@ same_however_saved() {
 	probe --from "$IBSTAT"
 	fact '[.known.gpus, [.ports[] | .name, .link_layer, .active, .gbps]]' \
 		'[false,["mlx5_1:1","Ethernet",true,100,"mlx5_2:1","InfiniBand",true,200,"mlx5_10:1","InfiniBand",true,200,"mlx5_10:2","InfiniBand",false,10]]'
-	probe --from "$IBSTAT" --from "$TOPO"
+	probe --from "$IBSTAT" --from "$MATRIX"
 	compute_ports mlx5_2,mlx5_10
 	dead_rails ''
 	fact '.ports[3].gpu_distances' '["PXB","PXB","SYS","SYS"]'
-	sfabric probe --json --from "$TOPO" --from "$IBSTAT" | diff facts.json -
-	cat "$TOPO" "$IBSTAT" | sfabric probe --json --from /dev/stdin | diff facts.json -
+	sfabric probe --json --from "$MATRIX" --from "$IBSTAT" | diff facts.json -
+	cat "$MATRIX" "$IBSTAT" | sfabric probe --json --from /dev/stdin | diff facts.json -
 }
 
 @test "a matrix reads the same however it was saved" {
-	same_however_saved "$TOPO"
-	same_after "$TOPO" expand
-	same_after "$TOPO" tr -d '\t'
-	same_after "$TOPO" sed '1s/^\t//'
-	same_after "$TOPO" sed '1s/GPU0.*/\x1b[4m&\x1b[0m/'
-	same_after "$TOPO" sed '1s/GPU0.*/[4m&[0m/'
-	same_after "$TOPO" sed 's/\t/\xc2\xa0\xc2\xa0/g'
-	same_after "$TOPO" sed 's/^/gpu07: /'
-	same_after "$TOPO" sed 's/\t/ | /g; s/^/> /'
+	same_however_saved "$MATRIX"
+	same_after "$MATRIX" expand
+	same_after "$MATRIX" tr -d '\t'
+	same_after "$MATRIX" sed '1s/^\t//'
+	same_after "$MATRIX" sed '1s/GPU0.*/\x1b[4m&\x1b[0m/'
+	same_after "$MATRIX" sed '1s/GPU0.*/[4m&[0m/'
+	same_after "$MATRIX" sed 's/\t/\xc2\xa0\xc2\xa0/g'
+	same_after "$MATRIX" sed 's/^/gpu07: /'
+	same_after "$MATRIX" sed 's/\t/ | /g; s/^/> /'
 }
 
 @test "ibstat reads the same however it was saved" {
@@ -87,13 +87,13 @@ same_however_saved() {
 }
 
 @test "a file that is damaged, or is something else, is refused with the cause" {
-	sed -E '2,5s/\t(NV12|PXB|SYS|NODE)/\tOK/g' "$TOPO" >p2p
+	sed -E '2,5s/\t(NV12|PXB|SYS|NODE)/\tOK/g' "$MATRIX" >p2p
 	refused 'p2p:2: "OK" is from nvidia-smi topo -p2p' --from p2p
-	head -n 3 "$TOPO" >short
+	head -n 3 "$MATRIX" >short
 	refused 'short:1: the matrix has no row for GPU2' --from short
-	sed '3s/\tSYS\t/\n&/' "$TOPO" >wrapped
+	sed '3s/\tSYS\t/\n&/' "$MATRIX" >wrapped
 	refused 'wrapped:3: the row of GPU1 has 2 of 7 cells' --from wrapped
-	cat "$TOPO" "$TOPO" >twice
+	cat "$MATRIX" "$MATRIX" >twice
 	refused 'one machine at a time' --from twice
 	cat "$IBSTAT" "$IBSTAT" >twice
 	refused 'port mlx5_1:1 is listed twice' --from twice
@@ -113,7 +113,7 @@ same_however_saved() {
 }
 
 @test "a matrix without its NIC legend gives the GPUs, and says what is missing" {
-	sed '/Legend/,$d' "$TOPO" >part
+	sed '/Legend/,$d' "$MATRIX" >part
 	run -0 --separate-stderr sfabric probe --json --from part
 	# shellcheck disable=SC2154
 	assert_contains "$stderr" 'NIC legend'
@@ -122,7 +122,7 @@ same_however_saved() {
 
 @test "files of two machines do not mix" {
 	machine hgx
-	refused 'it shows 4 GPUs, but what was read before it shows 8' --root m --from "$TOPO"
+	refused 'it shows 4 GPUs, but what was read before it shows 8' --root m --from "$MATRIX"
 }
 
 @test "a partial tree gives partial facts, and a wrong one says so" {
@@ -133,7 +133,7 @@ same_however_saved() {
 	fact .known '{"gpus":false,"nvlink":false,"ports":true,"interfaces":false}'
 	compute_ports mlx5_0
 	refused 'holds no sys/' --root part/sys
-	refused 'goes to --from' --root "$TOPO"
+	refused 'goes to --from' --root "$MATRIX"
 	refused 'No such file' --root absent
 }
 

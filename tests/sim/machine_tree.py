@@ -166,8 +166,8 @@ def _port(tree: Tree, spec: Spec, port: Spec, pci_path: str, index: int) -> None
     _put(tree, path, state=f"{STATES[port['state']]}: {port['state']}",
          phys_state=f"{phys_state}: {PHYS_STATES.get(phys_state, '<unknown>')}",
          rate=f"{gbps} Gb/sec ({width}X {LANE_NAMES.get(gbps / width, 'EDR')})",
-         link_layer=port["link_layer"], cap_mask=f"{port['cap_mask']:#010x}",
-         lid=hex(lid if port["link_layer"] == "InfiniBand" else 0),
+         link_layer=port["link_layer"], cap_mask=f"{port['cap_mask']:#010x}", lid_mask_count=0,
+         sm_sl=0, lid=hex(lid if port["link_layer"] == "InfiniBand" else 0),
          sm_lid=hex(port["sm_lid"] if port["state"] == "ACTIVE" else 0))
     _put(tree, f"{path}/counters", **{**dict.fromkeys(COUNTERS, 0), **port["counters"]})
     _put(tree, f"{path}/pkeys", **{str(i): f"{key:#06x}" for i, key in enumerate(port["pkeys"])})

@@ -36,16 +36,10 @@ static void check_controller(struct sf_doctor *doctor)
 
 /* A check may use what those before it have filled in. */
 static void (*const checks[])(struct sf_doctor *) = {
-    check_controller,
-    sf_doctor_check_plugins,
-    sf_doctor_check_prolog,
-    sf_doctor_check_health,
-    sf_doctor_check_fabric_conf,
-    sf_doctor_check_map,
-    sf_doctor_check_nodes,
-    sf_doctor_check_gres,
-    sf_doctor_check_topology,
-    sf_doctor_check_next_release,
+    check_controller,         sf_doctor_check_plugins,      sf_doctor_check_prolog,
+    sf_doctor_check_health,   sf_doctor_check_fabric_conf,  sf_doctor_check_map,
+    sf_doctor_check_places,   sf_doctor_check_nodes,        sf_doctor_check_gres,
+    sf_doctor_check_topology, sf_doctor_check_next_release,
 };
 
 static enum sf_exit examine(struct sf_doctor *doctor, const struct sf_args *args)

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "plugin/core/extra.h"
 #include "tools/sfabric/doctor/doctor.h"
 #include "tools/sfabric/probe/slurm_file.h"
 
@@ -119,6 +120,30 @@ void sf_doctor_check_map(struct sf_doctor *doctor)
         sf_doctor_find(doctor, SF_DOCTOR_MAP_INCOMPLETE,
                        "the map lacks the InfiniBand nodes %s, so they get no job that needs a "
                        "fabric; scan again, from a host on their subnet",
+                       sf_text_get(&names));
+    sf_text_free(&names);
+}
+
+static bool lacks_its_place(const struct sf_doctor *doctor, int node, const void *context)
+{
+    size_t length;
+
+    (void)context;
+    return doctor->cluster->nodes[node].fabric >= 0 &&
+           !sf_extra_find(doctor->nodes->node_array[node].extra, SF_EXTRA_PLACE, &length);
+}
+
+/* A select plugin that works publishes the place of every node that has one. */
+void sf_doctor_check_places(struct sf_doctor *doctor)
+{
+    struct sf_text names = {0};
+
+    if (doctor->cluster && doctor->map &&
+        sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric") &&
+        sf_doctor_list_nodes(doctor, lacks_its_place, NULL, &names))
+        sf_doctor_find(doctor, SF_DOCTOR_MAP_UNUSED,
+                       "the map and " SF_CONF_NAME " put %s on a fabric, but the controller does "
+                       "not; see that SlurmUser can read them, and look for \"fabric\" in its log",
                        sf_text_get(&names));
     sf_text_free(&names);
 }

@@ -54,16 +54,59 @@ static bool find_stock(const struct sf_doctor *doctor, char path[PATH_MAX])
     return holds(library, "slurm/" STOCK, path) || holds(library, "slurm-wlm/" STOCK, path);
 }
 
+struct spank_line {
+    char file[PATH_MAX]; /* where it is, or should go */
+    int number;          /* 0 if there is none */
+    bool required;
+    char plugin[PATH_MAX];
+    char arguments[PATH_MAX]; /* with the blank before them */
+};
+
+static int visit_plugstack(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+{
+    struct spank_line *found = context;
+    const char *plugin = line->text + strcspn(line->text, " \t");
+
+    plugin += strspn(plugin, " \t");
+
+    size_t length = strcspn(plugin, " \t");
+
+    (void)error;
+    if (found->number || !memmem(plugin, length, SPANK, strlen(SPANK)))
+        return 0;
+    SF_COPY(found->file, line->path);
+    found->number = line->number;
+    found->required = strncmp(line->text, "required", 8) == 0;
+    snprintf(found->plugin, sizeof(found->plugin), "%.*s", (int)length, plugin);
+    SF_COPY(found->arguments, plugin + length);
+    return 0;
+}
+
+static int find_spank_line(const struct sf_doctor *doctor, struct spank_line *found,
+                           struct sf_error *error)
+{
+    const char *name = sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGSTACK);
+    char path[PATH_MAX];
+
+    *found = (struct spank_line){0};
+    sf_slurm_file_locate(path, doctor->file.path, *name ? name : "plugstack.conf");
+    SF_COPY(found->file, path);
+    return access(path, F_OK) < 0 ? 0 : sf_slurm_file_read(path, visit_plugstack, found, error);
+}
+
 /*
  * Builds for several releases stand side by side, in directories named for them. They are looked
- * for beside the one that slurm.conf names, and then beside this command's own.
+ * for beside the one that Slurm is told to load, and then beside this command's own.
  */
 static void locate_build(const struct sf_doctor *doctor, int release, char directory[PATH_MAX])
 {
     char named[PATH_MAX], path[PATH_MAX];
     char own[] = SF_PLUGINDIR;
+    struct spank_line line;
 
-    if (find_in(sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR), SELECT, named)) {
+    if (find_in(sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR), SELECT, named) ||
+        (find_spank_line(doctor, &line, NULL) == 0 && *line.plugin == '/' &&
+         SF_COPY(named, line.plugin))) {
         bool fits = sf_plugin_file_release(named, NULL) == release;
 
         cut_last_part(named);
@@ -195,46 +238,6 @@ static void check_loaded(struct sf_doctor *doctor)
     }
 }
 
-struct spank_line {
-    char file[PATH_MAX]; /* where it is, or should go */
-    int number;          /* 0 if there is none */
-    bool required;
-    char plugin[PATH_MAX];
-    char arguments[PATH_MAX]; /* with the blank before them */
-};
-
-static int visit_plugstack(void *context, const struct sf_slurm_line *line, struct sf_error *error)
-{
-    struct spank_line *found = context;
-    const char *plugin = line->text + strcspn(line->text, " \t");
-
-    plugin += strspn(plugin, " \t");
-
-    size_t length = strcspn(plugin, " \t");
-
-    (void)error;
-    if (found->number || !memmem(plugin, length, SPANK, strlen(SPANK)))
-        return 0;
-    SF_COPY(found->file, line->path);
-    found->number = line->number;
-    found->required = strncmp(line->text, "required", 8) == 0;
-    snprintf(found->plugin, sizeof(found->plugin), "%.*s", (int)length, plugin);
-    SF_COPY(found->arguments, plugin + length);
-    return 0;
-}
-
-static int find_spank_line(const struct sf_doctor *doctor, struct spank_line *found,
-                           struct sf_error *error)
-{
-    const char *name = sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGSTACK);
-    char path[PATH_MAX];
-
-    *found = (struct spank_line){0};
-    sf_slurm_file_locate(path, doctor->file.path, *name ? name : "plugstack.conf");
-    SF_COPY(found->file, path);
-    return access(path, F_OK) < 0 ? 0 : sf_slurm_file_read(path, visit_plugstack, found, error);
-}
-
 static void set_spank_line(struct sf_doctor *doctor, const struct spank_line *line, const char *own)
 {
     sf_doctor_fix(doctor, line->file, line->number, "optional %s/" SPANK "%s", own,
@@ -287,7 +290,8 @@ void sf_doctor_check_plugins(struct sf_doctor *doctor)
         doctor->release = doctor->live.release ? doctor->live.release : SLURM_VERSION_NUMBER;
     locate_build(doctor, doctor->release, doctor->own_dir);
     doctor->controller_plugins =
-        holds(doctor->own_dir, SELECT, path) || holds(SF_PLUGINDIR, SELECT, path) ||
+        holds(doctor->own_dir, SELECT, path) ||
+        (!holds(doctor->own_dir, SPANK, path) && holds(SF_PLUGINDIR, SELECT, path)) ||
         sf_slurm_conf_has(&doctor->file, SF_KEY_SELECT_TYPE, "cons_tres_fabric") ||
         sf_slurm_conf_has(&doctor->file, SF_KEY_JOB_SUBMIT, "fabric");
     if (doctor->controller_plugins) {

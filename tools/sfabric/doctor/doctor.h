@@ -35,6 +35,7 @@
     ROW(MAP_STALE, "map-stale", WARNING)                           \
     ROW(MAP_INCOMPLETE, "map-incomplete", WARNING)                 \
     ROW(MAP_UNSEEN, "map-unseen", NOTE)                            \
+    ROW(MAP_UNUSED, "map-unused", WARNING)                         \
     ROW(GRES_UNREADABLE, "gres-unreadable", WARNING)               \
     ROW(GRES_COUNT, "gres-count", ERROR)                           \
     ROW(GRES_UNLISTED, "gres-unlisted", WARNING)                   \
@@ -105,6 +106,7 @@ void sf_doctor_check_prolog(struct sf_doctor *doctor);
 void sf_doctor_check_health(struct sf_doctor *doctor);
 void sf_doctor_check_fabric_conf(struct sf_doctor *doctor);
 void sf_doctor_check_map(struct sf_doctor *doctor);
+void sf_doctor_check_places(struct sf_doctor *doctor);
 void sf_doctor_check_nodes(struct sf_doctor *doctor);
 void sf_doctor_check_gres(struct sf_doctor *doctor);
 void sf_doctor_check_topology(struct sf_doctor *doctor);

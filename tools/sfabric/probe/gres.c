@@ -49,10 +49,14 @@ static int expand_files(struct sf_hostlist *names, char *files, struct sf_error 
 
 static bool read_links(struct sf_gres_device *device, char *list)
 {
-    for (char *item; (item = strsep(&list, ",")); device->link_count++)
-        if (device->link_count == SF_MAX_GPUS ||
-            !sf_text_to_int(item, -1, 1023, &device->links[device->link_count]))
+    for (char *item; (item = strsep(&list, ",")); device->link_count++) {
+        if (device->link_count == SF_MAX_GPUS)
             return false;
+        device->links[device->link_count] = -1;
+        if (strcmp(item, "-1") != 0 &&
+            !sf_text_to_int(item, 0, 1023, &device->links[device->link_count]))
+            return false;
+    }
     return true;
 }
 
@@ -181,35 +185,54 @@ int sf_gres_load_site(struct sf_gres *gres, const char *node, struct sf_error *e
     return status;
 }
 
-static int position_of(const struct sf_gres *gres, const struct sf_gpu *gpu)
+/*
+ * Finds each GPU among the listed files, or sets -1. One that no longer answers with its minor
+ * takes a file that no other has, so that the rest keep their numbers. False if no GPU is listed.
+ */
+static bool find_positions(const struct sf_gres *gres, const struct sf_facts *facts, int *positions)
 {
-    for (int i = 0; i < gres->count; i++)
-        if (gpu->minor >= 0 && gres->devices[i].minor == gpu->minor)
-            return i;
-    return -1;
+    bool taken[SF_GRES_MAX_DEVICES] = {0};
+    bool listed = false;
+    int spare = 0;
+
+    for (int i = 0; i < facts->gpu_count; i++) {
+        positions[i] = -1;
+        for (int at = 0; at < gres->count && facts->gpus[i].minor >= 0; at++) {
+            if (gres->devices[at].minor != facts->gpus[i].minor)
+                continue;
+            positions[i] = positions[i] < 0 ? at : positions[i];
+            listed = taken[at] = true;
+        }
+    }
+    for (int i = 0; i < facts->gpu_count && listed; i++) {
+        while (spare < gres->count && taken[spare])
+            spare++;
+        if (facts->gpus[i].minor < 0 && spare < gres->count)
+            positions[i] = spare++;
+    }
+    return listed;
 }
 
 void sf_gres_number(const struct sf_gres *gres, struct sf_facts *facts)
 {
+    int positions[SF_MAX_GPUS];
+    bool listed = find_positions(gres, facts, positions);
     bool by_minor = gres->detection == SF_GRES_NVIDIA;
-    bool listed = false;
 
-    for (int i = 0; i < facts->gpu_count; i++) {
-        listed |= position_of(gres, &facts->gpus[i]) >= 0;
+    for (int i = 0; i < facts->gpu_count; i++)
         by_minor &= facts->gpus[i].minor >= 0;
-    }
     for (int i = 0; i < facts->gpu_count; i++) {
         struct sf_gpu *gpu = &facts->gpus[i];
 
-        gpu->gres_index = listed ? position_of(gres, gpu) : 0;
-        if (listed && (gres->detection == SF_GRES_LISTED || gpu->gres_index < 0))
+        if (listed && (gres->detection == SF_GRES_LISTED || positions[i] < 0)) {
+            gpu->gres_index = positions[i];
             continue;
+        }
         gpu->gres_index = 0;
         for (int j = 0; j < facts->gpu_count; j++) {
             const struct sf_gpu *other = &facts->gpus[j];
 
-            if ((by_minor ? other->minor < gpu->minor : j < i) &&
-                (!listed || position_of(gres, other) >= 0))
+            if ((by_minor ? other->minor < gpu->minor : j < i) && (!listed || positions[j] >= 0))
                 gpu->gres_index += other->mig_devices && !by_minor ? other->mig_devices : 1;
         }
     }
