@@ -124,7 +124,7 @@ node_info_msg_t *sf_site_nodes(struct sf_error *error)
 
     if (sf_site_connect(error) < 0)
         return NULL;
-    if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_DETAIL) == SLURM_SUCCESS)
+    if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_DETAIL | SHOW_MIXED) == SLURM_SUCCESS)
         return nodes;
     sf_error_set(error, "cannot ask slurmctld for its nodes: %s", slurm_strerror(errno));
     return NULL;
