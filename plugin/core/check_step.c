@@ -22,7 +22,7 @@ static struct spread measure(const struct sf_plan *plan, const char *nodes)
     if (!nodes || sf_hostlist_expand(&list, nodes, NULL) < 0 || !list.count)
         return spread;
     spread.nodes = list.count;
-    if (plan->group && list.count < verdict->node_count) {
+    if (plan->group) {
         spread = (struct spread){list.count, 1, 1, *plan->group->domain ? 1 : 0};
         for (int i = 0; i < list.count; i++) {
             const struct sf_verdict_group *group = sf_verdict_find(verdict, list.names[i]);
@@ -57,6 +57,8 @@ static int lacks_network(const struct sf_plan *plan, const struct sf_request *st
         return sf_fail(why, "has rails of %d Gb/s", gbps);
     if (step->gdr && !verdict->gdr && !plan->request.gdr)
         return sf_fail(why, "was not promised GPUDirect RDMA");
+    if (step->within <= plan->request.within)
+        return 0;
     if (step->within == SF_WITHIN_UNIT && spread->units > 1)
         return sf_fail(why, "gives it nodes of several units");
     if (step->within == SF_WITHIN_POD && spread->pods > 1)
@@ -82,7 +84,8 @@ static int lacks_nvlink(const struct sf_plan *plan, const struct sf_request *ste
 
     if (!plan->request.nvlink)
         return sf_fail(why, "was not promised NVLink");
-    if (between_nodes && (plan->group ? spread->domains != 1 : !*plan->facts->domain))
+    if (between_nodes && plan->request.network &&
+        (plan->group ? spread->domains != 1 : !*plan->facts->domain))
         return sf_fail(why, "does not give it nodes of one NVLink domain");
     if (step->full && !verdict->nvlink_full && !plan->request.full)
         return sf_fail(why, "was not promised all-to-all NVLink");

@@ -29,6 +29,7 @@ char *sf_launch_format(const struct sf_launch *launch)
     if (verdict) {
         sf_json_add_int(json, "job", launch->job_id);
         sf_json_add_int(json, "leader", launch->leader_id);
+        sf_json_add_bool(json, "heterogeneous", launch->heterogeneous);
         sf_json_add_string(json, "node", launch->node);
         sf_json_add_bool(json, "first", launch->first);
         sf_json_add_string(json, "option", launch->option);
@@ -60,6 +61,7 @@ static int read_launch(struct sf_launch *launch, struct json_object *json, struc
     launch->job_id = read_unsigned(json, "job");
     launch->leader_id = read_unsigned(json, "leader");
     launch->gpus = read_unsigned(json, "gpus");
+    launch->heterogeneous = sf_json_bool(json, "heterogeneous");
     launch->first = sf_json_bool(json, "first");
     SF_COPY(launch->node, sf_json_string(json, "node", ""));
     SF_COPY(launch->option, sf_json_string(json, "option", ""));

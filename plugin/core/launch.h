@@ -22,6 +22,7 @@ enum sf_launch_state {
 struct sf_launch {
     uint32_t job_id;
     uint32_t leader_id; /* of a heterogeneous job's first component; otherwise the job's own */
+    bool heterogeneous;
     char node[SF_NAME_SIZE];
     bool first;                      /* the node that speaks for the job */
     char option[SF_REQUEST_MAX + 1]; /* --fabric= as the job gave it, or "" */

@@ -71,6 +71,7 @@ static int describe_job(struct sf_launch *launch, const char *option)
     struct sf_hostlist nodes = {0};
 
     launch->leader_id = leader ? (uint32_t)strtoul(leader, NULL, 10) : launch->job_id;
+    launch->heterogeneous = leader != NULL;
     launch->gpus = job_gpus();
     SF_COPY(launch->node, node ? node : "");
     SF_COPY(launch->option, option ? option : "");
@@ -80,7 +81,7 @@ static int describe_job(struct sf_launch *launch, const char *option)
             launch->leader_id == launch->job_id && strcmp(nodes.names[0], launch->node) == 0;
 
     /* The other components of a heterogeneous job have at least one node. */
-    int count = (nodes.count ? nodes.count : 1) + (leader != NULL);
+    int count = (nodes.count ? nodes.count : 1) + launch->heterogeneous;
 
     sf_hostlist_free(&nodes);
     return count;

@@ -131,7 +131,8 @@ static void report_launch(const struct sf_launch *launch)
                                         "%s: the prolog's check did not finish; slurmd's log says "
                                         "why",
                                         launch->node));
-    if (launch->state == SF_LAUNCH_GO && launch->first && step.plan.group && sf_said_claim(1)) {
+    if (launch->state == SF_LAUNCH_GO && launch->first && step.plan.group &&
+        !sf_request_is_none(&launch->verdict->request) && sf_said_claim(1)) {
         sf_verdict_describe(launch->verdict, &line);
         tell_user(sf_text_get(&line));
         sf_text_free(&line);

@@ -1,7 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Slurm 26.05 takes plain job ids only with this. */
-#define SLURM_BACKWARD_COMPAT
-
 #include "tools/sfabric/check/job.h"
 
 #include <errno.h>
@@ -53,20 +50,24 @@ static struct history read_history(const char *comment)
     return history;
 }
 
+static uint32_t id_of(const slurm_job_info_t *job)
+{
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+    return job->step_id.job_id;
+#else
+    return job->job_id;
+#endif
+}
+
 /* Slurm answers with all the tasks of an array, or components of a job, that share the id. */
 static slurm_job_info_t *load_job(uint32_t job_id, job_info_msg_t **jobs)
 {
     *jobs = NULL;
     if (slurm_load_job(jobs, job_id, SHOW_ALL) != SLURM_SUCCESS)
         return NULL;
-    for (uint32_t i = 0; i < (*jobs)->record_count; i++) {
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-        if ((*jobs)->job_array[i].step_id.job_id == job_id)
-#else
-        if ((*jobs)->job_array[i].job_id == job_id)
-#endif
+    for (uint32_t i = 0; i < (*jobs)->record_count; i++)
+        if (id_of(&(*jobs)->job_array[i]) == job_id)
             return &(*jobs)->job_array[i];
-    }
     return NULL;
 }
 
@@ -115,33 +116,49 @@ static void detach(void)
     dup2(null, STDERR_FILENO);
 }
 
+/* Brings the begin time of each waiting component near. Returns whether one is still ending. */
+static bool begin_soon(uint32_t job_id, bool just_requeued)
+{
+    job_info_msg_t *jobs = NULL;
+    bool completing = false;
+
+    load_job(job_id, &jobs);
+    for (uint32_t i = 0; jobs && i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+        time_t soon = time(NULL) + RESTART_DELAY;
+
+        if ((id_of(job) != job_id && job->het_job_id != job_id) ||
+            (job->job_state & JOB_STATE_BASE) != JOB_PENDING)
+            continue;
+        completing |= (job->job_state & JOB_COMPLETING) != 0;
+        if (just_requeued || job->eligible_time > soon)
+            update_job(id_of(job), NULL, soon);
+    }
+    slurm_free_job_info_msg(jobs);
+    return completing;
+}
+
 /*
  * When the last epilog ends, Slurm delays a requeued job by two minutes unless its begin time is
  * still ahead. Epilogs wait for this prolog, so a child sees to one that was slow.
  */
-static void hasten(uint32_t job_id)
+static void hasten(uint32_t job_id, bool heterogeneous)
 {
-    update_job(job_id, NULL, time(NULL) + RESTART_DELAY);
+    int patience = EPILOG_PATIENCE;
+
+    begin_soon(job_id, true);
     fflush(NULL);
     if (fork() != 0)
         return;
     detach();
     alarm(2 * EPILOG_PATIENCE);
-    for (int i = 0; i < EPILOG_PATIENCE; i++) {
-        job_info_msg_t *jobs = NULL;
-
+    do
         sleep(1);
-
-        const slurm_job_info_t *job = load_job(job_id, &jobs);
-
-        if (!job || (job->job_state & JOB_STATE_BASE) != JOB_PENDING)
-            break;
-        if (!(job->job_state & JOB_COMPLETING)) {
-            if (job->eligible_time > time(NULL) + RESTART_DELAY)
-                update_job(job_id, NULL, time(NULL) + RESTART_DELAY);
-            break;
-        }
-        slurm_free_job_info_msg(jobs);
+    while (begin_soon(job_id, false) && --patience);
+    /* Only backfill starts a heterogeneous job, and on a quiet cluster only a change wakes it. */
+    if (heterogeneous) {
+        sleep(RESTART_DELAY);
+        update_job(job_id, NULL, 0);
     }
     _exit(0);
 }
@@ -217,13 +234,13 @@ static const char *why_not_requeue(const slurm_job_info_t *job, const struct sf_
 }
 
 /* A refusal may only mean that another node of the job has requeued it. */
-static bool requeue(uint32_t job_id, int restarts)
+static bool requeue(uint32_t job_id, int restarts, bool heterogeneous)
 {
     job_info_msg_t *jobs = NULL;
 
     if (slurm_requeue(job_id, 0) == SLURM_SUCCESS) {
         printf("job %u: requeued\n", job_id);
-        hasten(job_id);
+        hasten(job_id, heterogeneous);
         return true;
     }
 
@@ -259,7 +276,7 @@ int sf_job_stop(uint32_t job_id, const struct sf_verdict *verdict, const char *e
 
         const char *outcome = why_not_requeue(job, verdict, history.faults);
 
-        if (outcome || !requeue(job_id, job->restart_cnt)) {
+        if (outcome || !requeue(job_id, job->restart_cnt, job->het_job_id != 0)) {
             tell_owner(job_id, job, errors, outcome ? outcome : ": Slurm refused to requeue it");
             printf("job %u: ended\n", job_id);
             if (slurm_kill_job(job_id, SIGKILL, KILL_FAIL_JOB) != SLURM_SUCCESS &&
@@ -282,6 +299,34 @@ bool sf_job_last_fault(uint32_t job_id, int restarts, struct sf_error *fault)
         sf_error_set(fault, "%s", history.fault);
     slurm_free_job_info_msg(jobs);
     return found;
+}
+
+static bool others_in_prolog(uint32_t leader_id)
+{
+    job_info_msg_t *jobs = NULL;
+    const slurm_job_info_t *leader = load_job(leader_id, &jobs);
+    bool waiting = false;
+
+    for (uint32_t i = 0; leader && leader->batch_flag && i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+
+        waiting |= job != leader && (job->job_state & JOB_STATE_BASE) == JOB_RUNNING &&
+                   job->state_reason == WAIT_PROLOG;
+    }
+    slurm_free_job_info_msg(jobs);
+    return waiting;
+}
+
+void sf_job_await_components(uint32_t leader_id, int seconds)
+{
+    time_t deadline = time(NULL) + seconds;
+
+    if (sf_site_connect(NULL) < 0)
+        return;
+    for (int pause = 50; others_in_prolog(leader_id) && time(NULL) < deadline;) {
+        usleep(pause * 1000);
+        pause = pause < 400 ? 2 * pause : pause;
+    }
 }
 
 int sf_job_drain_node(const char *node, const char *errors, struct sf_error *error)

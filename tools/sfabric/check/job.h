@@ -15,6 +15,12 @@ int sf_job_stop(uint32_t job_id, const struct sf_verdict *verdict, const char *e
 /* Whether a fault at launch ended the run before this one, and which. */
 bool sf_job_last_fault(uint32_t job_id, int restarts, struct sf_error *fault);
 
+/*
+ * Waits, for at most `seconds`, until the prologs of a heterogeneous job's other components have
+ * run. PrologFlags=DeferBatch holds the script back for the first component's only.
+ */
+void sf_job_await_components(uint32_t leader_id, int seconds);
+
 int sf_job_drain_node(const char *node, const char *errors, struct sf_error *error);
 
 /* Kills the tasks of one of the caller's own steps. */

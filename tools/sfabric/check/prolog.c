@@ -9,6 +9,9 @@
 #include "tools/sfabric/check/job.h"
 #include "tools/sfabric/site.h"
 
+/* Seconds, beyond the probe's limit, for another node to act on what it found. */
+#define COMPONENT_GRACE 10
+
 static void log_findings(const struct sf_launch *launch, struct sf_text *errors)
 {
     for (int i = 0; i < launch->findings.count; i++) {
@@ -125,6 +128,8 @@ static enum sf_exit run(struct sf_launch *launch, struct sf_survey *survey,
         sf_command_error("%s", error.text);
     if (stop && sf_job_stop(launch->leader_id, launch->verdict, sf_text_get(&errors), &error) < 0)
         sf_command_error("%s", error.text);
+    if (!stop && launch->first && launch->heterogeneous && !policy->report_only)
+        sf_job_await_components(launch->job_id, policy->probe_timeout + COMPONENT_GRACE);
     sf_text_free(&errors);
     return fault ? SF_EXIT_FINDING : SF_EXIT_GOOD;
 }
