@@ -39,7 +39,7 @@ nodes() {
 @test "the page draws each kind of node" {
 	page=$(sfabric show --html -)
 	assert_equal "$(grep -c 'class="card kind"' <<<"$page")" 4
-	assert_matches "$page" '<h4>p\[01-02\].*4 GPUs of 80 GiB, NVLink 3 in 2 groups'
+	assert_contains "$page" $'p[01-02]</p>\n<p>4 GPUs of 80 GiB, NVLink 3 in 2 groups'
 	assert_contains "$page" '<span class="node compute">mlx5_11:1</span>'
 	assert_contains "$page" '<span class="node other">mlx5_7:1</span>'
 }

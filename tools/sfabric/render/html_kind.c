@@ -145,12 +145,12 @@ void sf_html_kind(const struct sf_view *view, const struct sf_view_kind *kind, s
 
     sf_text_printf(page, "<section class=\"card kind\" id=\"kind%d\"><h4>",
                    (int)(kind - view->kinds));
+    sf_text_printf(page, "%d node%s<small>", kind->nodes.count, sf_plural(kind->nodes.count));
+    sf_html_escape(page, kind->gres ? kind->gres : "");
+    sf_text_puts(page, "</small></h4><p class=\"soft\">");
     sf_view_hostlist(view, &kind->nodes, NULL, &text);
     sf_html_flush(page, &text);
-    sf_text_printf(page, "<small>%d node%s%s", kind->nodes.count, sf_plural(kind->nodes.count),
-                   kind->gres ? ", " : "");
-    sf_html_escape(page, kind->gres ? kind->gres : "");
-    sf_text_puts(page, "</small></h4>\n");
+    sf_text_puts(page, "</p>\n");
     if (kind->gpus.count) {
         describe_gpus(&kind->gpus, page);
         draw_gpus(kind, page);

@@ -10,7 +10,7 @@
 #define NODE_PITCH 41 /* pixels, as in the style */
 #define LEAST_COLUMNS 4
 
-/* A long name is cut to its number; the unit's hostlist stands above it. */
+/* A long name is cut to its number; the unit's hostlist stands below it. */
 static const char *label_of(const char *name)
 {
     const char *number = name + strlen(name);
@@ -106,8 +106,8 @@ static void put_unit(const struct sf_view *view, const struct sf_view_group *uni
 {
     sf_text_printf(page, "<div class=\"unit%s\">", unit->level == SF_VIEW_DOMAIN ? " card" : "");
     put_heading(view, unit, 4, page);
-    put_hostlist(view, unit, page);
     put_nodes(view, unit, page);
+    put_hostlist(view, unit, page);
     sf_text_puts(page, "</div>\n");
 }
 
