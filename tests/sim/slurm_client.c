@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * libslurm on standard input, for drivers that make too many calls to start a command for each.
+ *
+ * A request is a line of words between tabs. Its answer is any number of lines, then "=STATUS".
+ * A JOB is four words: nodes, GPUs a node, "whole" or "shared", and a value for --fabric or "".
+ */
+#include <errno.h>
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_WORDS 64
+#define GPU_PREFIX (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0) ? "gres/gpu" : "gres:gpu")
+
+/* libslurm exports this, and slurm.h names it but does not declare it. */
+void slurm_free_will_run_response_msg(will_run_response_msg_t *response);
+
+struct job {
+    job_desc_msg_t desc;
+    char gpus[64];
+    char request[1024];
+    char *spank_env[1];
+};
+
+static uint32_t number(const char *word)
+{
+    return (uint32_t)strtoul(word, NULL, 10);
+}
+
+static int failure(void)
+{
+    printf("%s\n", slurm_strerror(errno));
+    return 1;
+}
+
+/* As salloc describes a job, but with no port for the controller to call back. */
+static job_desc_msg_t *describe(struct job *job, char **words)
+{
+    job_desc_msg_t *desc = &job->desc;
+
+    slurm_init_job_desc_msg(desc);
+    desc->name = (char *)"driven";
+    desc->work_dir = (char *)"/";
+    desc->user_id = getuid();
+    desc->group_id = getgid();
+    desc->time_limit = 600;
+    desc->min_nodes = desc->max_nodes = desc->min_cpus = number(words[0]);
+    snprintf(job->gpus, sizeof(job->gpus), "%s:%s", GPU_PREFIX, words[1]);
+    desc->tres_per_node = job->gpus;
+    if (strcmp(words[2], "whole") == 0)
+        desc->shared = JOB_SHARED_NONE;
+    if (*words[3]) {
+        snprintf(job->request, sizeof(job->request), "_SLURM_SPANK_OPTION_fabric_fabric=%s",
+                 words[3]);
+        job->spank_env[0] = job->request;
+        desc->spank_job_env = job->spank_env;
+        desc->spank_job_env_size = 1;
+    }
+    return desc;
+}
+
+/* start JOB: allocates now or not at all, and launches nothing. Prints the id and the nodes. */
+static int start(char **words)
+{
+    resource_allocation_response_msg_t *granted = NULL;
+    struct job job;
+
+    describe(&job, words)->immediate = 1;
+    if (slurm_allocate_resources(&job.desc, &granted) != SLURM_SUCCESS || !granted)
+        return failure();
+    printf("%u\t%s\n", granted->job_id, granted->node_list ? granted->node_list : "");
+    slurm_free_resource_allocation_response_msg(granted);
+    return 0;
+}
+
+/* plan JOB: as sbatch --test-only. Prints the seconds until the start, and the nodes. */
+static int plan(char **words)
+{
+    will_run_response_msg_t *planned = NULL;
+    struct job job;
+
+    if (slurm_job_will_run2(describe(&job, words), &planned) != SLURM_SUCCESS || !planned)
+        return failure();
+    printf("%.0f\t%s\n", difftime(planned->start_time, time(NULL)), planned->node_list);
+    slurm_free_will_run_response_msg(planned);
+    return 0;
+}
+
+/* end ID... */
+static int end(char **words)
+{
+    for (; *words; words++)
+        if (slurm_complete_job(number(*words), NO_VAL) != SLURM_SUCCESS &&
+            errno != ESLURM_ALREADY_DONE)
+            return failure();
+    return 0;
+}
+
+/* jobs [ID]: the id, state and restarts of each job that the controller remembers. */
+static int jobs(char **words)
+{
+    job_info_msg_t *all = NULL;
+
+    if (*words ? slurm_load_job(&all, number(*words), SHOW_ALL)
+               : slurm_load_jobs(0, &all, SHOW_ALL))
+        return errno == ESLURM_INVALID_JOB_ID ? 0 : failure();
+    for (uint32_t i = 0; i < all->record_count; i++) {
+        const job_info_t *job = &all->job_array[i];
+        const char *state = job->job_state & JOB_COMPLETING                    ? "ending"
+                            : (job->job_state & JOB_STATE_BASE) == JOB_PENDING ? "waiting"
+                            : (job->job_state & JOB_STATE_BASE) == JOB_RUNNING ? "running"
+                                                                               : "ended";
+
+        printf("%u\t%s\t%u\n", job->job_id, state, job->restart_cnt);
+    }
+    slurm_free_job_info_msg(all);
+    return 0;
+}
+
+/* extra NODE TEXT */
+static int extra(char **words)
+{
+    update_node_msg_t update;
+
+    slurm_init_update_node_msg(&update);
+    update.node_names = words[0];
+    update.extra = words[1];
+    return slurm_update_node(&update) == SLURM_SUCCESS ? 0 : failure();
+}
+
+/* run COMMAND...: its output, of both kinds, must end with a newline. */
+static int run(char **words)
+{
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+    int status;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", 0, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    errno = posix_spawnp(&child, words[0], &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (errno || waitpid(child, &status, 0) < 0)
+        return failure();
+    return status != 0;
+}
+
+static int answer(char **words, int count)
+{
+    static const struct {
+        const char *name;
+        int least; /* words after the name */
+        int (*call)(char **words);
+    } requests[] = {
+        {"start", 4, start}, {"plan", 4, plan},   {"end", 1, end},
+        {"jobs", 0, jobs},   {"extra", 2, extra}, {"run", 1, run},
+    };
+
+    for (size_t i = 0; i < sizeof(requests) / sizeof(*requests); i++)
+        if (count > requests[i].least && strcmp(words[0], requests[i].name) == 0)
+            return requests[i].call(words + 1);
+    puts("no such request");
+    return 2;
+}
+
+int main(void)
+{
+    char *line = NULL;
+    size_t size = 0;
+
+    slurm_init(NULL);
+    while (getline(&line, &size, stdin) > 0) {
+        char *words[MAX_WORDS + 1] = {0};
+        int count = 0;
+
+        line[strcspn(line, "\n")] = '\0';
+        for (char *rest = line; rest && count < MAX_WORDS;)
+            words[count++] = strsep(&rest, "\t");
+        printf("=%d\n", answer(words, count));
+        fflush(stdout);
+    }
+    free(line);
+    return 0;
+}
