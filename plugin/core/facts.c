@@ -276,6 +276,7 @@ void sf_facts_summarise(const struct sf_facts *facts, struct sf_summary *summary
         for (int j = 0; j < summary->subnet_count; j++)
             wanted &= strcmp(summary->subnets[j], facts->interfaces[i].subnet) != 0;
         if (wanted)
-            SF_COPY(summary->subnets[summary->subnet_count++], facts->interfaces[i].subnet);
+            SF_COPY(summary->subnets[summary->subnet_count], facts->interfaces[i].subnet);
+        summary->subnet_count += wanted;
     }
 }

@@ -10,9 +10,9 @@
 #include <string.h>
 
 #define BIT(port) (UINT64_C(1) << (port))
-#define foreach(port, set)                                           \
-    for (uint64_t port##_left = (set), port = 0;                     \
-         port##_left && (port = __builtin_ctzll(port##_left), true); \
+#define foreach(port, set)                                             \
+    for (uint64_t port##_left = (set), (port) = 0;                     \
+         port##_left && ((port) = __builtin_ctzll(port##_left), true); \
          port##_left &= port##_left - 1)
 #define EXPLAIN(port, ...) snprintf((port)->reason, sizeof((port)->reason), __VA_ARGS__)
 

@@ -164,10 +164,12 @@ static void take_links(struct reader *reader, struct sf_summary *summary)
         summary->peers[count] = take_number(reader, 16, all);
     }
     reader->bad |= count != 1 && count != summary->gpu_count;
-    for (int i = summary->gpu_count - 1; i >= 0; i--) {
-        summary->nvlinks[i] = summary->nvlinks[count == 1 ? 0 : i];
-        summary->peers[i] = summary->peers[count == 1 ? 0 : i] & ~(1U << i);
+    for (int i = count; i < summary->gpu_count; i++) {
+        summary->nvlinks[i] = summary->nvlinks[0];
+        summary->peers[i] = summary->peers[0];
     }
+    for (int i = 0; i < summary->gpu_count; i++)
+        summary->peers[i] &= ~(1U << i);
 }
 
 static void take_port(struct reader *reader, struct sf_summary_port *port)

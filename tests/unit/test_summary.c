@@ -42,7 +42,8 @@ static void make(int gpus, int ports)
         port->compute = index % 3 != 2;
     }
     summary.pkeys[summary.pkey_count++] = 0x7fff;
-    SF_COPY(summary.subnets[summary.subnet_count++], "10.0.0.0/16");
+    summary.subnet_count = 1;
+    SF_COPY(summary.subnets[0], "10.0.0.0/16");
 }
 
 /* Returns the length of the text. */

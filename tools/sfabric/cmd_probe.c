@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include <stdlib.h>
 #include <string.h>
 
 #include "tools/sfabric/probe/capture.h"
@@ -128,30 +127,38 @@ static void print_facts(const struct sf_facts *facts)
                facts->interfaces[0].subnet);
 }
 
-static enum sf_exit run(const struct sf_args *args)
+static int find_facts(struct sf_facts *facts, const struct sf_args *args, struct sf_error *error)
 {
     const char *capture = sf_args_get(args, "capture");
-    struct sf_facts *facts = malloc(sizeof(*facts));
-    enum sf_exit status = SF_EXIT_GOOD;
     struct sf_probe_source source;
-    struct sf_error error = {"out of memory"};
-    struct sf_conf *conf = facts ? sf_site_conf(sf_args_get(args, "conf"), &error) : NULL;
 
-    if (!conf || sf_probe_source_parse(&source, args, &error) < 0)
-        status = sf_command_fail("%s", error.text);
-    else if (capture && source.from_count)
-        status = sf_command_fail("--capture takes a machine or a --root, not --from files");
+    if (sf_probe_source_parse(&source, args, error) < 0)
+        return -1;
+    if (capture && source.from_count)
+        return sf_fail(error, "--capture takes a machine or a --root, not --from files");
     /* The capture comes first: a machine that the probe refuses is one to report. */
-    else if ((capture && sf_capture_write(sf_probe_root(&source), capture, &error) < 0) ||
-             sf_probe(facts, &source, conf, &error) < 0)
-        status = sf_command_fail("%s", error.text);
-    else if (sf_args_has(args, "json"))
-        sf_command_print_json(sf_facts_to_json(facts));
-    else
-        print_facts(facts);
+    if (capture && sf_capture_write(sf_probe_root(&source), capture, error) < 0)
+        return -1;
+
+    struct sf_conf *conf = sf_site_conf(sf_args_get(args, "conf"), error);
+    int status = conf ? sf_probe(facts, &source, conf, error) : -1;
+
     sf_conf_destroy(conf);
-    free(facts);
     return status;
+}
+
+static enum sf_exit run(const struct sf_args *args)
+{
+    static struct sf_facts facts;
+    struct sf_error error;
+
+    if (find_facts(&facts, args, &error) < 0)
+        return sf_command_fail("%s", error.text);
+    if (sf_args_has(args, "json"))
+        sf_command_print_json(sf_facts_to_json(&facts));
+    else
+        print_facts(&facts);
+    return SF_EXIT_GOOD;
 }
 
 static const struct sf_option options[] = {

@@ -16,6 +16,15 @@
 #define FORMAT_3_OPENFABRICS 32 /* osdev_type became a set of bits */
 #define MAX_NVLINKS 18
 
+/* Each of these saves reading files for every CPU or memory node. */
+#if HWLOC_API_VERSION >= 0x20800
+#define ONLY_PROCESSORS                                                  \
+    (HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | \
+     HWLOC_TOPOLOGY_FLAG_NO_DISTANCES)
+#else
+#define ONLY_PROCESSORS 0
+#endif
+
 /* Slurm numbers cores by hwloc's logical index, which is not the kernel's number. */
 static void name_cores(struct sf_gpu *gpu, hwloc_topology_t topology, hwloc_const_cpuset_t cpus)
 {
@@ -67,7 +76,7 @@ void sf_topology_read_cores(struct sf_facts *facts, const char *root)
 
     swap_environment(values);
     if (cpus && hwloc_topology_init(&topology) == 0) {
-        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM);
+        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM | ONLY_PROCESSORS);
         hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
 
         bool loaded = hwloc_topology_load(topology) == 0;
