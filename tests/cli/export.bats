@@ -7,9 +7,9 @@ load scan
 
 # Two compute fabrics under one storage fabric, which has file servers too.
 make_map() {
-	generate --name a --hosts 6 --unit 2 --pod 2 >a
-	generate --name b --hosts 2 --first 7 >b
-	generate --name storage --hosts 10 --rails 2 --shape plain --unit 16 >storage
+	generate --name=a --hosts 6 --unit 2 --pod 2 >a
+	generate --name=b --hosts 2 --first 7 >b
+	generate --name=storage --hosts 10 --rails 2 --shape plain --unit 16 >storage
 	sfabric scan a b storage -o map
 }
 
@@ -81,9 +81,9 @@ SwitchName=east Switches=east-pod0"
 
 @test "gres.conf has each GPU's device, a type, and its NVLinks" {
 	"$TOP/tests/sim/machine.py" bridged root
-	sfabric export gres.conf --root root --type a100 --nodes 'p[01-02]' >gres.conf
-	assert_contains "$(<gres.conf)" "Gres=gpu:a100:4"
-	assert_matches "$(grep -v '^#' gres.conf | xargs)" "^$(printf 'NodeName=p\\[01-02\\] Name=gpu Type=a100 File=/dev/nvidia[0-3] Links=%s ?' \
+	sfabric export gres.conf --root root --type a100 --nodes 'p[01-02]' >out
+	assert_contains "$(<out)" "Gres=gpu:a100:4"
+	assert_matches "$(grep -v '^#' out | xargs)" "^$(printf 'NodeName=p\\[01-02\\] Name=gpu Type=a100 File=/dev/nvidia[0-3] Links=%s ?' \
 		-1,0,12,0 0,-1,0,12 12,0,-1,0 0,12,0,-1)$"
 }
 

@@ -26,26 +26,26 @@ pod1 u3 gpu[0013-0016]"
 }
 
 @test "rails that never meet are one fabric, from one dump or several" {
-	generate --name one --rails 1 >one
-	generate --name two --rails 1 >two
-	generate --name two --rails 1 --unplug gpu0003:0 >broken
+	generate --name=one --rails 1 >one
+	generate --name=two --rails 1 >two
+	generate --name=two --rails 1 --unplug gpu0003:0 >broken
 	assert_contains "$(sfabric scan one two)" "16 nodes in 2 units, 8 switches, 2 isolated rails"
 	assert_equal "$(fabrics one broken)" "$(fabrics one two)"
 	assert_equal "$(faults one broken)" "gpu0003:dead-link"
 }
 
 @test "a storage fabric that spans two compute fabrics does not join them" {
-	generate --name a --hosts 8 >a
-	generate --name b --hosts 8 --first 9 >b
-	generate --name storage --rails 2 --shape plain --unit 16 >storage
+	generate --name=a --hosts 8 >a
+	generate --name=b --hosts 8 --first 9 >b
+	generate --name=storage --rails 2 --shape plain --unit 16 >storage
 	assert_equal "$(roles a b storage)" "ib0:compute:8 ib1:compute:8 ib2:storage:2"
 	assert_equal "$(fabrics storage b a b)" "$(fabrics a b storage)"
 	assert_equal "$(cat a storage b | fabrics -)" "$(fabrics a b storage)"
 }
 
 @test "a tie is reported, and fabric.conf settles it" {
-	generate --name one --hosts 8 --rails 2 >one
-	generate --name two --hosts 12 --rails 2 >two
+	generate --name=one --hosts 8 --rails 2 >one
+	generate --name=two --hosts 12 --rails 2 >two
 	run -0 sfabric scan one two
 	assert_contains "$output" "a tie between ib0 and ib1: 8 nodes have as many ports on each"
 	echo 'FabricName=ib1 Role=compute' >fabric.conf
@@ -55,8 +55,8 @@ pod1 u3 gpu[0013-0016]"
 }
 
 @test "fabric.conf outranks the count of ports" {
-	generate --name one >one
-	generate --name two --rails 2 >two
+	generate --name=one >one
+	generate --name=two --rails 2 >two
 	echo 'FabricName=ib0 Role=storage' >fabric.conf
 	assert_equal "$(roles one two --conf fabric.conf)" "ib0:storage:8 ib1:compute:2"
 }
@@ -84,7 +84,7 @@ pod1 u3 gpu[0013-0016]"
 
 @test "a fault on the storage fabric is only a warning" {
 	generate >compute
-	generate --name storage --rails 2 --unplug gpu0004:1 >storage
+	generate --name=storage --rails 2 --unplug gpu0004:1 >storage
 	run -0 sfabric scan compute storage
 	assert_contains "$output" "warning: gpu0004, on storage fabric ib1: 1 of 2 ports has a link"
 	assert_equal "$(faults compute storage)" ""
@@ -131,7 +131,7 @@ pod2 u6 y4"
 	run -0 sfabric scan dump
 	assert_contains "$output" "left out 8 ports whose host is unknown"
 	assert_contains "$output" "gpu[0001,0003-0008]"
-	generate --form guids >guids
+	generate --form=guids >guids
 	assert_equal "$(fabrics dump guids)" "$(generate | fabrics -)"
 }
 
@@ -178,13 +178,13 @@ pod0 u1 gpu0016"
 	refused "words:2: not an ibnetdiscover dump" sfabric scan words
 	head -n 400 dump >short
 	refused "short:400: the dump is cut short or incomplete: line" sfabric scan short
-	tail -n +12 dump >tail
-	refused "tail:1: a link with no Switch or Ca line above it" sfabric scan tail
+	tail -n +12 dump >headless
+	refused "headless:1: a link with no Switch or Ca line above it" sfabric scan headless
 	sed '12s/H-a/H-z/' dump >damaged
 	refused "damaged:12: damaged link" sfabric scan damaged
 	sed '12i what is this' dump >stray
 	refused "stray:12: not a line of an ibnetdiscover dump" sfabric scan stray
-	generate --form ports | head -c 200 >ports
+	generate --form=ports | head -c 200 >ports
 	refused "ports:2: damaged or cut short" sfabric scan ports
 	gzip dump
 	refused "dump.gz: it is compressed" sfabric scan dump.gz

@@ -46,7 +46,7 @@ tell() {
 
 # A client of a simulator that has died waits for ever.
 inside() {
-	timeout 60 env LD_PRELOAD="$SHIM" "$@"
+	timeout 60 env PATH="$PATH:/usr/sbin" LD_PRELOAD="$SHIM" "$@"
 }
 
 sfabric() {
@@ -58,7 +58,6 @@ sfabric() {
 	expected=$(fabrics net)
 	assert_contains "$expected" '"pod":"pod1"'
 	assert_equal "$(fabrics) $(faults)" "$expected "
-	PATH+=:/usr/sbin
 	for option in --full -g -p; do
 		inside ibnetdiscover $option >dump
 		assert_equal "$(fabrics dump)" "$expected"
@@ -76,7 +75,6 @@ sfabric() {
 
 @test "links that are narrowed or slowed are faults" {
 	simulate --slow gpu0009:2 2xEDR
-	PATH+=:/usr/sbin
 	inside ibportstate -D 0,1 2 width 1
 	inside ibportstate -D 0,1 3 espeed 1
 	run -0 sfabric scan
@@ -98,7 +96,7 @@ sfabric() {
 
 @test "--live adds the local subnet to dumps of others" {
 	simulate
-	generate --name storage --rails 2 >storage
+	generate --name=storage --rails 2 >storage
 	assert_equal "$(roles --live storage)" "ib0:compute:8 ib1:storage:2"
 }
 

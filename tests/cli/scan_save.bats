@@ -7,7 +7,7 @@ load scan
 
 @test "names stay with what they named when the cluster grows" {
 	generate --first 9 --pod 1 | sfabric scan - -o map
-	generate --name new --prefix cpu --hosts 2 >new
+	generate --name=new --prefix cpu --hosts 2 >new
 	generate --hosts 24 --pod 1 >grown
 	assert_equal "$(units new grown -o map)" "pod0 u0 gpu[0009-0016]
 pod1 u1 gpu[0017-0024]
@@ -28,12 +28,12 @@ pod2 u2 cpu[0001-0002]"
 }
 
 @test "a whole fabric or rail that is missing is a large part" {
-	generate --name one --rails 1 >one
-	generate --name two --rails 1 >two
+	generate --name=one --rails 1 >one
+	generate --name=two --rails 1 >two
 	sfabric scan one two -o map
 	run -1 sfabric scan one -o map
 	assert_contains "$output" "with fewer ports: gpu[0001-0016]"
-	generate --name three --prefix cpu >three
+	generate --name=three --prefix cpu >three
 	run -1 sfabric scan three -o map
 	assert_contains "$output" "vanished: gpu[0001-0016]"
 }
@@ -46,6 +46,13 @@ pod2 u2 cpu[0001-0002]"
 	assert_equal "$(faults dark -o map)" "gpu0004:dead-link"
 	assert_equal "$(faults clean -o map)" ""
 	assert_contains "$(units dark -o map --force)" "gpu[0001-0003,0005-0008]"
+}
+
+@test "a unit that is cut off with its leaf loses its place" {
+	generate --shape plain --rails 1 --hosts 48 --unit 4 | sfabric scan - -o map
+	run -0 sfabric scan <(generate --shape plain --rails 1 --hosts 44 --unit 4) -o map
+	assert_contains "$output" "unit u11 of ib0, with gpu0045 and 3 more, has vanished with its switches"
+	refute_contains "$(<map)" gpu0045
 }
 
 @test "the last map gives the GUID of a dead port, scan after scan" {

@@ -165,7 +165,7 @@ static int number_fabrics(struct sf_model *model, struct forests *forests)
 
         facts->isolated_rails |= plug->subnet != root;
         facts->layer = plug->port->guid ? SF_LAYER_IB : facts->layer;
-        if (graph->switches[plug->port->leaf].imported)
+        if (plug->imported)
             facts->reach = SF_REACH_DECLARED;
     }
     for (int i = 0; i < graph->switch_count; i++) {

@@ -104,6 +104,26 @@ static bool is_dark(const struct sf_model *model, const struct sf_map_node *node
            !(fabric->facts.compute && host && host->fabric >= 0);
 }
 
+/*
+ * A unit that has vanished together with switches may be an island now, whose nodes see healthy
+ * links and reach nobody else. Keeping its place would promise what no scan has seen.
+ */
+static bool is_cut_off(struct sf_model *model, const struct sf_map_unit *unit, int index)
+{
+    const struct sf_map *last = model->input.last;
+    const struct sf_map_fabric *now = &model->fabrics[index].facts;
+
+    if (now->switches >= last->fabrics[unit->fabric].switches)
+        return false;
+    for (int i = 0; i < unit->node_count; i++)
+        if (find_member(find_host(model, last->nodes[unit->nodes[i]].name), index))
+            return false;
+    sf_text_printf(&model->scan->warnings,
+                   "unit %s of %s, with %s and %d more, has vanished with its switches\n",
+                   unit->name, now->name, last->nodes[unit->nodes[0]].name, unit->node_count - 1);
+    return true;
+}
+
 static void carry_unit(struct sf_model *model, const struct sf_map_unit *last, int index,
                        bool *placed)
 {
@@ -147,7 +167,8 @@ int sf_history_carry(struct sf_model *model)
     for (int i = 0; i < last->unit_count; i++) {
         int index = successor(model, last->units[i].fabric);
 
-        if (index >= 0 && model->fabrics[index].facts.reach == SF_REACH_OBSERVED)
+        if (index >= 0 && model->fabrics[index].facts.reach == SF_REACH_OBSERVED &&
+            !is_cut_off(model, &last->units[i], index))
             carry_unit(model, &last->units[i], index, placed);
     }
     free(placed);

@@ -71,7 +71,8 @@ static int add_plug(struct search *search, const struct sf_endpoint *port)
         return sf_fail_memory(model->error);
     if (search->count > SF_MAX_NODES)
         return sf_fail(model->error, "more than the limit of %d nodes", SF_MAX_NODES);
-    if (model->input.graph->switches[port->leaf].imported)
+    plug.imported = model->input.graph->switches[port->leaf].imported;
+    if (plug.imported)
         search->found[plug.host].imported++;
     else
         search->found[plug.host].observed++;
@@ -123,12 +124,11 @@ static int order_hosts(struct search *search, int *hosts, int *next, struct sf_p
         total += ports;
         rc = add_host(model, found->name, families);
     }
-    for (int i = 0; i < model->plug_count && rc == 0; i++) {
+    for (int i = 0; search->found && i < model->plug_count && rc == 0; i++) {
         struct sf_plug plug = model->plugs[i];
 
         plug.host = hosts[plug.host];
-        if (plug.host >= 0 && !(model->input.graph->switches[plug.port->leaf].imported &&
-                                search->found[plug.host].observed))
+        if (plug.host >= 0 && !(plug.imported && search->found[plug.host].observed))
             sorted[next[plug.host]++] = plug;
     }
     model->plug_count = total;

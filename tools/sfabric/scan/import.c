@@ -138,7 +138,7 @@ static int read_block_sizes(struct sf_import *import, char *list, struct sf_erro
     for (int i = 0; i < 2 && list; i++)
         if (!sf_text_to_int(sf_text_trim(strsep(&list, ",")), 1, 1 << 24, &sizes[i]))
             return sf_fail(error, "BlockSizes= needs numbers, such as 18,72");
-    import->blocks_a_pod = sizes[1] / sizes[0];
+    import->blocks_a_pod = sizes[0] ? sizes[1] / sizes[0] : 0;
     return 0;
 }
 

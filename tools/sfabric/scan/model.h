@@ -39,6 +39,7 @@ struct sf_plug {
     int host;
     int subnet;
     int fabric;
+    bool imported;
     bool miscabled;
 };
 

@@ -82,18 +82,19 @@ static void reserve_last_names(struct sf_model *model)
 
 int sf_names_give_fabrics(struct sf_model *model)
 {
+    const struct sf_map *last = model->input.last;
     int next[SF_LAYER_EFA + 1] = {0};
     bool related = false;
     int order = 0;
 
-    for (int i = 0; model->input.last && i < model->host_count; i++)
+    for (int i = 0; last && i < model->host_count; i++)
         liken_fabrics(model, &model->hosts[i]);
     for (int i = 0; i < model->fabric_count; i++) {
         model->fabrics[i].last = match(model, FABRICS, i);
         model->fabrics[i].order = -1;
         related |= model->fabrics[i].last >= 0;
     }
-    if (related)
+    if (last && related)
         reserve_last_names(model);
     for (int compute = 1; compute >= 0; compute--) {
         for (int i = 0; i < model->member_count; i++) {
@@ -103,8 +104,8 @@ int sf_names_give_fabrics(struct sf_model *model)
             if (fabric->order >= 0 || fabric->facts.compute != compute)
                 continue;
             fabric->order = order++;
-            if (fabric->last >= 0)
-                SF_COPY(fabric->facts.name, model->input.last->fabrics[fabric->last].name);
+            if (last && fabric->last >= 0)
+                SF_COPY(fabric->facts.name, last->fabrics[fabric->last].name);
             else
                 invent(model, fabric->facts.name, layer ? sf_layer_key(layer) : "net",
                        &next[layer]);
