@@ -271,7 +271,8 @@ void sf_facts_summarise(const struct sf_facts *facts, struct sf_summary *summary
         summarise_network(facts, first, summary);
     }
     for (int i = 0; i < facts->interface_count; i++) {
-        bool wanted = facts->interfaces[i].bootstrap && summary->subnet_count < SF_SUMMARY_SUBNETS;
+        bool wanted = facts->interfaces[i].bootstrap && *facts->interfaces[i].subnet &&
+                      summary->subnet_count < SF_SUMMARY_SUBNETS;
 
         for (int j = 0; j < summary->subnet_count; j++)
             wanted &= strcmp(summary->subnets[j], facts->interfaces[i].subnet) != 0;

@@ -59,7 +59,8 @@ static void put_port(const struct sf_summary_port *port, const char *before, str
     size_t length = strlen(port->name);
     const char *colon = strchr(port->name, ':');
 
-    put_word(text, before, port->name, colon && strcmp(colon, ":1") == 0 ? length - 2 : length);
+    put_word(text, before, port->name,
+             colon && length > 2 && strcmp(colon, ":1") == 0 ? length - 2 : length);
     sf_text_printf(text, "@%s%c%d", port->up ? "" : "-",
                    layer_letters[port->layer + (port->compute ? LAYERS : 0)], port->gbps);
     if (port->guid)

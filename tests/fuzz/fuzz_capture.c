@@ -22,6 +22,7 @@ static void write_file(const char *name, const uint8_t *data, size_t size)
         *slash = '\0';
         mkdir(path, 0700);
     }
+    remove(path); /* some file systems flush a file that is written over */
     if (!(file = fopen(path, "w")) || fwrite(data, 1, size, file) != size || fclose(file) != 0)
         abort();
 }
