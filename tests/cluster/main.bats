@@ -132,12 +132,22 @@ refused() {
 	done
 }
 
-@test "two GPUs on bridged pairs are a pair, whichever one another job holds" {
+@test "two GPUs on bridged pairs are a pair, and a job waits for one" {
 	run -0 --separate-stderr srun --fabric=nvlink --gres=gpu:2 -w p01 printenv SLURM_STEP_GPUS
 	assert_matches "$output" '^(0,2|1,3)$'
-	wait_for_state "$(submit --gres=gpu:1 -w p01 --wrap 'sleep infinity')" RUNNING
-	run -0 --separate-stderr srun --fabric=nvlink --gres=gpu:2 -w p01 printenv SLURM_STEP_GPUS
-	assert_matches "$output" '^(0,2|1,3)$'
+
+	# Of four jobs with a GPU each, those on 2 and 3 end, which NVLink does not join.
+	submit --array=0-3 --gres=gpu:1 -w p01 \
+		--wrap 'echo ${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID >gpu$SLURM_JOB_GPUS; sleep infinity'
+	wait_until test -s gpu0 -a -s gpu1 -a -s gpu2 -a -s gpu3
+	scancel "$(cat gpu2)" "$(cat gpu3)"
+	assert_equal "$(srun -Q --gres=gpu:2 -w p01 printenv SLURM_STEP_GPUS)" 2,3
+	job=$(submit --fabric=nvlink --gres=gpu:2 -w p01 -e /dev/null --wrap 'printenv SLURM_JOB_GPUS')
+	wait_until job_field_matches "$job" system_comment '^fabric: '
+	job_is "$job" PENDING
+	scancel "$(cat gpu1)"
+	wait_for_state "$job" COMPLETED
+	assert_equal "$(cat "slurm-$job.out")" 1,3
 }
 
 @test "three GPUs on bridged pairs are refused" {

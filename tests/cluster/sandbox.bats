@@ -90,6 +90,8 @@ processes_in() {
 	second up --nodes a01
 	run -2 second up
 	assert_contains "$output" 'up already'
+	run -2 second run "$TOP/tools/sandbox" down
+	assert_contains "$output" 'inside of the sandbox'
 	read -r init _ <"$(second path)/pid/init"
 	kill -KILL "$init"
 	wait_until eval '! second run true'

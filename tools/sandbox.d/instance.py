@@ -54,6 +54,9 @@ class Instance:
         return int(pid) if linux.start_time(int(pid)) == started else None
 
     def init(self) -> int | None:
+        # From inside, its id would name another process, and the sandbox would seem to be dead.
+        if os.path.ismount(self.path("nodes")):
+            raise Failure("this is the inside of the sandbox; give that command outside")
         return self.recall("init") if self.exists() else None
 
     def call_inside(self, function: Callable[[], int | None]) -> int:
