@@ -53,7 +53,7 @@ static void consider(struct search *search, const struct sf_lane *lane, int coun
     const struct sf_problem *problem = search->problem;
     const uint64_t ranks[RANKS] = {
         [SIZE] = problem->shape.most_nodes ? (uint64_t)(SF_MAX_NODES - count) : 0,
-        [POWER] = cost->spread >> 2 * SF_COST_BITS,
+        [POWER] = cost->spread >> SF_COST_BITS,
         [PACKING] = problem->shape.gpus && problem->request.nvlink ? (uint64_t)count : 0,
         [SPREAD] = cost->spread,
         [UNITS] = cost->units,
@@ -225,8 +225,8 @@ static int *count_idle(const struct sf_problem *problem)
 }
 
 enum lone_rank {
-    L_POWER,
     L_PREEMPTS,
+    L_POWER,
     L_WEIGHT,
     L_IDLE,
     L_WHOLE,

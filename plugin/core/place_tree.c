@@ -84,9 +84,9 @@ static struct sf_cost node_cost(const struct sf_problem *problem, const struct s
 {
     const struct sf_offer *offer = &problem->offers[member->node];
     uint64_t alone = member->domain < 0 && sf_tree_counts_domains(problem);
+    uint64_t unready = (uint64_t)offer->preempts << SF_COST_BITS | offer->powered_down;
 
-    return (struct sf_cost){((uint64_t)offer->powered_down << SF_COST_BITS | alone) << SF_COST_BITS,
-                            offer->preempts, offer->weight, 0};
+    return (struct sf_cost){.spread = unready << SF_COST_BITS | alone, .weight = offer->weight};
 }
 
 static struct sf_cost group_cost(const struct tree *tree, const struct group *group,
@@ -98,14 +98,14 @@ static struct sf_cost group_cost(const struct tree *tree, const struct group *gr
     if (key(member, level) < 0)
         return (struct sf_cost){0};
     if (level == POD)
-        return (struct sf_cost){.spread = 1, .fit = free_nodes};
+        return (struct sf_cost){.units = 1U << SF_COST_BITS, .fit = free_nodes};
     if (level == DOMAIN)
-        return (struct sf_cost){.spread = 1U << SF_COST_BITS, .fit = free_nodes << 20};
+        return (struct sf_cost){.spread = 1, .fit = free_nodes << 20};
 
     int uplink = tree->problem->cluster->units[member->unit].uplink_percent;
     uint64_t lacking = uplink ? (uint64_t)(100 - uplink) : 0;
 
-    return (struct sf_cost){.units = 1U << SF_COST_BITS, .fit = lacking << 40 | free_nodes << 20};
+    return (struct sf_cost){.units = 1, .fit = lacking << 40 | free_nodes << 20};
 }
 
 /* By group, and inside a leaf the required nodes, then the cheapest, then the fullest. */
@@ -120,8 +120,8 @@ static int by_preference(const void *left, const void *right, void *context)
         if (key(a, tree->levels[i]) != key(b, tree->levels[i]))
             return key(a, tree->levels[i]) - key(b, tree->levels[i]);
     return a->required != b->required           ? b->required - a->required
-           : x->powered_down != y->powered_down ? x->powered_down - y->powered_down
            : x->preempts != y->preempts         ? x->preempts - y->preempts
+           : x->powered_down != y->powered_down ? x->powered_down - y->powered_down
            : x->weight != y->weight             ? (x->weight < y->weight ? -1 : 1)
            : x->idle != y->idle                 ? x->idle - y->idle
            : sf_gpu_set_count(x->gpus) != sf_gpu_set_count(y->gpus)

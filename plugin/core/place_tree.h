@@ -18,8 +18,8 @@ struct sf_member {
 
 /* The order of preference, as sums that are compared from the first word on. Less is better. */
 struct sf_cost {
-    uint64_t spread; /* powered-down nodes, domains, pods */
-    uint64_t units;  /* units, nodes that need preemption */
+    uint64_t spread; /* nodes that need preemption, powered-down nodes, domains */
+    uint64_t units;  /* pods, units */
     uint64_t weight;
     uint64_t fit; /* uplink bandwidth lacking, free nodes of the units used, and of the pods */
 };

@@ -79,7 +79,7 @@ bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
         offers->used[i] = gpus.used;
         offers->empty[i] = (struct sf_offer){
             .memory = node->real_memory - node->mem_spec_limit,
-            .weight = node->weight,
+            .weight = node->config_ptr->weight,
             .gpus = gpus.typed,
             .cpus = job->overcommit ? UINT16_MAX : node->cpus_efctv,
             .gpu_count = (uint8_t)gpus.count,
