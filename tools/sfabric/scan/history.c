@@ -239,7 +239,7 @@ static void compare_fabric(struct sf_model *model, int index, struct tally tally
                      (tally.gone_count > 1 && 2 * tally.gone_count >= tally.nodes));
     bool by_switches = LARGE_PART * lost_switches > was->switches && lost_switches > HANDFUL;
 
-    if (is && !by_ports && !by_switches)
+    if (!tally.nodes || (is && !by_ports && !by_switches))
         return;
     sf_text_printf(text, "%s lost %d of %d nodes and %d of %d ports", was->name, tally.gone_count,
                    tally.nodes, tally.lost_ports, tally.ports);
