@@ -14,6 +14,7 @@
 struct attempt {
     struct sf_trial *trial;
     bool preempt;
+    bool optional; /* stock Slurm gets the job if this fails */
     int scopes;
     int rc;
 
@@ -23,13 +24,13 @@ struct attempt {
     uint32_t *allowed; /* the GPUs that cons_tres may take on each of `nodes` */
 };
 
-static bool steers_gpus(const struct sf_trial *trial)
+static bool steers_gpus(const struct attempt *attempt)
 {
+    const struct sf_trial *trial = attempt->trial;
     const struct sf_problem *problem = &trial->problem;
 
     return trial->call->mode == SELECT_MODE_RUN_NOW && !problem->shape.exclusive &&
-           (problem->request.nvlink || sf_request_is_none(&problem->request)) &&
-           trial->call->job->gres_list_req;
+           (problem->request.nvlink || attempt->optional) && trial->call->job->gres_list_req;
 }
 
 /* With preemption, the group that has most GPUs free already costs the fewest jobs. */
@@ -55,7 +56,7 @@ static bool allow_gpus(struct attempt *attempt, int option)
 
     for (int i = 0; i < attempt->count; i++) {
         int node = attempt->nodes[i];
-        int wanted = steers_gpus(attempt->trial) ? sf_place_gpus_wanted(problem, node) : 0;
+        int wanted = steers_gpus(attempt) ? sf_place_gpus_wanted(problem, node) : 0;
         uint32_t gpus = wanted ? sf_place_gpus(problem, node, wanted, option) : 0;
 
         if (gpus && attempt->preempt && option == 0)
@@ -282,7 +283,7 @@ int sf_attempt_placement(struct sf_trial *trial, const struct sf_placement *plac
 
 int sf_attempt_steered(struct sf_trial *trial, const struct sf_placement *placement)
 {
-    struct attempt attempt = {trial, .rc = SLURM_ERROR};
+    struct attempt attempt = {trial, .optional = true, .rc = SLURM_ERROR};
 
     if (!try_exactly(&attempt, placement))
         trial->call->job->details->pn_min_memory = trial->saved_memory;

@@ -68,6 +68,7 @@ NOT_BRIDGED='--exclude=a[01-08],b[01-06],r[01-04],s[01-04]'
 	run -0 srun --fabric=ib-nvlink -w e01 --gres=gpu:1 hostname
 	assert_contains "$output" 'a job on one node needs no InfiniBand'
 	assert_contains "$output" 'a job with one GPU needs no NVLink'
+	run -0 srun --immediate=30 --fabric=ib -N1 -w p01 -n4 --gpus-per-task=1 true
 	run -0 srun --fabric=auto -w e01,e02 true
 	assert_contains "$output" 'auto is none for this job'
 }
