@@ -68,7 +68,7 @@ show_logs() {
 		sinfo -o '%N %T %E'
 	fi
 	tail -v -n 15 "$BATS_TEST_TMPDIR"/slurm-*.out 2>/dev/null | tail -n 40
-	tail -v -n 30 "$directory/log/slurmctld.out" 2>/dev/null
+	grep -svE "state( save)? file" "$directory/log/slurmctld.out" | tail -n 25
 	grep -sE 'error|fatal|fabric' "$directory"/log/*.log --exclude=slurmctld.log | tail -n 20
 	return 0
 }

@@ -162,3 +162,14 @@ processes_in() {
 	second down
 	[[ ! -e $group ]]
 }
+
+@test "a sandbox outlasts the machine's ldconfig, which replaces a file that it mounts over" {
+	need_root
+	grep -qw overlay /proc/filesystems || skip "needs overlayfs"
+	cp -a /etc etc
+	SFABRIC_SANDBOX=$SFABRIC_SANDBOX-2 run -0 unshare --mount sh -ec 'mount --bind etc /etc
+		$0 up --nodes a01
+		for file in etc/ld.so.cache etc/hosts; do cp $file new; mv new $file; done
+		$0 run srun getent hosts a01' "$TOP/tools/sandbox"
+	assert_matches "${lines[-1]}" '^10\.0\.[0-9.]+ +a01$'
+}

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import re
@@ -87,6 +88,11 @@ class Software:
     def mount(self) -> None:
         """Makes ours the Slurm that processes inside find, even with a cleaned environment."""
         path = self.instance.path
+        # A mount on a file is lost when the machine renames another over it, as ldconfig does. An
+        # overlay keeps the names ours, where the kernel allows one.
+        os.mkdir(path("host", "empty"))
+        with contextlib.suppress(OSError):
+            linux.mount("etc", "/etc", "overlay", options=f"lowerdir={path('host', 'empty')}:/etc")
         self._replace("/etc/hosts", "")
         self._replace("/etc/resolv.conf", "")
         if os.path.exists("/etc/profile"):
