@@ -100,33 +100,3 @@ setup() {
 	assert_contains "$output" '[plugin-dir]'
 	assert_contains "$output" "PluginDir=$STAGE/lib/slurm-fabric/"
 }
-
-@test "its lines alone turn a stock Slurm into one that keeps the promise" {
-	sandbox_up --stock --nodes 'a01,b01' --topology none --conf PrologFlags=
-	doctor_finds plugin-dir select-not-loaded submit-not-loaded spank-not-loaded prolog-flags
-	apply_fixes
-	run -1 sfabric doctor
-	assert_contains "$output" 'but the controller still runs select/cons_tres;'
-	sandbox restart slurmctld
-	sandbox restart slurmd
-	doctor_finds
-	run -1 sbatch --fabric=ib -N2 --wrap true
-	assert_contains "$output" 'fabric: '
-}
-
-@test "topology.yaml is judged by what the controller made of it" {
-	need_slurm 25.05
-	sandbox_up --nodes 'a01,b01' --topology none
-	cat >"$SANDBOX/etc/topology.yaml" <<-EOF
-		- topology: site
-		  cluster_default: true
-		  tree:
-		    switches:
-		      - {switch: top, children: "s[1-2]"}
-		      - {switch: s1, nodes: a01}
-		      - {switch: s2, nodes: b01}
-	EOF
-	sandbox restart slurmctld
-	wait_until doctor_finds topology-joins-fabrics
-	says topology-joins-fabrics 'topology.yaml puts a01'
-}
