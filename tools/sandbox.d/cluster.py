@@ -108,16 +108,18 @@ def _write_dumps(instance: Instance, members: list[Node]) -> list[str]:
     return sorted(glob.glob(instance.path("dumps", "*.txt")))
 
 
-def _boot(instance: Instance, members: list[Node]) -> None:
+def _boot(instance: Instance, members: list[Node], dynamic: bool = False) -> None:
     names = [node.name for node in members]
     daemons.start_slurmds(instance, names, [], {})
+    daemons.wait_for_nodes(instance, names, "its node was idle", lambda line: " State=IDLE" in line)
+    if not daemons.health_check_program(instance).endswith("/slurm-fabric/health-check"):
+        return
+    # slurmd's first check comes before the controller knows a dynamic node.
+    for name in names if dynamic else ():
+        daemons.check_health(instance, name)
     daemons.wait_for_nodes(
-        instance, names, "its node was idle", lambda record: " State=IDLE" in record
+        instance, names, "its node published", lambda line: bool(PUBLISHED.search(line))
     )
-    if "/slurm-fabric/health-check" in linux.read(instance.path("etc", "slurm.conf")):
-        daemons.wait_for_nodes(
-            instance, names, "its node published", lambda record: bool(PUBLISHED.search(record))
-        )
 
 
 def _populate(instance: Instance, software: Software, options: argparse.Namespace) -> None:
@@ -205,6 +207,6 @@ def add_node(instance: Instance, name: str, like: str) -> None:
     gres = instance.path("etc", "gres.conf")
     linux.write(gres, linux.read(gres) + config.gres_conf([node], 0))
     linux.write(instance.path("host", f"dynamic.{name}"), config.resources(node.spec))
-    _boot(instance, [node])
+    _boot(instance, [node], dynamic=True)
     if os.listdir(instance.path("dumps")):
         _save_map(instance, _write_dumps(instance, [*members, node]))

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 import shlex
 from collections.abc import Callable
 
@@ -43,17 +42,10 @@ def hardware(instance: Instance, options: argparse.Namespace) -> None:
 
 
 def publish(instance: Instance, options: argparse.Namespace) -> int:
-    programs = re.findall(
-        r"^HealthCheckProgram=(.*)", linux.read(instance.path("etc", "slurm.conf")), re.M
-    )
-    if not programs:
+    if not daemons.health_check_program(instance):
         raise Failure("slurm.conf names no HealthCheckProgram")
-
-    def check(name: str) -> int:
-        instance.join_node(name)
-        return linux.execute(programs[:1], {"SLURMD_NODENAME": name})
-
-    return max(linux.call(lambda: check(node.name)) for node in _chosen(instance, options.nodes))
+    members = _chosen(instance, options.nodes)
+    return max(daemons.check_health(instance, node.name) for node in members)
 
 
 def control(instance: Instance, options: argparse.Namespace) -> None:

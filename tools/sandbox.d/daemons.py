@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -178,6 +179,21 @@ def start_slurmds(
 
         if instance.recall("slurmctld"):
             wait_for_nodes(instance, wave, "its node registered", registered)
+
+
+def health_check_program(instance: Instance) -> str:
+    text = linux.read(instance.path("etc", "slurm.conf"))
+    return "".join(re.findall(r"^HealthCheckProgram=(.*)", text, re.MULTILINE)[:1])
+
+
+def check_health(instance: Instance, name: str) -> int:
+    """Runs the health check on a node as slurmd does, without waiting for its interval."""
+
+    def check() -> int:
+        instance.join_node(name)
+        return linux.execute([health_check_program(instance)], {"SLURMD_NODENAME": name})
+
+    return linux.call(check)
 
 
 def stop(instance: Instance, names: list[str], kill: bool) -> None:
