@@ -110,9 +110,9 @@ load probe
 
 @test "our declarations of NVML agree with NVIDIA's header" {
 	local header
-	header=$(find "${NVML_INCLUDE:-${SFABRIC_CACHE:-$BUILD/cache}}/" /usr/local/cuda/ -name nvml.h \
+	header=$(find "${NVML_INCLUDE:-${SFABRIC_NCCL_CACHE:-$BUILD/nccl}}/" /usr/local/cuda/ -name nvml.h \
 		-not -path '*/hwloc/*' -print -quit 2>/dev/null || true)
-	[[ $header ]] || skip "set NVML_INCLUDE to a directory that holds nvml.h"
+	[[ $header ]] || skip "run tests/nccl/fetch, or set NVML_INCLUDE to a directory that holds nvml.h"
 	cc -fsyntax-only -Werror -Wno-deprecated-declarations -I"$TOP" -include "$header" \
 		-x c "$TOP/tests/sim/nvml_layout.inc"
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The little of NVML's binary interface that the probe uses, so that building needs no CUDA
- * toolkit. tests/cli/nvml_abi.bats holds it against NVIDIA's own header.
+ * toolkit. tests/sim/nvml_layout.inc holds it against NVIDIA's own header.
  */
 #ifndef SF_NVML_ABI_H
 #define SF_NVML_ABI_H
