@@ -47,3 +47,10 @@ check_PROGRAMS += $(UNIT_TESTS)
 TESTS = $(UNIT_TESTS)
 endif
 LDADD = $(UNIT_LDADD)
+
+dist_man_MANS += docs/man/fabric.conf.5 docs/man/slurm-fabric.7
+dist_doc_DATA += README.md docs/admins.md docs/architecture.md docs/discovery.md docs/doctor.md \
+	docs/environment.md docs/findings.md docs/install.md docs/limits.md docs/nodes.md docs/show.md \
+	docs/users.md docs/verify.md
+exampledir = $(docdir)/examples
+dist_example_DATA = etc/fabric.conf.example etc/plugstack.conf.example etc/slurm.conf.example

@@ -314,7 +314,7 @@ void sf_fit_describe(const struct sf_problem *problem, int index, enum sf_unfit 
 {
     static const char *const fixed[SF_UNFIT_COUNT] = {
         [SF_FITS] = "fits",
-        [SF_UNFIT_ABSENT] = "is not available to this job",
+        [SF_UNFIT_ABSENT] = "is busy, or not open to this job",
         [SF_UNFIT_GDR] = "has no GPUDirect RDMA",
         [SF_UNFIT_NO_DOMAIN] = "has no NVLink to other nodes",
         [SF_UNFIT_UNPLACED] = "is not in the fabric map (the admin runs sfabric scan --save)",
