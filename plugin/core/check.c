@@ -17,7 +17,7 @@ static const struct {
     {SF_STAGE_NODE, sf_check_nvlink_domain}, {SF_STAGE_NODE, sf_check_gpudirect},
     {SF_STAGE_NODE, sf_check_unused_ports},  {SF_STAGE_TASK, sf_check_devices},
     {SF_STAGE_TASK, sf_check_memlock},       {SF_STAGE_TASK, sf_check_gpu_peers},
-    {SF_STAGE_TASK, sf_check_settings},
+    {SF_STAGE_SETTINGS, sf_check_settings},
 };
 
 void sf_check_run(const struct sf_check *check, unsigned stages)
@@ -126,9 +126,9 @@ void sf_check_mark(const struct sf_findings *findings, const struct sf_facts *fa
 
         if (finding->severity != SF_SEVERITY_ERROR || finding->kind->scope != SF_SCOPE_PUBLISHED)
             continue;
-        if (breaks == SF_BREAKS_NETWORK || breaks == SF_BREAKS_ALL)
-            mark_ports(facts, breaks == SF_BREAKS_ALL ? UINT64_MAX : finding->ports, summary);
-        if (breaks == SF_BREAKS_NVLINK || breaks == SF_BREAKS_ALL)
+        if (breaks == SF_BREAKS_NETWORK)
+            mark_ports(facts, finding->ports, summary);
+        if (breaks == SF_BREAKS_NVLINK)
             summary->nvlink_fault = true;
         if (breaks == SF_BREAKS_GDR)
             summary->gdr = false;

@@ -9,8 +9,9 @@
 #include "plugin/core/settings.h"
 
 enum sf_stage {
-    SF_STAGE_NODE = 1, /* the hardware; needs `host` */
-    SF_STAGE_TASK = 2, /* what one process meets, and the job's settings; needs `settings` */
+    SF_STAGE_NODE = 1,     /* the hardware; needs `host` */
+    SF_STAGE_TASK = 2,     /* the devices and limits that a process meets; needs `settings` */
+    SF_STAGE_SETTINGS = 4, /* needs `settings` */
 };
 
 /* What is checked, and where the findings go. */

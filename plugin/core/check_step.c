@@ -79,7 +79,7 @@ static int lacks_nvlink(const struct sf_plan *plan, const struct sf_request *ste
             pool_mib += plan->facts->gpus[i].memory_mib;
     if (between_nodes)
         pool_mib *= spread->nodes;
-    else if (__builtin_popcount(plan->gpus) < 2)
+    else if (__builtin_popcount(plan->gpus) < 2 && verdict->gpus_per_node < 2)
         return 0;
 
     if (!plan->request.nvlink)

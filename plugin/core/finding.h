@@ -35,8 +35,8 @@ enum sf_scope {
     ROW(REQUEUED, "requeued", NOTE, NOTHING, JOB)                          \
     ROW(STEP_REQUEST, "step-request", ERROR, ALL, JOB)                     \
     ROW(UNCHECKED, "unchecked", ERROR, ALL, NODE)                          \
-    ROW(PROBE_FAILED, "probe-failed", ERROR, ALL, PUBLISHED)               \
-    ROW(PROBE_TIMEOUT, "probe-timeout", ERROR, ALL, PUBLISHED)             \
+    ROW(PROBE_FAILED, "probe-failed", ERROR, ALL, NODE)                    \
+    ROW(PROBE_TIMEOUT, "probe-timeout", ERROR, ALL, NODE)                  \
     ROW(RAILS_FEW, "rails-few", ERROR, NETWORK, NODE)                      \
     ROW(PORT_MISSING, "port-missing", ERROR, NETWORK, NODE)                \
     ROW(PORT_DOWN, "port-down", ERROR, NETWORK, NODE)                      \

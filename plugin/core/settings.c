@@ -152,6 +152,14 @@ void sf_settings_parse_conf(struct sf_settings *settings, const char *text, cons
     int number = 0;
 
     settings->failed |= !copy;
+    if (strchr(text, '\r') && !strchr(text, '\n')) {
+        struct sf_setting *whole = sf_settings_add(settings, "the file", 8, NULL, path);
+
+        if (whole) {
+            whole->ignored = whole->from_conf = true;
+            whole->flaw = "its lines end in CR alone, so NCCL sees one line; save with LF ends";
+        }
+    }
     for (char *line; !settings->failed && (line = strsep(&rest, "\n"));) {
         char origin[PATH_MAX + 16];
 

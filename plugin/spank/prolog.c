@@ -91,7 +91,8 @@ static int describe_job(struct sf_launch *launch, const char *option)
 static void check(const struct sf_launch *launch)
 {
     char job[16];
-    char *const arguments[] = {SF_SPANK_COMMAND, "check", "--launch", job, NULL};
+    char command[] = SF_SPANK_COMMAND;
+    char *const arguments[] = {command, "check", "--launch", job, NULL};
     struct sf_error error;
 
     snprintf(job, sizeof(job), "%u", launch->job_id);

@@ -4,6 +4,7 @@
  * host's. All that the job's environment can steer happens in the task, with the user's rights.
  */
 #include <errno.h>
+#include <limits.h>
 #include <pwd.h>
 #include <slurm/slurm.h>
 #include <stdio.h>
@@ -196,6 +197,7 @@ static void prepare_task(spank_t spank, struct sf_settings *settings)
     const char *home = sf_settings_get(settings, "HOME");
     const struct passwd *user = home ? NULL : getpwuid(getuid());
     const char *all_nodes = sf_settings_get(settings, "SLURM_STEP_NUM_NODES");
+    int local_id = 0;
     int count = 0;
 
     /* A script may start ranks anywhere in the job. Only srun counts all of a heterogeneous step.
@@ -210,12 +212,14 @@ static void prepare_task(spank_t spank, struct sf_settings *settings)
         raise_memlock(spank);
         set_environment(spank, settings);
     }
+    /* One task a node tries the devices; if it must stop, it ends the whole step. */
+    spank_get_item(spank, S_TASK_ID, &local_id);
     sf_check_run(&(struct sf_check){.plan = &step.plan,
                                     .findings = &step.findings,
                                     .settings = settings,
                                     .root = "",
                                     .local_tasks = (int)step.local_tasks},
-                 SF_STAGE_TASK);
+                 SF_STAGE_SETTINGS | (local_id ? 0 : SF_STAGE_TASK));
 }
 
 static bool stops_step(const struct sf_finding *finding)
@@ -234,11 +238,15 @@ static bool stops_step(const struct sf_finding *finding)
 /* The tasks of other nodes would wait for ours for ever, so one of ours ends the step. */
 static _Noreturn void stop_task(bool end_step)
 {
+    const char *conf = getenv("SLURM_CONF");
+    char variable[PATH_MAX];
+    char *const environment[] = {conf ? variable : NULL, NULL}; /* the rest is slurmd's own */
     char name[32];
 
+    snprintf(variable, sizeof(variable), "SLURM_CONF=%s", conf ? conf : "");
     snprintf(name, sizeof(name), "%u.%u", step.job_id, step.id);
     if (end_step && !step.is_script && step.nodes > 1)
-        execl(SF_SPANK_COMMAND, "sfabric", "check", "--end-step", name, NULL);
+        execle(SF_SPANK_COMMAND, "sfabric", "check", "--end-step", name, NULL, environment);
     _exit(1);
 }
 

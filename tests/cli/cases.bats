@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Situations from public bug reports, as far as one node can tell. Those that need a running job
 # are in tests/cluster, under the same numbers.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load ../helper
 load findings
@@ -22,7 +22,7 @@ gids() {
 	NCCL_IB_HCA=mlx5_1:1 check
 	assert_equal "$STATUS" 1
 	assert_contains "$(message list-prefix)" 'also matches mlx5_10:1, mlx5_11:1,'
-	NCCL_IB_HCA==mlx5_1:1 check
+	NCCL_IB_HCA='=mlx5_1:1' check
 	assert_equal "$(message list-prefix)" ''
 }
 
@@ -47,7 +47,7 @@ gids() {
 	machine hgx
 	printf '%s\n' 'hcas=(mlx5_0 mlx5_3)' 'export NCCL_IB_HCA="=${hcas[$SLURM_LOCALID]}"' 'exec "$@"' >wrap
 	expect error:hca-per-rank --script wrap
-	NCCL_IB_HCA==mlx5_3 expect warning:hca-partial
+	NCCL_IB_HCA='=mlx5_3' expect warning:hca-partial
 }
 
 @test "case 5: an adapter's device does not open" {

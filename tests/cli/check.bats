@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 # sfabric check and export metrics: faults of the node, and of the caller's settings.
 
 load ../helper

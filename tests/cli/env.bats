@@ -59,6 +59,8 @@ SLURM_FABRIC_RATE=400"
 	machine hgx 'files[etc/nccl.conf]=export NCCL_IB_HCA==mlx5_0'
 	assert_equal "$(variable NCCL_IB_HCA)" "=$HGX_RAILS"
 	expect warning:conf-syntax
+	printf '# site\rNCCL_IB_HCA==mlx5_0\r' >node/etc/nccl.conf
+	expect warning:conf-syntax
 }
 
 @test "the site's variables come before ours and after the user's" {

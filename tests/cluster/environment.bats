@@ -46,7 +46,7 @@ setup_file() {
 	assert_matches "$output" '0: =mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1 [0-9a-f]{32}\.1'
 	assert_matches "$output" '1: =roce0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1 [0-9a-f]{32}\.1'
 	assert_equal "$(grep -c reach-assumed <<<"$stderr")" 1
-	NCCL_IB_HCA==mlx5_0 run ! srun --fabric=roce -N2 --gpus-per-node=4 sleep 600
+	NCCL_IB_HCA='=mlx5_0' run ! srun --fabric=roce -N2 --gpus-per-node=4 sleep "$PATIENCE"
 	assert_matches "$output" 'error: r02: NCCL_IB_HCA==mlx5_0 selects no active port'
 }
 
@@ -56,6 +56,13 @@ setup_file() {
 		srun -N1 -n1 -w a05 --gpus-per-node=2 printenv NCCL_IB_HCA'
 	assert_equal "$(uniq -c <<<"$output" | xargs)" "17 =$RAILS"
 	assert_equal "$(grep -c '^fabric: ' <<<"$stderr")" 1
+}
+
+@test "the ranks of mpirun get their own node's values" {
+	command -v orterun || skip "needs Open MPI"
+	run_job "${PAIR[@]}" --ntasks-per-node=2 -e errors \
+		--wrap 'mpirun --allow-run-as-root --bind-to none printenv NCCL_SOCKET_IFNAME'
+	assert_equal "$(sort <<<"$JOB_OUTPUT" | xargs)" '=ens5 =ens5 =eth0 =eth0'
 }
 
 @test "case 11: the submitting shell's soft memlock limit does not reach the tasks" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Hardware that breaks between the last health check and a job's launch.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2153,SC2154
 
 load helper
 
@@ -134,6 +134,12 @@ assert_no_drain() {
 	assert_equal "$JOB_STATE" COMPLETED
 	assert_contains "$JOB_OUTPUT" 'a02: reading the GPUs and ports took more than 2 s'
 	run -0 srun -w a02 true
+
+	job=$(submit "${JOB_SHAPE[@]}" -w 'a[01-02]' --wrap true)
+	wait_until job_field_matches "$job" system_comment 'fabric: '
+	sandbox hardware --reset a02
+	sandbox publish a02
+	wait_for_state "$job" COMPLETED
 	assert_no_drain
 }
 
@@ -154,8 +160,9 @@ assert_no_drain() {
 
 @test "case 5: a device that one node's tasks cannot open ends the step on all nodes" {
 	on a02 rm /dev/infiniband/uverbs3
-	run ! srun "${JOB_SHAPE[@]}" --ntasks-per-node=2 sleep 600
+	run ! srun "${JOB_SHAPE[@]}" --ntasks-per-node=2 sleep "$PATIENCE"
 	assert_equal "$(grep -c 'error: a02: cannot open /dev/infiniband/uverbs3, the device of mlx5_3:1' <<<"$output")" 1
+	assert_matches "$output" "STEP .* CANCELLED"
 	assert_no_drain
 }
 

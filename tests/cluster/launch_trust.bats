@@ -85,6 +85,18 @@ assert_forgery_ignored() {
 	[[ ! -e ran ]]
 }
 
+@test "case 11: a low hard memlock limit stops the step, and points at slurmd's unit" {
+	need_other_user
+	cp "$SANDBOX/etc/fabric.conf" saved.conf
+	echo AllowFindings=memlock-limited >"$SANDBOX/etc/fabric.conf"
+	sandbox restart slurmctld
+	(ulimit -l 64 && sandbox restart slurmd a02)
+	run ! as_user nobody srun --fabric=ib -N2 sleep "$PATIENCE"
+	cp saved.conf "$SANDBOX/etc/fabric.conf"
+	sandbox restart slurmd a02
+	assert_matches "$output" "error: a02: the hard memlock limit is 64 KiB.*slurmd's systemd unit"
+}
+
 @test "case 17: device cgroups that hide a task's peers are reported once" {
 	need_cgroup
 	run -0 srun --fabric=ib-nvlink -N2 --ntasks-per-node=4 --gpus-per-task=1 printenv SLURM_FABRIC_RAILS

@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sf_settings_parse_conf(&settings, text ? text : "", "nccl.conf");
     sf_env_forget(&settings, &stale);
     sf_check_run(&(struct sf_check){.plan = &plan, .findings = &findings, .settings = &settings},
-                 SF_STAGE_TASK);
+                 SF_STAGE_SETTINGS);
     for (int i = 0; i < findings.count; i++)
         if (strpbrk(findings.items[i].message, "\n\r\033"))
             abort();

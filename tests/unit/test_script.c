@@ -40,8 +40,7 @@ static void every_way_to_set_a_variable(void **state)
     static const char *const texts[] = {
         "export A=b NCCL_X=1",
         "NCCL_X=1; export NCCL_X",
-        "\xef\xbb\xbf"
-        "declare -x \"NCCL_X=1\" # NCCL_X=2\r\n",
+        "\357\273\277declare -x \"NCCL_X=1\" # NCCL_X=2\r\n",
         "setenv NCCL_X 1",
         "A=b NCCL_X=1 train >log 2>&1",
         "env NCCL_X='1' train",
@@ -129,6 +128,8 @@ static void bad_scripts_are_refused_with_their_line(void **state)
     assert_string_equal(error.text, "job:2: a quote is never closed");
     assert_int_equal(sf_script_parse(&script, &settings, "#\0!\0", 4, "job", &error), -1);
     assert_non_null(strstr(error.text, "UTF-16"));
+    assert_int_equal(sf_script_parse(&script, &settings, "#!\ra\r", 5, "job", &error), -1);
+    assert_non_null(strstr(error.text, "CR alone"));
     sf_settings_free(&settings);
 }
 

@@ -61,7 +61,7 @@ static enum sf_exit check(const struct sf_args *args)
 
     if (!subject)
         return sf_command_fail("%s", error.text);
-    sf_subject_check(subject, SF_STAGE_NODE | SF_STAGE_TASK);
+    sf_subject_check(subject, SF_STAGE_NODE | SF_STAGE_TASK | SF_STAGE_SETTINGS);
 
     enum sf_exit status = subject->findings.errors ? SF_EXIT_FINDING : SF_EXIT_GOOD;
 

@@ -4,22 +4,25 @@
 #include <stdlib.h>
 
 #include "plugin/core/check.h"
-#include "plugin/core/file.h"
+#include "plugin/core/extra.h"
 #include "tools/sfabric/probe/publish.h"
+#include "tools/sfabric/site.h"
 
-#define CACHE_LIMIT (4 << 20)
-
-static int load_cache(struct sf_facts *facts, struct sf_error *error)
+/* False if the node has published nothing, in which case it gets no job that needs a fabric. */
+static bool load_published(char *node, struct sf_summary *summary)
 {
+    node_info_msg_t *nodes = NULL;
     size_t length = 0;
-    char *text = sf_file_read_regular(SF_FACTS_CACHE, CACHE_LIMIT, &length, error);
-    struct json_object *json =
-        text ? sf_json_parse(text, length, SF_FACTS_CACHE, "facts", SF_FACTS_FORMAT, error) : NULL;
-    int status = json ? sf_facts_from_json(facts, json, error) : -1;
 
-    json_object_put(json);
-    free(text);
-    return status;
+    if (sf_site_connect(NULL) < 0 || slurm_load_node_single(&nodes, node, SHOW_ALL) != 0)
+        return false;
+
+    const char *text = sf_extra_find(nodes->record_count ? nodes->node_array[0].extra : NULL,
+                                     SF_EXTRA_SUMMARY, &length);
+    bool loaded = text && sf_summary_parse(summary, text, length, NULL) == 0;
+
+    slurm_free_node_info_msg(nodes);
+    return loaded;
 }
 
 static void judge(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
@@ -45,24 +48,24 @@ int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result resu
     struct sf_facts *facts = malloc(sizeof(*facts));
     struct sf_findings findings = {0};
     struct sf_summary summary;
+    int status = 0;
 
     if (!facts)
         return sf_fail_memory(error);
     *facts = survey->facts;
+    SF_COPY(facts->host, node);
     if (result == SF_SURVEY_DONE) {
         judge(survey, node, conf, policy, &findings);
-    } else {
+        sf_facts_summarise(facts, &summary);
+        sf_check_mark(&findings, facts, &summary);
+        status = sf_publish(facts, &summary, error);
+    } else if (load_published(facts->host, &summary)) {
         /* The hardware stays on record, so that jobs wait for the node and are not refused. */
-        sf_findings_add(&findings, sf_finding_make(SF_FINDING_PROBE_FAILED, "%s", node));
-        if (load_cache(facts, NULL) < 0)
-            *facts = survey->facts;
+        for (int i = 0; i < summary.port_count; i++)
+            summary.ports[i].up = false;
+        summary.nvlink_fault = true;
+        status = sf_publish(facts, &summary, error);
     }
-    SF_COPY(facts->host, node);
-    sf_facts_summarise(facts, &summary);
-    sf_check_mark(&findings, facts, &summary);
-
-    int status = sf_publish(facts, &summary, error);
-
     sf_findings_free(&findings);
     free(facts);
     return status;

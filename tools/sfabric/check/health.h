@@ -7,7 +7,7 @@
 
 /*
  * Publishes the facts of `node`, less whatever a launch would stop for. For a survey that was not
- * done, publishes the last known facts with nothing usable. Returns as sf_publish does.
+ * done, marks all that it last published as unusable. Returns as sf_publish does.
  */
 int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result result,
                       const char *node, const struct sf_conf *conf, const struct sf_policy *policy,

@@ -343,7 +343,6 @@ int sf_job_drain_node(const char *node, const char *errors, struct sf_error *err
     change.node_names = name;
     change.node_state = NODE_STATE_DRAIN;
     change.reason = reason;
-    change.reason_uid = getuid();
     if (slurm_update_node(&change) != SLURM_SUCCESS)
         return sf_fail(error, "cannot drain %s: %s", node, slurm_strerror(errno));
     return 0;

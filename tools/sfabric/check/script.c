@@ -120,7 +120,7 @@ static const char *option(const struct command *command, const char *text, const
 {
     size_t length = strlen(name);
 
-    if (strcmp(command->previous[0], name) == 0)
+    if (*text && strcmp(command->previous[0], name) == 0)
         return text;
     return strncmp(text, name, length) == 0 && text[length] == '=' ? text + length + 1 : NULL;
 }
@@ -283,6 +283,9 @@ int sf_script_parse(struct sf_script *script, struct sf_settings *settings, cons
     if (strlen(text) != length)
         return sf_fail(
             error, "%s: not a script: it holds NUL bytes, as UTF-16 text and programs do", path);
+    if (strchr(text, '\r') && !strchr(text, '\n'))
+        return sf_fail(
+            error, "%s:1: lines end in CR alone, which no shell reads; save with LF ends", path);
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
     if (read_text(&reader, text, 1, "") < 0)
