@@ -121,7 +121,7 @@ struct sf_cluster *sf_cluster_create(const struct sf_cluster_source *sources, in
 void sf_cluster_destroy(struct sf_cluster *cluster);
 
 /* Appends the value for SF_EXTRA_PLACE, or nothing if the node has no place. */
-void sf_cluster_format_place(const struct sf_cluster *cluster, int node, struct sf_text *text);
+void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct sf_text *text);
 
 /* The NVLink groups of a layout as GPU masks, ordered by lowest GPU. Returns how many. */
 int sf_gpu_layout_groups(const struct sf_gpu_layout *layout, uint32_t groups[SF_MAX_GPUS]);

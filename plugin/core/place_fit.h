@@ -37,10 +37,10 @@ int sf_fit_demand(const struct sf_shape *shape);
  * Tests a node as the job's only one (`alone`), or as one of several. If it fits, `capacity` is its
  * share of the demand.
  */
-enum sf_unfit sf_fit_node(const struct sf_problem *problem, int node, bool alone, int *capacity);
+enum sf_unfit sf_fit_node(const struct sf_problem *problem, int index, bool alone, int *capacity);
 
 /* Appends what a node is or has, as in "a01 has no InfiniBand". */
-void sf_fit_describe(const struct sf_problem *problem, int node, enum sf_unfit unfit,
+void sf_fit_describe(const struct sf_problem *problem, int index, enum sf_unfit unfit,
                      struct sf_text *text);
 
 /* The most GPUs of the node that the job could have in one NVLink group. */

@@ -27,8 +27,7 @@ bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape);
 void sf_shape_format(const struct sf_shape *shape, struct sf_text *text);
 
 /* Appends the lines that refuse a job: the reason, then the nearest requests that would run. */
-void sf_judge_refusal(const struct sf_problem *problem, const char *partition,
-                      struct sf_text *text);
+void sf_judge_refusal(const struct sf_problem *asked, const char *partition, struct sf_text *text);
 
 /* Appends one line, without its newline, on why these offers hold no placement. */
 void sf_judge_waiting(const struct sf_problem *problem, struct sf_text *text);

@@ -107,7 +107,7 @@ static bool judge(const struct sf_view *view, job_record_t *record)
     if (report)
         sf_environ_set(&record->spank_job_env, &record->spank_job_env_size, SF_REPORT_VARIABLE,
                        "1");
-    if (origin == SF_ORIGIN_BAD)
+    if (origin == SF_ORIGIN_BAD || !view->conf)
         return report;
     problem.scope = sf_het_running_scope(&problem, record);
 

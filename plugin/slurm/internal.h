@@ -62,8 +62,10 @@ const char *sf_slurm_reason(const job_record_t *job);
 
 /* The first set bit from `from` on, or -1. */
 int sf_slurm_next_bit(bitstr_t *bitmap, int from);
+/* NOLINTBEGIN(bugprone-macro-parentheses): `i` is declared here */
 #define SF_EACH_BIT(i, bitmap) \
     for (int i = sf_slurm_next_bit(bitmap, 0); (i) >= 0; (i) = sf_slurm_next_bit(bitmap, (i) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The nodes of a hostlist, which the caller frees; NULL if it names one that does not exist. */
 bitstr_t *sf_slurm_nodes(const char *hostlist);

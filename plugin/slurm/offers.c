@@ -65,7 +65,7 @@ bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
     SF_EACH_BIT (i, nodes) {
         const node_record_t *node = i < node_record_count ? node_record_table_ptr[i] : NULL;
 
-        if (!node || !node->name || !*node->name)
+        if (!node || !node->name || !*node->name || !node->config_ptr)
             continue;
 
         /* Idle nodes from one line of slurm.conf are alike, unless they mix types of GPU. */

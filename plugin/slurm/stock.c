@@ -87,6 +87,7 @@ const uint32_t plugin_id = SF_SLURM_FROM(25, 5) ? SELECT_PLUGIN_CONS_TRES : 164;
       (reservation, count, nodes, cores))
 #endif
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these stand for types and lists */
 #if SF_SLURM_FROM(24, 11)
 #define TEST_TAIL void *reserved, will_run_data_t *window
 #define TEST_TAIL_FROM(call) (call)->reserved, (call)->window
@@ -108,7 +109,6 @@ const uint32_t plugin_id = SF_SLURM_FROM(25, 5) ? SELECT_PLUGIN_CONS_TRES : 164;
     F(int, job_expand, (job_record_t * from, job_record_t * to), ) \
     F(int, select_nodeinfo_set_all, (void), )
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists */
 #define DECLARE(type, name, parameters, arguments) \
     type select_p_##name parameters;               \
     static type(*stock_##name) parameters;

@@ -25,7 +25,7 @@ int sf_stock_job_begin(job_record_t *job);
 
 /* What plugin/select provides. */
 int sf_select_job_test(const struct sf_call *call);
-int sf_select_job_begin(job_record_t *job);
-bool sf_select_may_expand(job_record_t *job);
+int sf_select_job_begin(job_record_t *record);
+bool sf_select_may_expand(job_record_t *record);
 
 #endif

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # What goes wrong around the controller: no crash, no lost job, no broken promise.
+# shellcheck disable=SC2030,SC2031 # setup() runs in the same shell as each test
 
 load helper
 load placement

@@ -212,7 +212,7 @@ static void gpu_pick_equals_exhaustive_search(void **state)
             peers[b] |= 1U << a;
         }
 
-        uint32_t free_gpus = (uint32_t)(roll(256) | roll(256));
+        uint32_t free_gpus = (uint32_t)(roll(256) | 1 << roll(8));
         bool full = roll(2);
         int largest = 0;
 

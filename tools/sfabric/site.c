@@ -12,8 +12,8 @@
 const char *sf_site_slurm_conf(void)
 {
     static const char *const usual[] = {
-        SF_SLURM_SYSCONFDIR "/slurm.conf", "/etc/slurm/slurm.conf",
-        "/etc/slurm-llnl/slurm.conf",      "/usr/local/etc/slurm.conf",
+        (SF_SLURM_SYSCONFDIR "/slurm.conf"), "/etc/slurm/slurm.conf",
+        "/etc/slurm-llnl/slurm.conf",        "/usr/local/etc/slurm.conf",
         "/run/slurm/conf/slurm.conf",
     };
     const char *given = getenv("SLURM_CONF");
