@@ -12,7 +12,8 @@ struct spread {
     int domains; /* 0 if a node is in none */
 };
 
-static struct spread measure(const struct sf_plan *plan, const char *nodes)
+static struct spread measure(const struct sf_plan *plan, const struct sf_request *step,
+                             const char *nodes)
 {
     const struct sf_verdict *verdict = plan->verdict;
     struct spread spread = {verdict->node_count, verdict->unit_count, verdict->pod_count,
@@ -22,7 +23,8 @@ static struct spread measure(const struct sf_plan *plan, const char *nodes)
     if (!nodes || sf_hostlist_expand(&list, nodes, NULL) < 0 || !list.count)
         return spread;
     spread.nodes = list.count;
-    if (plan->group) {
+    /* Looking each node up takes time in a large step, and most requests do not care. */
+    if (plan->group && (step->within || step->segment || !step->network)) {
         spread = (struct spread){list.count, 1, 1, *plan->group->domain ? 1 : 0};
         for (int i = 0; i < list.count; i++) {
             const struct sf_verdict_group *group = sf_verdict_find(verdict, list.names[i]);
@@ -99,7 +101,7 @@ static int lacks_nvlink(const struct sf_plan *plan, const struct sf_request *ste
 bool sf_check_step(const struct sf_plan *plan, const struct sf_request *step, const char *nodes,
                    struct sf_error *why)
 {
-    struct spread spread = measure(plan, nodes);
+    struct spread spread = measure(plan, step, nodes);
     bool one_piece = spread.domains ? spread.domains == 1 : spread.units == 1;
 
     if (step->network && spread.nodes > 1 && lacks_network(plan, step, &spread, why) < 0)

@@ -120,7 +120,7 @@ static const char *option(const struct command *command, const char *text, const
 {
     size_t length = strlen(name);
 
-    if (*text && strcmp(command->previous[0], name) == 0)
+    if (strcmp(command->previous[0], name) == 0)
         return text;
     return strncmp(text, name, length) == 0 && text[length] == '=' ? text + length + 1 : NULL;
 }
@@ -136,6 +136,9 @@ static int read_slurm_option(struct reader *reader, struct command *command,
     struct sf_request parsed;
     struct sf_error why;
 
+    reader->heterogeneous |= strcmp(text, "hetjob") == 0;
+    reader->shares_gpus |=
+        strstr(text, "allow-task-sharing") || strcmp(text, "--gpu-bind=none") == 0;
     if (request && !word->unknown && sf_request_parse(&parsed, request, &why) < 0)
         return sf_fail(reader->error, "%s:%d: %s", reader->path, word->line, why.text);
     if (request && !word->unknown && (!script->has_request || *command->name == '#')) {
@@ -150,9 +153,6 @@ static int read_slurm_option(struct reader *reader, struct command *command,
         script->one_node = strcmp(nodes, "1") == 0 || strcmp(nodes, "1-1") == 0;
     if (option(command, text, "--gpus-per-task") && !script->binds_gpus)
         script->binds_gpus = word->line;
-    reader->heterogeneous |= strcmp(text, "hetjob") == 0;
-    reader->shares_gpus |=
-        strstr(text, "allow-task-sharing") || strcmp(text, "--gpu-bind=none") == 0;
 
     char *copy = exported ? strdup(exported) : NULL;
 
