@@ -6,14 +6,15 @@
  * A JOB is four words: nodes, GPUs a node, "whole" or "shared", and a value for --fabric or "".
  */
 #include <errno.h>
-#include <slurm/slurm.h>
-#include <slurm/slurm_errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "plugin/slurm/api.h"
 
 #define MAX_WORDS 64
 #define GPU_PREFIX (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0) ? "gres/gpu" : "gres:gpu")
@@ -74,7 +75,7 @@ static int start(char **words)
     describe(&job, words)->immediate = 1;
     if (slurm_allocate_resources(&job.desc, &granted) != SLURM_SUCCESS || !granted)
         return failure();
-    printf("%u\t%s\n", granted->job_id, granted->node_list ? granted->node_list : "");
+    printf("%u\t%s\n", SF_API_JOB_ID(granted), granted->node_list ? granted->node_list : "");
     slurm_free_resource_allocation_response_msg(granted);
     return 0;
 }
@@ -96,7 +97,7 @@ static int plan(char **words)
 static int end(char **words)
 {
     for (; *words; words++)
-        if (slurm_complete_job(number(*words), NO_VAL) != SLURM_SUCCESS &&
+        if (slurm_kill_job(number(*words), SIGKILL, 0) != SLURM_SUCCESS &&
             errno != ESLURM_ALREADY_DONE)
             return failure();
     return 0;
@@ -117,7 +118,7 @@ static int jobs(char **words)
                             : (job->job_state & JOB_STATE_BASE) == JOB_RUNNING ? "running"
                                                                                : "ended";
 
-        printf("%u\t%s\t%u\n", job->job_id, state, job->restart_cnt);
+        printf("%u\t%s\t%u\n", SF_API_JOB_ID(job), state, job->restart_cnt);
     }
     slurm_free_job_info_msg(all);
     return 0;

@@ -5,15 +5,15 @@
 
 #include "tools/sfabric/command.h"
 
-extern const struct sf_command sf_command_probe __attribute__((weak));
-extern const struct sf_command sf_command_scan __attribute__((weak));
-extern const struct sf_command sf_command_show __attribute__((weak));
-extern const struct sf_command sf_command_export __attribute__((weak));
-extern const struct sf_command sf_command_env __attribute__((weak));
-extern const struct sf_command sf_command_check __attribute__((weak));
-extern const struct sf_command sf_command_explain __attribute__((weak));
-extern const struct sf_command sf_command_verify __attribute__((weak));
-extern const struct sf_command sf_command_doctor __attribute__((weak));
+extern const struct sf_command sf_command_probe;
+extern const struct sf_command sf_command_scan;
+extern const struct sf_command sf_command_show;
+extern const struct sf_command sf_command_export;
+extern const struct sf_command sf_command_env;
+extern const struct sf_command sf_command_check;
+extern const struct sf_command sf_command_explain;
+extern const struct sf_command sf_command_verify;
+extern const struct sf_command sf_command_doctor;
 
 static const struct sf_command *const commands[] = {
     &sf_command_probe, &sf_command_scan,    &sf_command_show,   &sf_command_export, &sf_command_env,
@@ -25,8 +25,7 @@ static void print_help(FILE *stream)
     fprintf(stream, "Usage: sfabric COMMAND [OPTION...]\n"
                     "Put Slurm jobs on NVLink and InfiniBand, or say why not.\n\nCommands:\n");
     for (size_t i = 0; i < SF_COUNT(commands); i++)
-        if (commands[i])
-            fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fprintf(stream, "\nExamples:\n"
                     "  sbatch --fabric=ib-nvlink -N4 --gpus-per-node=8 train.sh\n"
                     "  sfabric show --fabric ib-nvlink\n"
@@ -49,7 +48,7 @@ static enum sf_exit dispatch(int argc, char **argv)
         return SF_EXIT_GOOD;
     }
     for (size_t i = 0; i < SF_COUNT(commands); i++)
-        if (commands[i] && strcmp(argv[1], commands[i]->name) == 0)
+        if (strcmp(argv[1], commands[i]->name) == 0)
             return sf_command_run(commands[i], argc - 1, argv + 1);
     return sf_command_fail("unknown command \"%s\"; see sfabric --help", argv[1]);
 }

@@ -6,13 +6,8 @@
 #ifndef SF_SITE_H
 #define SF_SITE_H
 
-#include <slurm/slurm.h>
-
 #include "plugin/core/cluster.h"
-
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0) && !defined(slurm_free_ctl_conf)
-#define slurm_free_ctl_conf slurm_free_conf
-#endif
+#include "plugin/slurm/api.h"
 
 /* The path of slurm.conf ($SLURM_CONF, the usual places, configless), or NULL if there is none. */
 const char *sf_site_slurm_conf(void);

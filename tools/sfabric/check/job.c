@@ -50,15 +50,6 @@ static struct history read_history(const char *comment)
     return history;
 }
 
-static uint32_t id_of(const slurm_job_info_t *job)
-{
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-    return job->step_id.job_id;
-#else
-    return job->job_id;
-#endif
-}
-
 /* Slurm answers with all the tasks of an array, or components of a job, that share the id. */
 static slurm_job_info_t *load_job(uint32_t job_id, job_info_msg_t **jobs)
 {
@@ -66,7 +57,7 @@ static slurm_job_info_t *load_job(uint32_t job_id, job_info_msg_t **jobs)
     if (slurm_load_job(jobs, job_id, SHOW_ALL) != SLURM_SUCCESS)
         return NULL;
     for (uint32_t i = 0; i < (*jobs)->record_count; i++)
-        if (id_of(&(*jobs)->job_array[i]) == job_id)
+        if (SF_API_JOB_ID(&(*jobs)->job_array[i]) == job_id)
             return &(*jobs)->job_array[i];
     return NULL;
 }
@@ -76,11 +67,7 @@ static int update_job(uint32_t job_id, char *comment, time_t begin)
     job_desc_msg_t change;
 
     slurm_init_job_desc_msg(&change);
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-    change.step_id.job_id = job_id;
-#else
-    change.job_id = job_id;
-#endif
+    SF_API_JOB_ID(&change) = job_id;
     change.admin_comment = comment;
     change.begin_time = begin;
     return slurm_update_job(&change);
@@ -127,12 +114,12 @@ static bool begin_soon(uint32_t job_id, bool just_requeued)
         const slurm_job_info_t *job = &jobs->job_array[i];
         time_t soon = time(NULL) + RESTART_DELAY;
 
-        if ((id_of(job) != job_id && job->het_job_id != job_id) ||
+        if ((SF_API_JOB_ID(job) != job_id && job->het_job_id != job_id) ||
             (job->job_state & JOB_STATE_BASE) != JOB_PENDING)
             continue;
         completing |= (job->job_state & JOB_COMPLETING) != 0;
         if (just_requeued || job->eligible_time > soon)
-            update_job(id_of(job), NULL, soon);
+            update_job(SF_API_JOB_ID(job), NULL, soon);
     }
     slurm_free_job_info_msg(jobs);
     return completing;
@@ -352,15 +339,8 @@ int sf_job_end_step(uint32_t job_id, uint32_t step_id, struct sf_error *error)
 {
     if (sf_site_connect(error) < 0)
         return -1;
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-    slurm_step_id_t step = {.job_id = job_id, .step_id = step_id, .step_het_comp = NO_VAL};
-    int status = slurm_kill_job_step(&step, SIGKILL, 0);
-#elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
-    int status = slurm_kill_job_step(job_id, step_id, SIGKILL, 0);
-#else
-    int status = slurm_kill_job_step(job_id, step_id, SIGKILL);
-#endif
-    if (status != SLURM_SUCCESS && errno != ESLURM_ALREADY_DONE && errno != ESLURM_INVALID_JOB_ID)
+    if (sf_api_signal_step(job_id, step_id, SIGKILL) != SLURM_SUCCESS &&
+        errno != ESLURM_ALREADY_DONE && errno != ESLURM_INVALID_JOB_ID)
         return sf_fail(error, "cannot end step %u.%u: %s", job_id, step_id, slurm_strerror(errno));
     return 0;
 }

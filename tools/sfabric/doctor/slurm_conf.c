@@ -9,10 +9,6 @@
 #include "tools/sfabric/probe/slurm_file.h"
 #include "tools/sfabric/site.h"
 
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0) && !defined(slurm_free_ctl_conf)
-#define slurm_free_ctl_conf slurm_free_conf
-#endif
-
 static const char *const keys[SF_SLURM_KEYS] = {
     [SF_KEY_PLUGIN_DIR] = "PluginDir",
     [SF_KEY_SELECT_TYPE] = "SelectType",

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Slurm's public API, with the differences between its releases smoothed over. */
+#ifndef SF_API_H
+#define SF_API_H
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0) && !defined(slurm_free_ctl_conf)
+#define slurm_free_ctl_conf slurm_free_conf
+#endif
+
+/* The job id in a message about a job; it can be assigned to. */
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+#define SF_API_JOB_ID(message) ((message)->step_id.job_id)
+#else
+#define SF_API_JOB_ID(message) ((message)->job_id)
+#endif
+
+static inline int sf_api_signal_step(uint32_t job_id, uint32_t step_id, uint16_t signal)
+{
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+    slurm_step_id_t step = {.job_id = job_id, .step_id = step_id, .step_het_comp = NO_VAL};
+
+    return slurm_kill_job_step(&step, signal, 0);
+#elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
+    return slurm_kill_job_step(job_id, step_id, signal, 0);
+#else
+    return slurm_kill_job_step(job_id, step_id, signal);
+#endif
+}
+
+#endif
