@@ -72,15 +72,34 @@ static void consider(struct search *search, const struct sf_lane *lane, int coun
         search->best[i] = search->chosen[i].node;
 }
 
+/* The fewest members that could hold the tasks of a job whose demand is counted in GPUs. */
+static int count_for_tasks(const struct sf_problem *problem, const struct sf_member *members,
+                           int count)
+{
+    const struct sf_shape *shape = &problem->shape;
+    int most = 1;
+
+    if (!shape->gpus || shape->tasks <= shape->min_nodes)
+        return 0;
+    for (int i = 0; i < count; i++) {
+        int tasks = sf_fit_tasks(shape, &problem->offers[members[i].node]);
+
+        most = tasks > most ? tasks : most;
+    }
+    return (shape->tasks + most - 1) / most;
+}
+
 /* How many of these members the job takes if `enough` meet its demand; 0 if it cannot. */
 static int count_nodes(const struct sf_problem *problem, struct sf_member *members, int count,
                        int enough)
 {
     const struct sf_shape *shape = &problem->shape;
     int segment = problem->request.segment ? problem->request.segment : 1;
+    int for_tasks = count_for_tasks(problem, members, count);
     int fewest, most;
 
     sf_tree_bounds(problem, members, count, &fewest, &most);
+    fewest = for_tasks > fewest ? for_tasks : fewest;
     fewest = enough > fewest ? enough : fewest;
     fewest = shape->min_nodes > fewest ? shape->min_nodes : fewest;
     fewest = (fewest + segment - 1) / segment * segment;
@@ -147,6 +166,8 @@ static int try_largest(struct search *search, const struct sf_lane *lane,
         missing -= search->subset[enough++].capacity;
     if (missing > 0)
         return 0;
+    if (enough < count_for_tasks(search->problem, members, count))
+        enough = count_for_tasks(search->problem, members, count);
     if (enough < search->problem->shape.min_nodes)
         enough = search->problem->shape.min_nodes;
     return enough > count ? 0 : try_subset(search, lane, enough, enough);

@@ -13,9 +13,12 @@ struct sf_shape {
     bool exclusive;  /* whole nodes, with all their GPUs */
     int tasks;
     int tasks_per_node;
+    int tasks_per_socket;
     int cpus_per_task;
     int cpus_per_node;
     int64_t memory_per_node; /* MiB */
+    int cpus_per_gpu;
+    int memory_per_gpu; /* MiB */
     int gpus_per_node;
     int gpus_per_task;
     int gpus; /* in all, when Slurm may spread them */
@@ -27,12 +30,13 @@ struct sf_offer {
     uint32_t weight;
     uint32_t gpus; /* free, and of the type asked for; by GRES index */
     uint16_t cpus;
+    uint16_t sockets;
     uint8_t gpu_count; /* all that Slurm knows on the node */
-    bool offered;      /* the job may use the node at all */
-    bool required;
-    bool idle;
-    bool powered_down;
-    bool preempts; /* it counts on other jobs being preempted */
+    bool offered : 1;  /* the job may use the node at all */
+    bool required : 1;
+    bool idle : 1;
+    bool powered_down : 1;
+    bool preempts : 1; /* it counts on other jobs being preempted */
 };
 
 /* Bounds a placement to one fabric, pod, unit or domain. Each is an index plus one, or 0. */

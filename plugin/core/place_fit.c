@@ -103,9 +103,14 @@ int sf_fit_group_size(const struct sf_problem *problem, int node)
 /* The GPUs that every node must give for Slurm's sake. */
 static int gpus_asked(const struct sf_shape *shape)
 {
-    int tasks = shape->tasks ? 1 : at_least(shape->tasks_per_node, 1);
+    int64_t tasks = shape->tasks_per_node;
 
-    return at_least(at_least(shape->gpus_per_node, shape->gpus_per_task * tasks), !!shape->gpus);
+    /* With a total, a node has at least the tasks that the others have no room for. */
+    if (shape->tasks)
+        tasks = tasks && shape->max_nodes ? shape->tasks - tasks * (shape->max_nodes - 1) : 1;
+    tasks = tasks < 1 ? 1 : at_most((int)tasks, at_least(shape->tasks_per_node, 1));
+    return at_least(at_least(shape->gpus_per_node, shape->gpus_per_task * (int)tasks),
+                    !!shape->gpus);
 }
 
 static int gpus_needed(const struct sf_problem *problem, int node)
@@ -129,15 +134,33 @@ int sf_place_gpus_wanted(const struct sf_problem *problem, int node)
     return at_least(at_most(sf_fit_group_size(problem, node), problem->shape.gpus), needed);
 }
 
+int sf_fit_tasks(const struct sf_shape *shape, const struct sf_offer *offer)
+{
+    int tasks = shape->cpus_per_task > 1 ? offer->cpus / shape->cpus_per_task : offer->cpus;
+
+    if (shape->tasks_per_socket && (int64_t)shape->tasks_per_socket * offer->sockets < tasks)
+        tasks = shape->tasks_per_socket * offer->sockets;
+    return shape->tasks_per_node ? at_most(tasks, shape->tasks_per_node) : tasks;
+}
+
+/* Of this many GPUs, those that the node has the job's CPUs and memory for. */
+static int affordable(const struct sf_shape *shape, const struct sf_offer *offer, int gpus)
+{
+    if (shape->cpus_per_gpu)
+        gpus = at_most(gpus, offer->cpus / shape->cpus_per_gpu);
+    if (shape->memory_per_gpu && offer->memory / (uint64_t)shape->memory_per_gpu < (uint64_t)gpus)
+        gpus = (int)(offer->memory / (uint64_t)shape->memory_per_gpu);
+    return gpus;
+}
+
 /* The node's share of the demand, if it can give this many GPUs. */
 static int share(const struct sf_shape *shape, const struct sf_offer *offer, int gpus)
 {
-    int tasks = offer->cpus / at_least(shape->cpus_per_task, 1);
+    int tasks = sf_fit_tasks(shape, offer);
 
-    if (shape->tasks_per_node)
-        tasks = at_most(tasks, shape->tasks_per_node);
     if (!shape->gpus)
         return shape->tasks ? at_most(tasks, shape->tasks) : 1;
+    gpus = affordable(shape, offer, gpus);
     if (shape->gpus_per_node)
         gpus = at_most(gpus, shape->gpus_per_node);
     if (shape->gpus_per_task)
@@ -249,7 +272,8 @@ enum sf_unfit sf_fit_node(const struct sf_problem *problem, int index, bool alon
     int gpus = sf_gpu_set_count(offer->gpus);
 
     *capacity = share(shape, offer, gpus);
-    if ((shape->exclusive && !offer->idle) || gpus < gpus_asked(shape) || *capacity < demand ||
+    if ((shape->exclusive && !offer->idle) || affordable(shape, offer, gpus) < gpus_asked(shape) ||
+        *capacity < demand || (alone && sf_fit_tasks(shape, offer) < shape->tasks) ||
         offer->cpus < at_least(shape->cpus_per_node, 1) ||
         offer->memory < (uint64_t)shape->memory_per_node)
         return SF_UNFIT_RESOURCES;

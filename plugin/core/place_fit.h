@@ -33,6 +33,9 @@ enum sf_unfit {
 /* What the nodes must give between them: GPUs if the job asks for a total, otherwise tasks. */
 int sf_fit_demand(const struct sf_shape *shape);
 
+/* How many of the job's tasks the node has room for. */
+int sf_fit_tasks(const struct sf_shape *shape, const struct sf_offer *offer);
+
 /*
  * Tests a node as the job's only one (`alone`), or as one of several. If it fits, `capacity` is its
  * share of the demand.

@@ -222,11 +222,18 @@ static void say_too_large(const struct survey *survey, const char *partition, st
     sf_text_printf(text, " in partition %s\n", partition);
     if (!survey->node_count)
         return;
-    sf_text_printf(text, "the largest is %s, with %d node%s (",
+    sf_text_printf(text,
+                   survey->required ? "those named, and others like them in %s, are %d node%s ("
+                                    : "the largest is %s, with %d node%s (",
                    lane_name(problem, survey->nodes[0]), survey->node_count,
                    sf_plural(survey->node_count));
     sf_judge_format_nodes(problem->cluster, survey->nodes, survey->node_count, text);
-    sf_text_puts(text, "). ");
+    sf_text_puts(text, ")");
+    if (survey->sum < problem->shape.gpus)
+        sf_text_printf(text, ", which can give this job %d GPU%s%s", (int)survey->sum,
+                       sf_plural((int)survey->sum),
+                       problem->request.nvlink ? ", from one NVLink group each" : "");
+    sf_text_puts(text, ". ");
 }
 
 void sf_judge_refusal(const struct sf_problem *asked, const char *partition, struct sf_text *text)

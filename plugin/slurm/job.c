@@ -13,10 +13,10 @@
 /* The members that descriptions and records share, with 0 for what is not set. */
 struct asked {
     uint32_t min_nodes, max_nodes, tasks;
-    uint32_t tasks_per_node, cpus_per_task, cpus_per_node, tasks_per_gpu, sockets;
+    uint32_t tasks_per_node, tasks_per_socket, cpus_per_task, cpus_per_node, tasks_per_gpu, sockets;
     uint64_t memory;
     uint64_t flags;
-    const char *per_job, *per_node, *per_socket, *per_task, *memory_per_gpu;
+    const char *per_job, *per_node, *per_socket, *per_task, *cpus_per_gpu, *memory_per_gpu;
     bool exclusive;
 };
 
@@ -82,20 +82,37 @@ char *sf_job_replace_gpus(const char *tres, int count)
     return xstrdup(tres);
 }
 
-static void shape_gpus(struct sf_job *job, const struct asked *asked)
+/* Whether the number of tasks is the user's, and so does not grow with the number of nodes. */
+static bool counts_tasks(const struct asked *asked)
+{
+    return (asked->flags & JOB_NTASKS_SET) && !asked->tasks_per_node && asked->tasks;
+}
+
+static void shape_gpus(struct sf_job *job, const struct asked *asked,
+                       const part_record_t *partition)
 {
     struct sf_shape *shape = &job->shape;
+    char any_type[SF_NAME_SIZE];
     uint64_t per_socket = (uint64_t)sf_job_count_gpus(asked->per_socket, job->gpu_type);
 
     shape->gpus = sf_job_count_gpus(asked->per_job, job->gpu_type);
     shape->gpus_per_node = sf_job_count_gpus(asked->per_node, job->gpu_type);
     shape->gpus_per_task = sf_job_count_gpus(asked->per_task, job->gpu_type);
+    /* Any more than a node has are as impossible, and would overflow when multiplied by tasks. */
+    if (shape->gpus_per_task > SF_MAX_GPUS)
+        shape->gpus_per_task = SF_MAX_GPUS + 1;
     if (!shape->gpus_per_node)
         shape->gpus_per_node = bounded(per_socket * (asked->sockets ? asked->sockets : 1));
-    if (!shape->gpus && shape->gpus_per_task && !shape->most_nodes)
+    if (!shape->gpus && shape->gpus_per_task && (!shape->most_nodes || counts_tasks(asked)))
         shape->gpus = bounded((uint64_t)shape->gpus_per_task * (uint64_t)shape->tasks);
     if (!shape->gpus && !shape->gpus_per_node && asked->tasks_per_gpu)
         shape->gpus = bounded(asked->tasks / asked->tasks_per_gpu);
+    shape->cpus_per_gpu = sf_job_count_gpus(asked->cpus_per_gpu, any_type);
+    if (!shape->cpus_per_gpu)
+        shape->cpus_per_gpu = bounded((uint64_t)asked->tasks_per_gpu *
+                                      (asked->cpus_per_task ? asked->cpus_per_task : 1));
+    if (sf_slurm_memory_is_consumable(partition))
+        shape->memory_per_gpu = sf_job_count_gpus(asked->memory_per_gpu, any_type);
 }
 
 /* Memory that a default by GPU may replace is left to Slurm: too low a guess only costs a retry. */
@@ -115,21 +132,21 @@ static int64_t memory_per_node(const struct asked *asked, const struct sf_shape 
 static void shape_job(struct sf_job *job, const struct asked *asked, const part_record_t *partition)
 {
     struct sf_shape *shape = &job->shape;
-    bool counted = (asked->flags & JOB_NTASKS_SET) && !asked->tasks_per_node && asked->tasks;
 
     shape->min_nodes = asked->min_nodes ? bounded(asked->min_nodes) : 1;
     shape->max_nodes = bounded(asked->max_nodes);
     shape->most_nodes = shape->max_nodes > shape->min_nodes && !(asked->flags & USE_MIN_NODES);
     shape->tasks = bounded(asked->tasks);
-    if (counted && shape->tasks >= shape->min_nodes &&
+    if (counts_tasks(asked) && shape->tasks >= shape->min_nodes &&
         (!shape->max_nodes || shape->max_nodes > shape->tasks))
         shape->max_nodes = shape->tasks;
     shape->exclusive = asked->exclusive || !partition->max_share;
     shape->tasks_per_node = (int)asked->tasks_per_node;
+    shape->tasks_per_socket = (int)asked->tasks_per_socket;
     shape->cpus_per_task = (int)asked->cpus_per_task;
     shape->cpus_per_node = asked->cpus_per_node ? (int)asked->cpus_per_node : 1;
     shape->memory_per_node = memory_per_node(asked, shape, partition);
-    shape_gpus(job, asked);
+    shape_gpus(job, asked, partition);
 }
 
 static void take32(uint32_t *into, uint32_t value)
@@ -154,6 +171,7 @@ static void take_desc(struct sf_job *job, struct asked *asked, const job_desc_ms
     take32(&asked->max_nodes, desc->max_nodes);
     take32(&asked->tasks, desc->num_tasks);
     take16(&asked->tasks_per_node, desc->ntasks_per_node);
+    take16(&asked->tasks_per_socket, desc->ntasks_per_socket);
     take16(&asked->cpus_per_task, desc->cpus_per_task);
     take16(&asked->cpus_per_node, desc->pn_min_cpus);
     take16(&asked->tasks_per_gpu, desc->ntasks_per_tres);
@@ -162,6 +180,7 @@ static void take_desc(struct sf_job *job, struct asked *asked, const job_desc_ms
     take_string(&asked->per_node, desc->tres_per_node);
     take_string(&asked->per_socket, desc->tres_per_socket);
     take_string(&asked->per_task, desc->tres_per_task);
+    take_string(&asked->cpus_per_gpu, desc->cpus_per_tres);
     take_string(&asked->memory_per_gpu, desc->mem_per_tres);
     take_string(&job->features, desc->features);
     take_string(&job->required, desc->req_nodes);
@@ -189,12 +208,15 @@ static void take_record(struct sf_job *job, struct asked *asked, const job_recor
     take16(&asked->cpus_per_task, details->orig_cpus_per_task);
     take32(&asked->cpus_per_node, details->orig_pn_min_cpus);
     take16(&asked->tasks_per_gpu, details->ntasks_per_tres);
-    if (details->mc_ptr)
+    if (details->mc_ptr) {
         take16(&asked->sockets, details->mc_ptr->sockets_per_node);
+        take16(&asked->tasks_per_socket, details->mc_ptr->ntasks_per_socket);
+    }
     take_string(&asked->per_job, record->tres_per_job);
     take_string(&asked->per_node, record->tres_per_node);
     take_string(&asked->per_socket, record->tres_per_socket);
     take_string(&asked->per_task, record->tres_per_task);
+    take_string(&asked->cpus_per_gpu, record->cpus_per_tres);
     take_string(&asked->memory_per_gpu, record->mem_per_tres);
     take_string(&job->features, details->features);
     take_string(&job->required, details->req_nodes);

@@ -112,6 +112,19 @@ NOT_BRIDGED='--exclude=a[01-08],b[01-06],r[01-04],s[01-04]'
 	runs_on "$(hold --fabric=ib -n40)" 'b\[01-05\]'
 }
 
+@test "tasks, and CPUs and memory by GPU, count in what can ever run" {
+	refused 'a01 has no NVLink to other nodes' --fabric=nvlink --gpus=8 -n12 --exclude='r[01-04],s[01-04]'
+	refused 'can give this job 32 GPUs' --fabric=ib-nvlink --gpus=40 --cpus-per-gpu=2
+	refused 'can give this job 4 GPUs, from one NVLink group each' \
+		--fabric=ib-nvlink -N1-2 -n8 --gpus-per-task=1 "$NOT_BRIDGED"
+	refused '40 tasks do not fit' --fabric=ib -n40 --ntasks-per-socket=2
+	refused 'p01 has at most 2 GPUs in one NVLink group' \
+		--fabric=ib-nvlink -N2 --ntasks-per-node=4 --gpus-per-task=1 -w 'p[01-02]'
+	refused 'others like them in ib1, are 2 nodes' --fabric=ib -N3 -w p01
+	runs_on "$(hold --fabric=ib-nvlink --gpus=16 --cpus-per-gpu=2)" 'a\[(01-04|05-08)\]|b\[01-04\]'
+	runs_on "$(hold --fabric=nvlink --gpus=4 -n12)" '[rs]\[01-02\]'
+}
+
 @test "reshape turns 1 x 4 into 2 x 2, says so, and the srun inside works" {
 	refused 'or -N 2 --gpus-per-node=2' --fabric=ib-nvlink -N1 --gpus-per-node=4 "$NOT_BRIDGED"
 	# shellcheck disable=SC2016

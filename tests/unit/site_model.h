@@ -61,8 +61,13 @@ static inline struct sf_summary *model_add(struct model *model, int unit, int gp
         snprintf(summary->ports[i].name, SF_NAME_SIZE, "mlx5_%d:1", i);
     }
     model->units[index] = unit;
-    model->offers[index] = (struct sf_offer){
-        1000, 1, sf_gpu_set_first(gpus), 32, (uint8_t)gpus, .offered = true, .idle = true};
+    model->offers[index] = (struct sf_offer){.memory = 1000,
+                                             .weight = 1,
+                                             .gpus = sf_gpu_set_first(gpus),
+                                             .cpus = 32,
+                                             .gpu_count = (uint8_t)gpus,
+                                             .offered = true,
+                                             .idle = true};
     return summary;
 }
 
