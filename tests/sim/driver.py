@@ -108,8 +108,12 @@ class Slurm:
         return (int(number), expand(nodes)) if done else None
 
     def start(self, job: Job) -> tuple[int, list[str]]:
-        number, _, nodes = self.must("start", *job.words())[0].partition("\t")
-        return int(number), expand(nodes)
+        started = self.try_start(job)
+        if not started:
+            states = self.must("run", "sinfo", "--format=%D %T %.200N")
+            log = (self.directory / "log/slurmctld.log").read_text().splitlines()[-5:]
+            sys.exit("\n".join([f"{job} does not start", *states, *log]))
+        return started
 
     def jobs(self, *only: int) -> dict[int, tuple[str, int]]:
         """The state and the number of restarts, by id."""
@@ -135,6 +139,11 @@ class Slurm:
         library = BUILD / "dev/tests/sim/.libs/meter.so"
         preload = [f"--env=LD_PRELOAD={library}", f"--env=SFABRIC_METER={self.meter}"]
         sandbox("start", "slurmctld", *(preload if metered else []))
+
+    def skip_launch_checks(self) -> None:
+        """Takes the SPANK plugin off the nodes: it has no say in placement, and costs the most."""
+        (self.directory / "etc/plugstack.conf").write_text("")
+        sandbox("restart", "slurmd")
 
     def readings(self) -> list[list[str]]:
         """The lines that meter.c has written since the last call."""
