@@ -157,7 +157,7 @@ refused() {
 
 # Runs jobs without a request, and prints each task's variables, less those that differ by chance.
 plain_jobs() {
-	local shape chance='(_PORTS?|_PID|_JOB_?ID|_TIME|_CONF|_DIR|PATH|_SANDBOX)='
+	local shape chance='(_PORTS?|_PID|_JOB_?ID|_SLUID|_TIME|_CONF|_DIR|PATH|_SANDBOX)='
 
 	occupy 'a[04-08],b[04-06]' >/dev/null
 	for shape in '-N4 --gpus-per-node=8' '-N1 --gres=gpu:2 -w p01' '-N9' '-n5 --gpus=5'; do

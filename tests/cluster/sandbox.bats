@@ -101,15 +101,16 @@ processes_in() {
 
 @test "an ordinary user runs a job with a promise" {
 	need_other_user
-	nobody=(setpriv --reuid nobody --regid 65534 --clear-groups env "SFABRIC_SANDBOX=$SFABRIC_SANDBOX")
-	"${nobody[@]}" unshare --user true || skip "user namespaces are not allowed"
-	"${nobody[@]}" test -r "$(sandbox run readlink -f "$SANDBOX/bin/srun")" ||
+	# Not nobody, whom Slurm 26.05 refuses as SlurmUser.
+	user=(setpriv --reuid daemon --regid daemon --clear-groups env "SFABRIC_SANDBOX=$SFABRIC_SANDBOX")
+	"${user[@]}" unshare --user true || skip "user namespaces are not allowed"
+	"${user[@]}" test -r "$(sandbox run readlink -f "$SANDBOX/bin/srun")" ||
 		skip "Slurm is out of other users' reach"
-	run -0 "${nobody[@]}" sh -c 'trap "$0 down" EXIT; $0 up --nodes "a[01-02]" &&
+	run -0 "${user[@]}" sh -c 'trap "$0 down" EXIT; $0 up --nodes "a[01-02]" &&
 		$0 run srun --fabric=ib-nvlink -N2 --gpus-per-node=8 sh -c "echo \$(id -un) \$NCCL_IB_HCA"' \
 		"$TOP/tools/sandbox"
 	assert_contains "$output" 'fabric: 2 nodes in 1 unit'
-	assert_equal "$(grep -c '^nobody =mlx5_0:1,mlx5_3:1,' <<<"$output")" 2
+	assert_equal "$(grep -c '^daemon =mlx5_0:1,mlx5_3:1,' <<<"$output")" 2
 }
 
 @test "--dump makes the dump's nodes, with its units, rails and faults" {

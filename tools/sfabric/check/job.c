@@ -166,6 +166,9 @@ static void append_to_output(slurm_job_info_t *job, const char *message)
     char path[PATH_MAX];
 
     slurm_get_job_stderr(path, sizeof(path), job);
+    /* From 25.11 that is empty where standard error goes to standard output. */
+    if (!*path)
+        slurm_get_job_stdout(path, sizeof(path), job);
     fflush(NULL);
 
     pid_t child = fork();
