@@ -52,7 +52,8 @@ def publish(slurm: driver.Slurm, count: int) -> None:
     units = [hosts[at : at + UNIT] for at in range(0, count, UNIT)]
     pods = [units[at : at + POD] for at in range(0, len(units), POD)]
     dump = slurm.directory / "dumps/cloud.txt"
-    dump.write_text(fabric.fat_tree("cloud", pods, spines=4, uplinks=1).dump())
+    # Joined rails would need core switches of more than 254 ports.
+    dump.write_text(fabric.fat_tree("cloud", pods, "isolated", spines=4, uplinks=1).dump())
     slurm.must("run", "sfabric", "scan", "--save", "--force", f"--nodes={_names(count)}", dump)
 
 

@@ -27,9 +27,11 @@ class Job:
     request: str = ""
     gpus: int = 8
     whole: bool = True
+    minutes: int = 600
 
     def words(self) -> list[object]:
-        return [self.nodes, self.gpus, "whole" if self.whole else "shared", self.request]
+        sharing = "whole" if self.whole else "shared"
+        return [self.nodes, self.gpus, sharing, self.request, self.minutes]
 
 
 def sandbox(*words: object) -> str:

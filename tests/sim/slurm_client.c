@@ -3,7 +3,8 @@
  * libslurm on standard input, for drivers that make too many calls to start a command for each.
  *
  * A request is a line of words between tabs. Its answer is any number of lines, then "=STATUS".
- * A JOB is four words: nodes, GPUs a node, "whole" or "shared", and a value for --fabric or "".
+ * A JOB is five words: nodes, GPUs a node, "whole" or "shared", --fabric's value or "", and
+ * minutes.
  */
 #include <errno.h>
 #include <signal.h>
@@ -50,7 +51,7 @@ static job_desc_msg_t *describe(struct job *job, char **words)
     desc->work_dir = (char *)"/";
     desc->user_id = getuid();
     desc->group_id = getgid();
-    desc->time_limit = 600;
+    desc->time_limit = number(words[4]);
     desc->min_nodes = desc->max_nodes = desc->min_cpus = number(words[0]);
     snprintf(job->gpus, sizeof(job->gpus), "%s:%s", GPU_PREFIX, words[1]);
     desc->tres_per_node = job->gpus;
@@ -159,7 +160,7 @@ static int answer(char **words, int count)
         int least; /* words after the name */
         int (*call)(char **words);
     } requests[] = {
-        {"start", 4, start}, {"plan", 4, plan},   {"end", 1, end},
+        {"start", 5, start}, {"plan", 5, plan},   {"end", 1, end},
         {"jobs", 0, jobs},   {"extra", 2, extra}, {"run", 1, run},
     };
 
