@@ -138,7 +138,7 @@ class Churn:
 
     def holding(self, number: int) -> dict[str, Share]:
         text = "\n".join(self.slurm.must("run", "scontrol", "--details", "show", "job", number))
-        held = {}
+        held: dict[str, Share] = {}
         for names, cpus, gres in re.findall(r" Nodes=(\S+) CPU_IDs=(\S+) .*GRES=(.*)", text):
             gpus = numbers(",".join(re.findall(r"IDX:([\d,-]+)", gres)))
             held |= dict.fromkeys(driver.expand(names), Share(gpus, len(numbers(cpus))))

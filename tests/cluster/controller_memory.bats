@@ -84,6 +84,7 @@ changes() {
 
 @test "valgrind finds no error or leak with our plugins on the stack" {
 	need_long
+	# shellcheck disable=SC2034
 	PATIENCE=180
 	sandbox_up --conf PreemptType=preempt/partition_prio --conf PreemptMode=CANCEL \
 		--conf 'PartitionName=urgent Nodes=ALL PriorityTier=2 MaxTime=INFINITE'

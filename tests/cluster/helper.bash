@@ -49,7 +49,7 @@ sandbox_setup() {
 sandbox_teardown() {
 	sandbox pid slurmctld >/dev/null 2>&1 && local running=yes
 	[[ -n ${BATS_TEST_COMPLETED:-}${BATS_TEST_SKIPPED:-} ]] || show_logs "${running:-}"
-	[[ -z ${running:-} ]] || cancel_all
+	[[ -z ${running:-} ]] || cancel_all || { show_logs yes && false; }
 }
 
 setup_file() { sandbox_up; }

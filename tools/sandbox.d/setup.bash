@@ -125,7 +125,8 @@ unpack_slurm() {
 
 	[[ ! -d $CACHE/slurm ]] || return 0
 	update_private_apt
-	library=$(private_apt cache depends libslurm-dev | grep -om1 'libslurm[0-9][0-9a-z]*') ||
+	# Not from a pipe, whose writer would fail if grep left first.
+	library=$(grep -om1 'libslurm[0-9][0-9a-z]*' < <(private_apt cache depends libslurm-dev)) ||
 		die "apt knows no package libslurm-dev; see $BUILD/log/apt-private"
 	unpack slurm "${SLURM_PACKAGES[@]}" "$library"
 }
