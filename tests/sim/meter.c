@@ -24,7 +24,7 @@
 #define TAIL_PARAMETERS void *reserved, void *window
 #define TAIL reserved, window
 #else
-#define TAIL_PARAMETERS void *reserved
+#define TAIL_PARAMETERS void *reserved /* NOLINT(bugprone-macro-parentheses): a declaration */
 #define TAIL reserved
 #endif
 #define TEST_PARAMETERS                                                                    \

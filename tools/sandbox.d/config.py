@@ -14,6 +14,9 @@ from linux import Failure
 CONTROLLER = "sandbox"
 CONTROLLER_ADDRESS = "10.0.0.1"
 CLOUD_UNIT, CLOUD_POD = 32, 256
+# The sandbox has no route to it, so messages fail at once. On a name that does not resolve, Slurm
+# stalls all its other messages too. The third part of such an address counts up to 65,535.
+CLOUD_NET = "198.18"
 # Keys that open a record, of which slurm.conf holds many.
 RECORDS = ("nodename", "partitionname", "nodeset", "downnodes")
 CLOUD_SPEC = machine.preset("hgx", "cloud", 0)
@@ -149,7 +152,7 @@ PrologFlags=Alloc,DeferBatch""".splitlines()
     )
     if cloud:
         lines += f"""\
-NodeName={cloud_nodes(1, cloud)} {resources(CLOUD_SPEC)} State=CLOUD
+NodeName={cloud_nodes(1, cloud)} NodeAddr={CLOUD_NET}.[1-{cloud}] {resources(CLOUD_SPEC)} State=CLOUD
 PartitionName=cloud Nodes={cloud_nodes(1, cloud)} MaxTime=INFINITE SuspendTime=86400
 SuspendProgram=/bin/true
 ResumeProgram=/bin/true
