@@ -65,7 +65,7 @@ field() {
 @test "the all-reduce is held against what the job was promised" {
 	verify 'nccl verbs' '--fabric=ib-nvlink -N4 --gpus-per-node=8' --json
 	assert_equal "$status $(field '.run.bus_gbs | round')" '0 370'
-	assert_contains "$stderr" "expect about $(field .run.expected_gbs) GB/s"
+	assert_contains "$stderr" "expect about $(field '.run.expected_gbs | round') GB/s"
 }
 
 @test "the node with the slow network is named" {
