@@ -185,7 +185,7 @@ int sf_select_job_test(const struct sf_call *call)
     if (!is_ours(call))
         return sf_stock_job_test(call);
 
-    struct sf_trial trial = {call, sf_view_acquire(SF_VIEW_CLUSTER)};
+    struct sf_trial trial = {call, sf_view_acquire_for(call->nodes)};
     int rc = run_trial(&trial);
 
     sf_offers_free(&trial.offers);

@@ -48,8 +48,9 @@ bitstr_t *sf_offers_candidates(const struct sf_job *job, const part_record_t *pa
     return nodes;
 }
 
-bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
-                    const part_record_t *partition, bitstr_t *nodes, bitstr_t *required)
+/* Reading a busy node's GPUs is the costly part, so `used` is filled only if it is wanted. */
+static bool fill(struct sf_offers *offers, const struct sf_job *job, const part_record_t *partition,
+                 bitstr_t *nodes, bitstr_t *required, bool with_used)
 {
     size_t room = (size_t)node_record_count + 1;
     const void *last_config = NULL;
@@ -69,10 +70,12 @@ bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
             continue;
 
         /* Idle nodes from one line of slurm.conf are alike, unless they mix types of GPU. */
-        bool idle = bit_test(idle_node_bitmap, i) && !node->sus_job_cnt;
+        bool idle = !with_used || (bit_test(idle_node_bitmap, i) && !node->sus_job_cnt);
 
         if (!idle || node->config_ptr != last_config)
             sf_gres_read_node(node, job->gpu_type, &gpus);
+        if (!with_used)
+            gpus.used = 0;
         last_config = !gpus.used && (!gpus.typed || sf_gpu_set_count(gpus.typed) == gpus.count)
                           ? node->config_ptr
                           : NULL;
@@ -97,12 +100,18 @@ bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
     return true;
 }
 
+bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
+                    const part_record_t *partition, bitstr_t *nodes, bitstr_t *required)
+{
+    return fill(offers, job, partition, nodes, required, true);
+}
+
 bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
                        const part_record_t *partition)
 {
     bitstr_t *required;
     bitstr_t *nodes = sf_offers_candidates(job, partition, &required);
-    bool made = nodes && sf_offers_init(offers, job, partition, nodes, required);
+    bool made = nodes && fill(offers, job, partition, nodes, required, false);
 
     for (int i = 0; made && i < node_record_count; i++)
         offers->current[i].powered_down = false;

@@ -29,7 +29,7 @@ bitstr_t *sf_offers_candidates(const struct sf_job *job, const part_record_t *pa
 bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
                     const part_record_t *partition, bitstr_t *nodes, bitstr_t *required);
 
-/* sf_offers_init for the candidates, all powered up. False too if there are none. */
+/* sf_offers_init for the candidates, all powered up and unused. False too if there are none. */
 bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
                        const part_record_t *partition);
 

@@ -15,6 +15,10 @@
  */
 #define PUBLISH_DUTY 20
 
+/* How many nodes ahead to load, and the cache lines of a usual summary. */
+#define PREFETCH 4
+#define SUMMARY_LINES 6
+
 /* What tells one version of a file from the next. */
 struct stamp {
     uint64_t path;
@@ -36,7 +40,8 @@ static struct state {
     bool stale;
     time_t conf_checked;
     time_t nodes_checked;
-    uint64_t nodes_hash;
+    uint64_t *hashes; /* of each node's name and Extra */
+    int hash_count;
     unsigned published;
     double built_at, build_seconds;
 } state;
@@ -111,36 +116,78 @@ static void refresh_map(void)
     xfree(path);
 }
 
-static uint64_t hash_nodes(void)
+static uint64_t hash_node(int index)
 {
-    uint64_t sum = (uint64_t)node_record_count;
+    const node_record_t *node = node_record_table_ptr[index];
+    uint64_t hash = 0;
 
-    for (int i = 0; i < node_record_count; i++) {
-        const node_record_t *node = node_record_table_ptr[i];
-        uint64_t hash = 0;
-
-        if (node && node->name)
-            hash = sf_intern_hash(node->name, strlen(node->name));
-        if (node && node->extra)
-            hash += 3 * sf_intern_hash(node->extra, strlen(node->extra));
-        sum = (sum ^ sum >> 31) * 0x9e3779b97f4a7c15ULL + hash;
-    }
-    return sum;
+    if (node && node->name)
+        hash = sf_intern_hash(node->name, strlen(node->name));
+    if (node && node->extra)
+        hash += 3 * sf_intern_hash(node->extra, strlen(node->extra));
+    return hash;
 }
 
-static void refresh_nodes(void)
+/*
+ * The strings are scattered over the heap, and waiting for them takes longer than hashing. GCC
+ * drops calls to a function that only prefetches, unless it is inlined first.
+ */
+static inline __attribute__((always_inline)) void prefetch_node(int index)
+{
+    if (index + PREFETCH < node_record_count && node_record_table_ptr[index + PREFETCH]) {
+        __builtin_prefetch(&node_record_table_ptr[index + PREFETCH]->name);
+        __builtin_prefetch(&node_record_table_ptr[index + PREFETCH]->extra);
+    }
+
+    const node_record_t *node = index < node_record_count ? node_record_table_ptr[index] : NULL;
+
+    if (node && node->extra) {
+        __builtin_prefetch(node->name);
+        for (int line = 0; line < SUMMARY_LINES; line++)
+            __builtin_prefetch(node->extra + (ptrdiff_t)64 * line);
+    }
+}
+
+/* Returns whether any node may have changed. */
+static bool hash_all_nodes(void)
+{
+    bool changed = !state.hashes || state.hash_count != node_record_count;
+
+    if (changed) {
+        free(state.hashes);
+        state.hashes = calloc((size_t)node_record_count + 1, sizeof(*state.hashes));
+        state.hash_count = state.hashes ? node_record_count : 0;
+    }
+    for (int i = 0; i < state.hash_count; i++) {
+        prefetch_node(i + PREFETCH);
+
+        uint64_t hash = hash_node(i);
+
+        changed |= hash != state.hashes[i];
+        state.hashes[i] = hash;
+    }
+    return changed;
+}
+
+static bool any_changed(bitstr_t *nodes)
+{
+    SF_EACH_BIT (i, nodes) {
+        prefetch_node(i + PREFETCH);
+        if (i < state.hash_count && hash_node(i) != state.hashes[i])
+            return true;
+    }
+    return false;
+}
+
+static void refresh_nodes(bitstr_t *offered)
 {
     time_t now = time(NULL);
+    bool recent = now == state.nodes_checked && state.hash_count == node_record_count;
 
     /* last_node_update counts whole seconds, so only an older one proves that nothing changed. */
-    if (last_node_update < state.nodes_checked && now == state.nodes_checked && state.cluster &&
-        state.cluster->node_count == node_record_count)
+    if (recent && (last_node_update < now || (offered && !any_changed(offered))))
         return;
-
-    uint64_t hash = hash_nodes();
-
-    state.stale |= hash != state.nodes_hash;
-    state.nodes_hash = hash;
+    state.stale |= hash_all_nodes();
     state.nodes_checked = now;
 }
 
@@ -172,7 +219,7 @@ static void rebuild(void)
     state.build_seconds = state.built_at - start;
 }
 
-static void refresh(enum sf_view_need need)
+static void refresh(enum sf_view_need need, bitstr_t *offered)
 {
     time_t now = time(NULL);
 
@@ -181,7 +228,7 @@ static void refresh(enum sf_view_need need)
     state.conf_checked = now;
     if (need == SF_VIEW_CLUSTER && state.conf) {
         refresh_map();
-        refresh_nodes();
+        refresh_nodes(offered);
         if (state.stale)
             rebuild();
     }
@@ -195,9 +242,16 @@ const struct sf_view *sf_view_acquire(enum sf_view_need need)
 {
     pthread_mutex_lock(&lock);
     if (need != SF_VIEW_AS_TESTED)
-        refresh(need);
+        refresh(need, NULL);
     else if (!state.view.cluster || state.view.cluster->node_count != node_record_count)
-        refresh(SF_VIEW_CLUSTER);
+        refresh(SF_VIEW_CLUSTER, NULL);
+    return &state.view;
+}
+
+const struct sf_view *sf_view_acquire_for(bitstr_t *offered)
+{
+    pthread_mutex_lock(&lock);
+    refresh(SF_VIEW_CLUSTER, offered);
     return &state.view;
 }
 
@@ -235,7 +289,7 @@ void sf_view_publish(void)
     pthread_mutex_lock(&lock);
     if (state.build_seconds < 0.002 ||
         clock_seconds() - state.built_at > PUBLISH_DUTY * state.build_seconds) {
-        refresh(SF_VIEW_CLUSTER);
+        refresh(SF_VIEW_CLUSTER, NULL);
         for (int i = 0; state.cluster && state.published != state.view.generation &&
                         i < state.cluster->node_count;
              i++)
@@ -243,7 +297,7 @@ void sf_view_publish(void)
         state.published = state.view.generation;
     }
     if (changed) {
-        state.nodes_hash = hash_nodes();
+        hash_all_nodes();
         last_node_update = time(NULL);
     }
     pthread_mutex_unlock(&lock);
@@ -255,6 +309,7 @@ void sf_view_fini(void)
     sf_conf_destroy(state.conf);
     sf_map_destroy(state.map);
     sf_cluster_destroy(state.cluster);
+    free(state.hashes);
     state = (struct state){0};
     pthread_mutex_unlock(&lock);
 }

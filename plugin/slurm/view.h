@@ -8,6 +8,7 @@
 #define SF_VIEW_H
 
 #include "plugin/core/cluster.h"
+#include "plugin/slurm/internal.h"
 
 struct sf_view {
     const struct sf_conf *conf;       /* NULL if fabric.conf is bad and never was good */
@@ -27,6 +28,8 @@ enum sf_view_need {
 /* Locks the view and brings it up to date. The caller holds Slurm's configuration and node locks.
  */
 const struct sf_view *sf_view_acquire(enum sf_view_need need);
+/* SF_VIEW_CLUSTER for a job test: the facts of nodes not on offer may be up to a second old. */
+const struct sf_view *sf_view_acquire_for(bitstr_t *offered);
 void sf_view_release(void);
 
 /* Writes each node's place into its Extra. The caller holds the node write lock, and not the view.
