@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SFABRIC_BUILD", TOP / "build")).resolve()
@@ -104,6 +105,11 @@ class Slurm:
             sys.exit("\n".join([f"{' '.join(map(str, words))} failed:", *lines]))
         return lines
 
+    def give_up(self, why: str) -> NoReturn:
+        states = self.must("run", "sinfo", "--format=%D %T %.200N")
+        log = (self.directory / "log/slurmctld.log").read_text().splitlines()[-15:]
+        sys.exit("\n".join([why, *states, *log]))
+
     def try_start(self, job: Job) -> tuple[int, list[str]] | None:
         done, lines = self.ask("start", *job.words())
         number, _, nodes = lines[0].partition("\t")
@@ -112,9 +118,7 @@ class Slurm:
     def start(self, job: Job) -> tuple[int, list[str]]:
         started = self.try_start(job)
         if not started:
-            states = self.must("run", "sinfo", "--format=%D %T %.200N")
-            log = (self.directory / "log/slurmctld.log").read_text().splitlines()[-5:]
-            sys.exit("\n".join([f"{job} does not start", *states, *log]))
+            self.give_up(f"{job} does not start")
         return started
 
     def jobs(self, *only: int) -> dict[int, tuple[str, int]]:
@@ -128,10 +132,10 @@ class Slurm:
             self.must("end", number)
         for number in numbers:
             if not wait_until(lambda: self.jobs(number).get(number, ("ended",))[0] == "ended"):
-                sys.exit(f"job {number} does not end")
+                self.give_up(f"job {number} does not end")
 
     def restart(self, ours: bool, metered: bool = False) -> None:
-        """Restarts the controller, with our two plugins or with stock cons_tres alone."""
+        """Restarts Slurm, with our two plugins in the controller or with stock cons_tres alone."""
         sandbox("stop", "slurmctld")
         sandbox(
             "conf",
@@ -141,11 +145,12 @@ class Slurm:
         library = BUILD / "dev/tests/sim/.libs/meter.so"
         preload = [f"--env=LD_PRELOAD={library}", f"--env=SFABRIC_METER={self.meter}"]
         sandbox("start", "slurmctld", *(preload if metered else []))
+        # A slurmd cannot read messages from a controller with another select plugin.
+        sandbox("restart", "slurmd")
 
     def skip_launch_checks(self) -> None:
-        """Takes the SPANK plugin off the nodes: it has no say in placement, and costs the most."""
+        """From the next restart on. They have no say in placement, and cost the most."""
         (self.directory / "etc/plugstack.conf").write_text("")
-        sandbox("restart", "slurmd")
 
     def readings(self) -> list[list[str]]:
         """The lines that meter.c has written since the last call."""
@@ -171,7 +176,7 @@ def cluster(*options: object) -> Iterator[Slurm]:
     subprocess.run(["make", "-s", "-C", BUILD / "dev", CLIENT, METER], stdout=2, check=True)
     os.environ.setdefault("SFABRIC_SANDBOX", f"driven-{os.getpid()}")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
-    # Slurm is to forget ended jobs soon, and not to mind that restart() tells no slurmd.
+    # Slurm is to forget ended jobs soon, and not to mind that the slurmds restart after it.
     settings = ("MinJobAge=2", "MaxJobCount=100000", "DebugFlags=NO_CONF_HASH")
     try:
         print(sandbox("up", *(f"--conf={each}" for each in settings), *options).partition(",")[0])
