@@ -19,6 +19,8 @@ export SFABRIC_SANDBOX
 SFABRIC_SANDBOX=${SFABRIC_TEST_SANDBOX:-test-$(cksum <<<"$BATS_RUN_TMPDIR $BATS_TEST_FILENAME" | cut -d" " -f1)}
 # How long any wait may last, in seconds. It only bounds a failure.
 PATIENCE=${SFABRIC_PATIENCE:-60}
+# Given to every sandbox of a file.
+SANDBOX_OPTIONS=()
 
 # sandbox COMMAND...: tools/sandbox. See docs/sandbox.md for hardware, publish, conf, restart...
 sandbox() {
@@ -36,7 +38,7 @@ sandbox_up() {
 	done
 	chmod +x "$commands"/*
 	sandbox down
-	sandbox up "$@"
+	sandbox up "${SANDBOX_OPTIONS[@]}" "$@"
 	SANDBOX=$(sandbox path)
 	export SANDBOX
 }

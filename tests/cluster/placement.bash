@@ -2,6 +2,9 @@
 # For tests of the controller's plugins, after `load helper`.
 # shellcheck shell=bash
 
+# A job's nodes come free one by one. Slurm is to wait for them all, so that one choice is the best.
+SANDBOX_OPTIONS+=(--conf CompleteWait=30)
+
 # hold SBATCH-ARGUMENT...: submits a job that runs until it is cancelled, and prints its id.
 hold() {
 	submit --output=/dev/null "$@" --wrap 'sleep infinity' 2>/dev/null
