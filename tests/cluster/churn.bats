@@ -3,7 +3,7 @@
 load helper
 
 setup_file() {
-	sandbox_up --hardware b06:peermem=false --conf MinJobAge=2
+	sandbox_up --conf MinJobAge=2
 }
 
 churn() {

@@ -105,7 +105,8 @@ class Churn:
         broken = [node for node in self.hardware.values() if node != NOMINAL[node.name]]
         print(f"VIOLATION, {what}: sbatch {entry.command}\n  {detail}")
         for node in broken:
-            print(f"  {node.name}: dead {[*node.dead]}, slow {[*node.slow]}, GPUs {[*node.lame]}")
+            ports = f"dead {[*node.dead]}, slow {[*node.slow]}"
+            print(f"  {node.name}: {ports}, GPUs {[*node.lame]}, GPUDirect {node.gpudirect}")
         if self.counts["violations"] >= self.options.stop_after:
             sys.exit(1)
 
@@ -214,8 +215,9 @@ class Churn:
             (replace(node, dead=frozenset([rail])), f"ports.{rail}.state=DOWN"),
             (replace(node, slow=frozenset([rail])), f"ports.{rail}.gbps=200"),
             (replace(node, lame=frozenset([gpu])), f"gpus.{gpu}.nvlinks.0=down"),
+            (replace(node, gpudirect=False), "peermem=false"),
         ]
-        self.change(*self.chance.choices(faults, [3, 1, 1])[0])
+        self.change(*self.chance.choices(faults, [3, 1, 1, 1])[0])
         self.counts["faults"] += 1
 
     def make_room(self, first: Job) -> None:

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field, replace
 
 CPUS = 8
 RATE = 400
-NO_GPUDIRECT = "b06"  # churn.bats takes its nvidia_peermem away
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,7 @@ class Node:
     dead: frozenset[str] = frozenset()
     slow: frozenset[str] = frozenset()
     lame: frozenset[int] = frozenset()  # GPUs that lack an NVLink
+    gpudirect: bool = True
 
     @property
     def healthy(self) -> frozenset[str]:
@@ -122,7 +122,7 @@ def _network_faults(job: Job, nodes: Sequence[Node], strict: bool) -> Iterator[s
         yield "the ports are too slow"
     if "rate" in job.options and any(len(node.healthy) < rails for node in nodes):
         yield "a port is too slow"
-    if "gdr" in job.options and any(node.name == NO_GPUDIRECT for node in nodes):
+    if "gdr" in job.options and not all(node.gpudirect for node in nodes):
         yield "a node has no GPUDirect"
     if job.options.get("within") == "unit" and len({node.unit for node in nodes}) > 1:
         yield "the nodes are in several units"

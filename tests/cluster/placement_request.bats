@@ -157,6 +157,16 @@ NOT_BRIDGED='--exclude=a[01-08],b[01-06],r[01-04],s[01-04]'
 	runs_on "$job" 'b\[01-06\]'
 }
 
+@test "a gdr job waits for a node that lacks the GPUDirect of its peers, and other jobs do not" {
+	sandbox hardware b06 peermem=false
+	sandbox publish b06
+	runs_on "$(hold --fabric=ib -w 'b[05-06]')" 'b\[05-06\]'
+	job=$(hold --fabric=ib,gdr -w 'b[05-06]')
+	waits_with "$job" 'b06 is degraded: GPUDirect RDMA is off'
+	heal b06
+	runs_on "$job" 'b\[05-06\]'
+}
+
 @test "a bad request that gets past the client is refused by the controller" {
 	for request in "$(head -c 60000 /dev/zero | tr '\0' ,)" '%n%n%s' $'ib\e[2J' 'ib,rails=-1'; do
 		# With no plugstack, sbatch knows no --fabric and passes the variable on as environment.
