@@ -88,9 +88,11 @@ changes() {
 	PATIENCE=180
 	sandbox_up --conf PreemptType=preempt/partition_prio --conf PreemptMode=CANCEL \
 		--conf 'PartitionName=urgent Nodes=ALL PriorityTier=2 MaxTime=INFINITE'
-	# From 23.11, reconfiguring executes slurmctld anew.
-	sandbox restart slurmctld --under "valgrind --leak-check=full --keep-debuginfo=yes \
-		--num-callers=40 --fullpath-after= --trace-children=yes --log-file=$PWD/valgrind.%p"
+	# From 23.11, reconfiguring executes slurmctld anew. Slurm points past the header of each block,
+	# so all that is still in use counts as "possibly lost".
+	sandbox restart slurmctld --under "valgrind --leak-check=full --show-leak-kinds=definite,indirect \
+		--keep-debuginfo=yes --num-callers=40 --fullpath-after= --trace-children=yes \
+		--log-file=$PWD/valgrind.%p"
 	refusals
 	placements
 	backfill_and_explain

@@ -145,7 +145,7 @@ job_field() {
 # job_is JOB STATES: STATES is one, such as RUNNING, or several, such as 'FAILED|CANCELLED'.
 job_is() {
 	local state
-	state=$(job_field "$1" state)
+	state=$(job_field "$1" state | sort -u) # a heterogeneous job has a line for each component
 	echo "job $1 is $state"
 	[[ $state =~ ^($2)$ ]]
 }
