@@ -42,9 +42,24 @@ class Software:
         if not stock:
             raise Failure(f"no Slurm is installed under {self.slurm}")
         self.stock_plugins = os.path.dirname(stock[0])
-        header = linux.read(f"{self.slurm}/include/slurm/slurm_version.h")
-        number = int(re.findall(r"define\s+SLURM_VERSION_NUMBER\s+(0x\w+)", header)[0], 16)
-        self.release = f"{number >> 16}.{number >> 8 & 255:02}.{number & 255}"
+        self.release = self._ask_release()
+
+    def _library_folders(self) -> list[str]:
+        munge = _find(self.munge, "lib/*-linux-*")
+        return [self.stock_plugins, os.path.dirname(self.stock_plugins), *munge]
+
+    def _ask_release(self) -> str:
+        """From slurmd: a cluster need not have the headers, and the clients want a slurm.conf."""
+        found = _find(self.slurm, "sbin/slurmd", "sbin/slurmd-wlm")
+        if not found:
+            raise Failure(f"there is no slurmd under {self.slurm}")
+        environment = {"LD_LIBRARY_PATH": ":".join(self._library_folders())}
+        done = subprocess.run(
+            [found[-1], "-V"], env=environment, capture_output=True, text=True, check=False
+        )
+        if not (release := re.search(r"\d+\.\d\d\.\d+", done.stdout)):
+            raise Failure(f"{found[-1]} does not tell its release: {done.stderr.strip()}")
+        return release[0]
 
     def settings(self, stock: bool) -> tuple[list[str], str]:
         """The lines for slurm.conf and the text of plugstack.conf that enable what is installed."""
@@ -107,11 +122,9 @@ class Software:
         for hidden in filter(os.path.isdir, ("/run/nscd", "/var/cache/ldconfig")):
             linux.mount("tmpfs", hidden, "tmpfs")
 
-        folders = [f"{self.instance.build}/dev/tests/sim/.libs", self.stock_plugins]
-        folders += [os.path.dirname(self.stock_plugins), *_find(self.munge, "lib/*-linux-*")]
         os.mkdir(path("host", "lib"))
-        libraries = _find(folders[0], "libnvidia-ml.so.1")
-        for folder in folders[1:]:
+        libraries = _find(f"{self.instance.build}/dev/tests/sim/.libs", "libnvidia-ml.so.1")
+        for folder in self._library_folders():
             libraries += _find(folder, "lib*.so.*", "libslurm*.so")
         for name, library in {os.path.basename(each): each for each in libraries}.items():
             os.symlink(library, path("host", "lib", name))
