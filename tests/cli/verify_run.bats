@@ -18,7 +18,7 @@ setup() {
 
 @test "the all-reduce is timed over every GPU" {
 	run -0 env STAND_IN_GBS=450 sfabric verify --expect 476 --size 2G --json
-	assert_equal "$(jq -c '.run | [.gpus, .size_mib, (.bus_gbs | round), .expected_gbs]' <<<"$output")" \
+	assert_equal "$(jq -c '.run | [.gpus, .size_mib, (.bus_gbs, .expected_gbs | round)]' <<<"$output")" \
 		'[8,2048,450,476]'
 	assert_equal "$(jq -c '[.result, .nccl, .nodes[0].connections.p2p]' <<<"$output")" \
 		'["fast","2.27.7",8]'
