@@ -10,10 +10,14 @@ AC_DEFUN([SF_SLURM], [
   AS_CASE([$with_slurm], [""|yes|/usr], [], [
     sf_slurm_etc=$with_slurm/etc
     SLURM_CPPFLAGS="-isystem $with_slurm/include"
-    for sf_dir in lib64 lib "lib/`$CC -print-multiarch 2>/dev/null`"; do
-      AS_IF([test -e "$with_slurm/$sf_dir/libslurm.so"],
-        [SLURM_LIBS="-L$with_slurm/$sf_dir -Wl,-rpath,$with_slurm/$sf_dir -lslurm"; break])
+    SLURM_LIBS=
+    # Not every compiler can name its multiarch directory, so any other is tried last.
+    for sf_dir in "$with_slurm/lib64" "$with_slurm/lib" \
+      "$with_slurm/lib/`$CC -print-multiarch 2>/dev/null`" "$with_slurm"/lib/*-linux-*; do
+      AS_IF([test -e "$sf_dir/libslurm.so"],
+        [SLURM_LIBS="-L$sf_dir -Wl,-rpath,$sf_dir -lslurm"; break])
     done
+    AS_IF([test -z "$SLURM_LIBS"], [AC_MSG_ERROR([there is no libslurm.so under $with_slurm])])
   ])
   sf_saved_CPPFLAGS=$CPPFLAGS
   CPPFLAGS="$CPPFLAGS $SLURM_CPPFLAGS"
