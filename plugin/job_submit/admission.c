@@ -85,6 +85,12 @@ static _Thread_local struct {
     uint64_t fabrics;
 } components;
 
+void sf_admit_begin(const job_desc_msg_t *desc)
+{
+    if (desc->het_job_offset == 0)
+        components = (__typeof__(components)){0, UINT64_MAX};
+}
+
 static bool components_fit(const struct sf_case *trial, struct sf_text *message)
 {
     const struct sf_cluster *cluster = trial->problem.cluster;
@@ -185,8 +191,6 @@ int sf_admit(const struct sf_subject *subject, struct sf_text *message)
     int refusing = -1;
     int rc;
 
-    if (subject->desc->het_job_offset == 0)
-        components = (__typeof__(components)){0, UINT64_MAX};
     for (int index = 0; sf_case_open(&trial, subject, index); index++) {
         bool possible = trial.outlook == SF_OUTLOOK_YES || trial.outlook == SF_OUTLOOK_MAYBE;
 

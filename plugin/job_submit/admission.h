@@ -30,6 +30,9 @@ struct sf_case {
 bool sf_case_open(struct sf_case *trial, const struct sf_subject *subject, int index);
 void sf_case_close(struct sf_case *trial);
 
+/* To be called for every submission: a heterogeneous job may start with a component without
+ * request. */
+void sf_admit_begin(const job_desc_msg_t *desc);
 /* Returns Slurm's code, and appends lines for the user. A submission may be reshaped. */
 int sf_admit(const struct sf_subject *subject, struct sf_text *message);
 

@@ -218,6 +218,7 @@ int job_submit(job_desc_msg_t *desc, uint32_t uid, char **message)
 
     sf_environ_strip(desc->spank_job_env, &desc->spank_job_env_size, NULL);
     adopt_request(desc);
+    sf_admit_begin(desc);
 
     int rc = submit(desc, uid, &text);
 
