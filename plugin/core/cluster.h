@@ -84,6 +84,7 @@ struct sf_node {
     bool rails_degraded;
     bool nvlink_degraded;
     bool nvlink_unknown;    /* a fault hides what its NVLinks and domain should be */
+    bool cannot_check;      /* its prolog could not check a launch; `fault` says why */
     enum sf_layer unplaced; /* of compute ports whose fabric is not known; else SF_LAYER_UNKNOWN */
     uint64_t chosen_ports;  /* of its summary: those on its fabric */
     uint64_t cabled_ports;  /* those of them that are up, or that the scan saw */
@@ -108,6 +109,7 @@ struct sf_cluster {
 struct sf_cluster_source {
     const char *name;
     const char *extra; /* may be NULL */
+    bool powered_down; /* off or booting, so its summary tells of an earlier boot */
 };
 
 /*
