@@ -33,7 +33,8 @@ sandbox_up() {
 	local name commands=$BATS_FILE_TMPDIR/bin
 
 	mkdir -p "$commands"
-	for name in salloc sattach sbatch sbcast scancel scontrol sdiag sfabric sinfo squeue srun; do
+	for name in sacct sacctmgr salloc sattach sbatch sbcast scancel scontrol sdiag sfabric sinfo squeue \
+		srun strigger; do
 		printf '#!/bin/bash\nexec %q run %s "$@"\n' "$TOP/tools/sandbox" "$name" >"$commands/$name"
 	done
 	chmod +x "$commands"/*

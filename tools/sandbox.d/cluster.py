@@ -14,6 +14,7 @@ import shutil
 import signal
 import socket
 
+import accounting
 import cgroups
 import config
 import daemons
@@ -51,12 +52,17 @@ def _fabric_conf(options: argparse.Namespace) -> str:
     return text
 
 
+def _user() -> str:
+    return pwd.getpwuid(os.geteuid()).pw_name
+
+
 def _configure(
     instance: Instance, software: Software, members: list[Node], options: argparse.Namespace
 ) -> None:
-    lines = config.slurm_conf(instance, pwd.getpwuid(os.geteuid()).pw_name, members, options.cloud)
+    lines = config.slurm_conf(instance, _user(), members, options.cloud)
     changes, plugstack = software.settings(options.stock)
     changes += cgroups.SLURM_CONF if options.cgroup else ()
+    changes += accounting.slurm_conf(instance) if options.accounting else ()
     files = {
         "plugstack.conf": plugstack,
         "gres.conf": config.gres_conf(members, options.cloud),
@@ -147,6 +153,8 @@ def _populate(instance: Instance, software: Software, options: argparse.Namespac
     _configure(instance, software, members, options)
     nodes.save(instance, members)
     daemons.start_munged(instance)
+    if options.accounting:
+        accounting.start(instance, software, _user())
     daemons.start_slurmctld(instance, [], {})
     nodes.create(instance, members)
     _boot(instance, members)

@@ -7,6 +7,7 @@ import argparse
 import shlex
 from collections.abc import Callable
 
+import accounting
 import cluster
 import config
 import daemons
@@ -68,6 +69,8 @@ def control(instance: Instance, options: argparse.Namespace) -> None:
         daemons.start_slurmds(instance, names, under, extra)
     elif options.daemon == "slurmctld":
         daemons.start_slurmctld(instance, under, extra)
+    elif options.daemon == "slurmdbd":
+        accounting.start_slurmdbd(instance, under, extra)
     else:
         daemons.start_slurmrestd(instance, under, extra)
 
@@ -99,6 +102,7 @@ def _up_options(parser: argparse.ArgumentParser) -> None:
         help="only these nodes, of the dump or of the default cluster",
     )
     add("--stock", action="store_true", help="leave the plugins out")
+    add("--accounting", action="store_true", help="add slurmdbd and MariaDB")
     repeated("--conf", "LINE", "change slurm.conf, as the conf command does")
     add("--fabric-conf", metavar="FILE", help="use a copy of this as fabric.conf")
     repeated("--hardware", "NODES:PATH=VALUE", "change hardware before Slurm is configured for it")
@@ -151,7 +155,7 @@ def parser() -> argparse.ArgumentParser:
     add("name", metavar="NAME")
     add("--like", required=True, metavar="NODE", help="the node whose kind and unit it has")
 
-    daemon_names = ("slurmctld", "slurmd", "slurmrestd")
+    daemon_names = ("slurmctld", "slurmd", "slurmdbd", "slurmrestd")
     for name in "start", "stop", "restart":
         add = command(name, f"{name} a daemon, and wait for that", control).add_argument
         add("daemon", choices=daemon_names)

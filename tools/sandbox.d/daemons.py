@@ -22,7 +22,7 @@ SLURMCTLD_PORT = 6817
 WAVE = 64
 
 
-def _spawn(
+def spawn(
     instance: Instance, name: str, command: list[str], extra: dict[str, str], user: str = ""
 ) -> None:
     """`name` is a daemon's, or slurmd.NODE."""
@@ -49,7 +49,7 @@ def _spawn(
     instance.remember(name, linux.fork(child))
 
 
-def _wait(instance: Instance, names: Sequence[str], goal: str, reached: Callable[[], bool]) -> None:
+def wait(instance: Instance, names: Sequence[str], goal: str, reached: Callable[[], bool]) -> None:
     """Waits for a goal, for as long as the daemons that must reach it live."""
     started = time.monotonic()
     while not reached():
@@ -84,9 +84,14 @@ def run(instance: Instance, name: str, command: list[str]) -> int:
     return done.returncode
 
 
-def _accepts(family: socket.AddressFamily, address: str | tuple[str, int]) -> bool:
+def accepts(family: socket.AddressFamily, address: str | tuple[str, int]) -> bool:
     with socket.socket(family) as probe:
         return probe.connect_ex(address) == 0
+
+
+def listens(port: int) -> bool:
+    """Without a connection: a client that is refused sleeps, and a probe would be logged."""
+    return f":{port:04X} 00000000:0000 0A" in linux.read("/proc/net/tcp")
 
 
 def start_munged(instance: Instance) -> None:
@@ -94,22 +99,18 @@ def start_munged(instance: Instance) -> None:
     with open(files["key"], "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as key:
         key.write(os.urandom(64))
     command = ["munged", "--foreground", "--force", f"--socket={files.pop('sock')}"]
-    _spawn(
+    spawn(
         instance, "munged", command + [f"--{kind}-file={path}" for kind, path in files.items()], {}
     )
-    _wait(instance, ["munged"], "it listened", lambda: os.path.exists(files["pid"]))
+    wait(instance, ["munged"], "it listened", lambda: os.path.exists(files["pid"]))
 
 
 def start_slurmctld(instance: Instance, under: list[str], extra: dict[str, str]) -> None:
-    def listens() -> bool:
-        # A client that is refused sleeps before it tries again, and a probe would be logged.
-        return f":{SLURMCTLD_PORT:04X} 00000000:0000 0A" in linux.read("/proc/net/tcp")
-
     def answers() -> bool:
-        return listens() and " is UP" in query(instance, "scontrol", "ping")
+        return listens(SLURMCTLD_PORT) and " is UP" in query(instance, "scontrol", "ping")
 
-    _spawn(instance, "slurmctld", [*under, instance.path("bin", "slurmctld"), "-D"], extra)
-    _wait(instance, ["slurmctld"], "it answered", answers)
+    spawn(instance, "slurmctld", [*under, instance.path("bin", "slurmctld"), "-D"], extra)
+    wait(instance, ["slurmctld"], "it answered", answers)
 
 
 def start_slurmrestd(instance: Instance, under: list[str], extra: dict[str, str]) -> None:
@@ -126,8 +127,8 @@ def start_slurmrestd(instance: Instance, under: list[str], extra: dict[str, str]
         "slurmctld" if query(instance, "sinfo", "--version").split()[1] >= "23.11" else "v0.0.38"
     )
     command = [*under, "slurmrestd", "-a", "rest_auth/local", "-s", plugins, f"unix:{path}"]
-    _spawn(instance, "slurmrestd", command, extra, user)
-    _wait(instance, ["slurmrestd"], "it listened", lambda: _accepts(socket.AF_UNIX, path))
+    spawn(instance, "slurmrestd", command, extra, user)
+    wait(instance, ["slurmrestd"], "it listened", lambda: accepts(socket.AF_UNIX, path))
 
 
 def node_records(instance: Instance) -> dict[str, str]:
@@ -150,7 +151,7 @@ def wait_for_nodes(
             late[:] = ["slurmctld"]
         return not late
 
-    _wait(instance, late, goal, reached)
+    wait(instance, late, goal, reached)
 
 
 def start_slurmds(
@@ -171,7 +172,7 @@ def start_slurmds(
             command += (
                 ["-Z", "--conf", linux.read(dynamic)] if os.path.exists(dynamic) else ["-N", name]
             )
-            _spawn(instance, f"slurmd.{name}", command, extra)
+            spawn(instance, f"slurmd.{name}", command, extra)
 
         def registered(record: str, since: str = since) -> bool:
             started = record.partition(" SlurmdStartTime=")[2][: len(since)]

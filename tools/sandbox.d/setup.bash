@@ -176,6 +176,17 @@ fetch_slurm() {
 	) 9<"$CACHE"
 }
 
+# Apart from Slurm's other packages, so that only a sandbox with accounting has to fetch them.
+fetch_accounting() {
+	export SANDBOX_MARIADB=$CACHE/mariadb/usr
+	export SANDBOX_SLURMDBD=${SFABRIC_SLURM_PREFIX:-$CACHE/slurmdbd/usr}
+	(
+		flock 9
+		unpack mariadb mariadb-server-core mariadb-client-core
+		[[ -n ${SFABRIC_SLURM_PREFIX:-} ]] || unpack slurmdbd slurmdbd slurm-wlm-mysql-plugin
+	) 9<"$CACHE"
+}
+
 # configure_in DIRECTORY OPTION...: configures a build directory, unless it has these options.
 configure_in() {
 	local directory=$1

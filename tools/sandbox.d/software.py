@@ -14,7 +14,8 @@ import linux
 from instance import SYSTEM_PATH, Instance
 from linux import Failure
 
-CLIENTS = "salloc sattach sbatch sbcast scancel scontrol sdiag sinfo sprio squeue srun".split()
+CLIENTS = """sacct sacctmgr salloc sattach sbatch sbcast scancel scontrol sdiag sinfo sprio squeue
+    srun strigger""".split()
 # Where a Slurm that is installed on the machine keeps what ours must not pick up.
 INSTALLED_PLUGINS = "/usr/lib/*/slurm-wlm"
 INSTALLED_CONFIGURATION = ("/etc/slurm", "/etc/slurm-llnl")
@@ -32,6 +33,9 @@ class Software:
     def __init__(self, instance: Instance, prefix: str | None) -> None:
         self.instance = instance
         self.slurm, self.munge = os.environ["SANDBOX_SLURM"], os.environ["SANDBOX_MUNGE"]
+        # Set-up names these two only for a sandbox with accounting.
+        self.mariadb = os.environ.get("SANDBOX_MARIADB", "")
+        self.slurmdbd = os.environ.get("SANDBOX_SLURMDBD", self.slurm)
         self.prefix = os.path.abspath(prefix or f"{instance.build}/stage")
         self.sfabric = f"{self.prefix}/bin/sfabric"
         if not os.access(self.sfabric, os.X_OK):
@@ -45,8 +49,17 @@ class Software:
         self.release = self._ask_release()
 
     def _library_folders(self) -> list[str]:
+        """Of two libraries with one name, that of the later folder is used."""
+        database = _find(self.mariadb, "lib/*-linux-*", "../lib/*-linux-*") if self.mariadb else []
         munge = _find(self.munge, "lib/*-linux-*")
-        return [self.stock_plugins, os.path.dirname(self.stock_plugins), *munge]
+        return [*database, self.stock_plugins, os.path.dirname(self.stock_plugins), *munge]
+
+    def slurmdbd_plugins(self) -> list[str]:
+        name = "accounting_storage_mysql.so"
+        found = _find(self.slurmdbd, f"lib*/slurm/{name}", f"lib/*/slurm*/{name}")
+        if not found:
+            raise Failure(f"there is no {name} under {self.slurmdbd}; build Slurm with MySQL")
+        return sorted({self.stock_plugins, os.path.dirname(found[0])})
 
     def _ask_release(self) -> str:
         """From slurmd: a cluster need not have the headers, and the clients want a slurm.conf."""
@@ -88,6 +101,7 @@ class Software:
 
     def link_commands(self) -> None:
         commands = [self.sfabric, *_find(self.munge, "*bin/*")]
+        commands += _find(self.slurmdbd, "sbin/slurmdbd*")
         commands += _find(self.slurm, "sbin/slurm*", *(f"bin/{name}" for name in CLIENTS))
         # Debian's daemons are NAME-wlm, and get their own names from update-alternatives.
         names = {os.path.basename(path).removesuffix("-wlm"): path for path in commands}
