@@ -11,6 +11,7 @@
 
 #include "plugin/core/check.h"
 #include "plugin/core/env.h"
+#include "plugin/core/history.h"
 #include "plugin/core/launch.h"
 
 #define DOMAIN "0123456789abcdef0123456789abcdef.1"
@@ -258,6 +259,74 @@ static void the_record_reads_back(void **state)
 
 #define WITH_LAUNCH(test) cmocka_unit_test_setup_teardown(test, make_launch, destroy_launch)
 
+/* Replaces `*comment` with what it is after `run` has failed on `node`. Returns the faults. */
+static int fail_run(char **comment, int run, const char *node)
+{
+    struct sf_history history;
+    char *old = *comment;
+
+    sf_history_read(&history, old);
+    sf_history_add(&history, run, node, "error: down (failed on x) [port-down]\nsecond line");
+    *comment = sf_history_write(&history, old);
+    free(old);
+    return history.faults;
+}
+
+static void assert_failed_nodes(const char *comment, const char *expected)
+{
+    char *nodes = sf_history_failed_nodes(comment);
+
+    assert_string_equal(nodes ? nodes : "none", expected);
+    free(nodes);
+}
+
+static void history_counts_only_faults_in_a_row(void **state)
+{
+    char *comment = strdup("ticket 7; fabric: run 1, fault 1: error: a02: down (disabled) [x]");
+
+    (void)state;
+    assert_failed_nodes(NULL, "none");
+    assert_failed_nodes("ticket 7", "none");
+    assert_failed_nodes(comment, "a02");
+    assert_int_equal(fail_run(&comment, 2, "a05"), 2);
+    assert_int_equal(fail_run(&comment, 2, "a06"), 2);
+    assert_string_equal(comment, "ticket 7; fabric: run 2, fault 2: error: down (failed on x) "
+                                 "[port-down] (failed on a02,a05,a06)");
+    assert_int_equal(fail_run(&comment, 4, "b01"), 1);
+    assert_failed_nodes(comment, "b01");
+    free(comment);
+}
+
+static void history_names_no_nodes_unless_the_retry_fails(void **state)
+{
+    char *comment = strdup("fabric: run 1, fault 1: error: down (retried after a02)");
+
+    (void)state;
+    assert_failed_nodes(comment, "none");
+    fail_run(&comment, 2, "a05");
+    assert_failed_nodes(comment, "a02,a05");
+    free(comment);
+}
+
+static void history_is_bounded(void **state)
+{
+    struct sf_history history;
+    char *comment = NULL;
+    char node[16];
+
+    (void)state;
+    for (int run = 1; run <= 100; run++) {
+        snprintf(node, sizeof(node), "n%d", run);
+        fail_run(&comment, run, node);
+    }
+    sf_history_read(&history, comment);
+    assert_int_equal(history.node_count, SF_HISTORY_NODES);
+    assert_string_equal(history.nodes[SF_HISTORY_NODES - 1], "n100");
+    assert_failed_nodes("fabric: run 99999999999, fault -1: (failed on a[1-99999],,b", "none");
+    assert_failed_nodes("fabric: run 1, fault 1: x (failed on a[1-99999],,b", "b");
+    free(comment);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +337,9 @@ int main(void)
         WITH_LAUNCH(the_environment_follows_the_verdict),
         WITH_LAUNCH(our_values_are_forgotten_unless_changed),
         WITH_LAUNCH(the_record_reads_back),
+        cmocka_unit_test(history_counts_only_faults_in_a_row),
+        cmocka_unit_test(history_names_no_nodes_unless_the_retry_fails),
+        cmocka_unit_test(history_is_bounded),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
