@@ -132,7 +132,8 @@ static void read_gpus(struct sf_build *build, int index, const struct sf_summary
     }
     node->gpus = sf_cluster_keep(build, &layout, sizeof(layout));
     node->nvlink_unknown = summary->nvlink_fault;
-    node->domain = sf_cluster_domain(build, summary->domain);
+    if (*summary->domain)
+        build->drafts[index].domain_id = keep_string(build, summary->domain);
     build->drafts[index].gpu_model = summary->gpu_model;
 }
 
@@ -146,13 +147,19 @@ static const struct sf_summary *read_summary(struct sf_build *build, struct sf_n
 
     if (!text)
         return NULL;
-    if (sf_summary_parse(summary, text, length, &cause) == 0) {
-        node->facts = SF_NODE_PUBLISHED;
-        return summary;
+    if (sf_summary_parse(summary, text, length, &cause) < 0) {
+        node->facts = SF_NODE_UNREADABLE;
+        node->fault = keep_string(build, cause.text);
+        return NULL;
     }
-    node->facts = SF_NODE_UNREADABLE;
-    node->fault = keep_string(build, cause.text);
-    return NULL;
+    if (summary->obstacle && !node->powered_down) {
+        node->cannot_check = true;
+        node->fault = sf_obstacle_describe(summary->obstacle);
+    }
+    if (!sf_summary_has_facts(summary))
+        return NULL;
+    node->facts = SF_NODE_PUBLISHED;
+    return summary;
 }
 
 static void read_node(struct sf_build *build, int index, const struct sf_cluster_source *source,
@@ -162,14 +169,21 @@ static void read_node(struct sf_build *build, int index, const struct sf_cluster
     struct sf_draft *draft = &build->drafts[index];
     const struct sf_conf_node *declared = draft->declared;
     struct sf_summary storage;
-    const struct sf_summary *summary = read_summary(build, node, source->extra, &storage);
 
     node->name = keep_string(build, source->name);
+    node->powered_down = source->powered_down;
+
+    const struct sf_summary *summary = read_summary(build, node, source->extra, &storage);
+
     if (declared) {
         draft->declared_rails = declared->rails;
         draft->declared_gbps = declared->gbps;
-        if (node->facts == SF_NODE_UNPUBLISHED && (declared->rails || declared->gpus))
-            node->facts = SF_NODE_DECLARED;
+    }
+    if (declared && (declared->rails || declared->gpus) &&
+        (node->facts == SF_NODE_UNPUBLISHED || node->powered_down)) {
+        if (node->facts == SF_NODE_UNREADABLE)
+            node->fault = NULL;
+        node->facts = SF_NODE_DECLARED;
     }
     if (build->map || !sf_cluster_read_place(build, index, source->extra)) {
         int mapped = sf_cluster_find_in_map(build, source->name, summary);
@@ -181,8 +195,7 @@ static void read_node(struct sf_build *build, int index, const struct sf_cluster
     if (summary) {
         read_ports(build, index, summary);
         read_gpus(build, index, summary);
-    } else if (node->facts == SF_NODE_DECLARED && declared && declared->domain) {
-        node->domain = sf_cluster_domain(build, declared->domain);
+        draft->has_summary = true;
     }
 }
 
@@ -254,6 +267,7 @@ static void fill(struct sf_build *build, const struct sf_cluster_source *sources
     }
     if (build->failed)
         return;
+    sf_cluster_assign_domains(build);
     sf_cluster_compare(build);
     qsort_r(cluster->order, (size_t)cluster->node_count, sizeof(int), by_place, cluster->nodes);
 }

@@ -31,6 +31,7 @@ struct sf_unit {
 struct sf_domain {
     char id[SF_DOMAIN_SIZE]; /* as the nodes report it */
     char name[SF_NAME_SIZE]; /* short, for messages and topology files */
+    bool declared;           /* no node has reported it, and `id` is the admin's name for it */
 };
 
 /* A node's GPUs, by Slurm's GRES index. Equal ones are shared between nodes. */
@@ -85,6 +86,7 @@ struct sf_node {
     bool nvlink_degraded;
     bool nvlink_unknown;    /* a fault hides what its NVLinks and domain should be */
     bool cannot_check;      /* its prolog could not check a launch; `fault` says why */
+    bool powered_down;      /* or booting; it is taken to come up as it should be */
     enum sf_layer unplaced; /* of compute ports whose fabric is not known; else SF_LAYER_UNKNOWN */
     uint64_t chosen_ports;  /* of its summary: those on its fabric */
     uint64_t cabled_ports;  /* those of them that are up, or that the scan saw */

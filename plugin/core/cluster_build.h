@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The work of sf_cluster_create, shared by its three files and private to them. */
+/* The work of sf_cluster_create, shared by its files and private to them. */
 #ifndef SF_CLUSTER_BUILD_H
 #define SF_CLUSTER_BUILD_H
 
@@ -11,6 +11,8 @@ struct sf_draft {
     const struct sf_conf_node *declared;
     int declared_rails; /* by fabric.conf, or by the controller in the node's place */
     int declared_gbps;
+    bool has_summary;
+    const char *domain_id; /* in the summary, or NULL. Equal ones have one address */
     uint32_t gpu_model;
     uint32_t adapter_model;
     uint64_t cabled;    /* positions in the node's port layout */
@@ -43,8 +45,8 @@ void sf_cluster_locate(struct sf_build *build, int node, const struct sf_conf_fa
                        int mapped, const struct sf_summary *summary);
 /* The same, and its ports, from the place in `extra`. False if there is none to read. */
 bool sf_cluster_read_place(struct sf_build *build, int node, const char *extra);
-/* The index of the NVLink domain, or -1 for "". */
-int sf_cluster_domain(struct sf_build *build, const char *id);
+/* Sets every node's NVLink domain, from what the nodes report and fabric.conf declares. */
+void sf_cluster_assign_domains(struct sf_build *build);
 
 /* Compares every node with its peers, and sets what is nominal, healthy and degraded. */
 void sf_cluster_compare(struct sf_build *build);

@@ -125,6 +125,21 @@ static int order_rails(const struct sf_port_layout *own, uint64_t cabled, const 
     return count;
 }
 
+/* Only a job boots a node, so a fault of its last boot would keep it powered down for good. */
+static void restore_rails(const struct sf_node *node, struct sf_port_layout *layout)
+{
+    bool named = true;
+
+    layout->gdr = node->nominal_gdr;
+    for (int i = 0; i < layout->count; i++) {
+        layout->gbps[i] = (uint16_t)(node->nominal_gbps ? node->nominal_gbps : 1);
+        named &= layout->names[i] != NULL;
+    }
+    /* Without a name for every rail, the node chooses them all. */
+    if (!named)
+        memset(layout->names, 0, sizeof(layout->names));
+}
+
 static void settle_rails(struct sf_build *build, int index, const struct usual *usual)
 {
     struct sf_node *node = &build->cluster->nodes[index];
@@ -135,6 +150,7 @@ static void settle_rails(struct sf_build *build, int index, const struct usual *
     int gbps = draft->declared_gbps ? draft->declared_gbps : usual->gbps;
     struct sf_port_layout layout;
     int rails[SF_MAX_PORTS];
+    uint64_t miscabled = 0;
 
     if (!wanted)
         wanted = own->count + draft->vanished < SF_MAX_PORTS ? own->count + draft->vanished
@@ -152,9 +168,13 @@ static void settle_rails(struct sf_build *build, int index, const struct usual *
             continue;
         layout.names[i] = own->names[rails[i]];
         layout.gbps[i] = own->gbps[rails[i]];
-        if (layout.gbps[i] && layout.gbps[i] >= gbps && !(draft->miscabled >> rails[i] & 1))
-            node->healthy_rails |= 1ULL << i;
+        miscabled |= (draft->miscabled >> rails[i] & 1) << i;
     }
+    if (node->powered_down)
+        restore_rails(node, &layout);
+    for (int i = 0; i < layout.count; i++)
+        if (layout.gbps[i] && layout.gbps[i] >= gbps && !(miscabled >> i & 1))
+            node->healthy_rails |= 1ULL << i;
     node->ports = sf_cluster_keep(build, &layout, sizeof(layout));
     node->rails_degraded = node->healthy_rails != first_positions(node->nominal_rails);
 }
@@ -226,6 +246,14 @@ static const struct sf_gpu_layout *declare_gpus(struct sf_build *build,
     return sf_cluster_keep(build, &layout, sizeof(layout));
 }
 
+/* As restore_rails. If a fault hid the links of all its peers too, they stay unknown. */
+static void restore_gpus(struct sf_node *node)
+{
+    node->gpus = node->nominal_gpus;
+    if (total_links(node->nominal_gpus))
+        node->nvlink_unknown = false;
+}
+
 static void compare_gpus(struct sf_build *build, struct voter *voters, int count)
 {
     struct sf_node *nodes = build->cluster->nodes;
@@ -248,6 +276,9 @@ static void compare_gpus(struct sf_build *build, struct voter *voters, int count
         node->nominal_gpus = lacking ? usual : own;
         if (line)
             node->nominal_gpus = declare_gpus(build, node->nominal_gpus, line);
+        if (node->powered_down)
+            restore_gpus(node);
+        own = node->gpus;
         for (int g = 0; g < own->count && !node->nvlink_unknown; g++)
             if (own->nvlinks[g] >= node->nominal_gpus->nvlinks[g] &&
                 (!own->nvlinks[g] || own->nvlink_mbps >= node->nominal_gpus->nvlink_mbps))
@@ -315,6 +346,8 @@ static void describe(struct sf_build *build, struct sf_node *node)
 {
     struct sf_text text = {0};
 
+    if (node->cannot_check)
+        return;
     if (node->rails_degraded)
         describe_rail(node, &text);
     if (node->rails_degraded && node->nvlink_degraded)
@@ -348,7 +381,7 @@ void sf_cluster_compare(struct sf_build *build)
         const struct sf_draft *draft = &build->drafts[i];
         struct sf_node *node = &cluster->nodes[i];
 
-        if (node->facts == SF_NODE_PUBLISHED)
+        if (draft->has_summary)
             voters[count++] = (struct voter){
                 {draft->gpu_model, (uint32_t)node->gpus->count, draft->adapter_model}, i};
         else

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where each node is: its fabric, pod, unit and NVLink domain. */
+/* Where each node is: its fabric, pod and unit. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -103,25 +103,6 @@ static void settle(struct sf_build *build, struct sf_node *node, const struct lo
     node->fabric = fabric;
     node->pod = pod;
     node->unit = unit;
-}
-
-int sf_cluster_domain(struct sf_build *build, const char *id)
-{
-    struct sf_cluster *cluster = build->cluster;
-    int index = *id ? number(build, build->domain_keys, 0, id) : -1;
-
-    if (index != cluster->domain_count)
-        return index;
-
-    struct sf_domain *domain = SF_APPEND(cluster->domains, cluster->domain_count);
-
-    if (!domain) {
-        build->failed = true;
-        return -1;
-    }
-    SF_COPY(domain->id, id);
-    snprintf(domain->name, sizeof(domain->name), "nvl%d", index);
-    return index;
 }
 
 static enum sf_conf_role declared_role(const struct sf_conf *conf, const char *fabric)

@@ -16,18 +16,31 @@
 #define NETWORK_SHARE 0.925
 #define NVLINK_SHARE 0.8
 
+static int count_gpus(const struct sf_allocation *allocation)
+{
+    int gpus = 0;
+
+    for (int i = 0; i < allocation->count; i++)
+        gpus += sf_gpu_set_count(allocation->gpus[i]);
+    return gpus;
+}
+
+/* Whether NVLink alone has to join the job's nodes. */
+static bool needs_domain(const struct sf_problem *problem, const struct sf_request *request,
+                         const struct sf_allocation *allocation)
+{
+    return request->nvlink && !request->network && (allocation->count > 1 || problem->component);
+}
+
 /* The request without the parts that this allocation has no use for. */
 static struct sf_request promised(const struct sf_problem *problem,
                                   const struct sf_allocation *allocation)
 {
     struct sf_request request = problem->request;
-    int gpus = 0;
 
-    for (int i = 0; i < allocation->count; i++)
-        gpus += sf_gpu_set_count(allocation->gpus[i]);
     if (allocation->count == 1 && !problem->component)
         sf_request_drop_network(&request);
-    if (gpus <= (problem->component ? 0 : 1))
+    if (count_gpus(allocation) <= (problem->component ? 0 : 1))
         sf_request_drop_nvlink(&request);
     return request;
 }
@@ -64,11 +77,11 @@ static const char *network_breach(const struct sf_cluster *cluster,
 }
 
 static const char *nvlink_breach(const struct sf_problem *problem, const struct sf_request *request,
-                                 const struct sf_allocation *allocation, int position)
+                                 const struct sf_allocation *allocation, int position, int all_gpus)
 {
     const struct sf_node *first = &problem->cluster->nodes[allocation->nodes[0]];
     const struct sf_node *node = &problem->cluster->nodes[allocation->nodes[position]];
-    bool by_domain = !request->network && (allocation->count > 1 || problem->component);
+    bool by_domain = needs_domain(problem, request, allocation);
     uint32_t gpus = allocation->gpus[position];
     int64_t pooled = sf_gpu_set_count(gpus);
 
@@ -80,8 +93,8 @@ static const char *nvlink_breach(const struct sf_problem *problem, const struct 
         return "gives a GPU whose NVLinks are degraded or unknown";
     if (pooled > 1 && !sf_gpu_set_joined(node->gpus->peers, gpus, request->full))
         return "gives GPUs that are not one NVLink group";
-    for (int i = 0; by_domain && request->pool_mib && i < allocation->count; i++)
-        pooled += i == position ? 0 : sf_gpu_set_count(allocation->gpus[i]);
+    if (by_domain)
+        pooled = all_gpus;
     if (node->gpus->nvlink_gen < request->gen ||
         pooled * node->gpus->memory_mib < request->pool_mib)
         return "lacks the NVLink generation or memory";
@@ -111,6 +124,7 @@ bool sf_allocation_keeps(const struct sf_problem *problem, const struct sf_alloc
 {
     const struct sf_cluster *cluster = problem->cluster;
     const struct sf_request request = promised(problem, allocation);
+    int all_gpus = count_gpus(allocation);
     const char *breach = NULL;
 
     for (int i = 0; i < allocation->count; i++) {
@@ -118,10 +132,12 @@ bool sf_allocation_keeps(const struct sf_problem *problem, const struct sf_alloc
 
         if (!sf_scope_holds(&problem->scope, node))
             breach = "is apart from the job's other components";
+        if (!breach && node->cannot_check && !sf_request_is_none(&request))
+            breach = "cannot check launches";
         if (!breach && request.network)
             breach = network_breach(cluster, &request, &cluster->nodes[allocation->nodes[0]], node);
         if (!breach && request.nvlink)
-            breach = nvlink_breach(problem, &request, allocation, i);
+            breach = nvlink_breach(problem, &request, allocation, i, all_gpus);
         if (breach) {
             sf_error_set(why, "%s %s", node->name, breach);
             return false;
@@ -245,22 +261,51 @@ static char *list_ports(const struct sf_node *node, uint64_t rails)
 
 /* What makes nodes one group of the verdict. */
 struct likeness {
-    const char *names[SF_MAX_PORTS];
-    int unit;
+    const struct sf_node *node; /* of which the unit and the names of the ports count */
     int domain;
     int nvlinks;
-    int position; /* in the allocation; not compared */
 };
 
-static int by_likeness(const void *a, const void *b)
+static int by_likeness(const void *left, const void *right)
 {
-    return memcmp(a, b, offsetof(struct likeness, position));
+    const struct likeness *a = left, *b = right;
+    const struct sf_port_layout *a_ports = a->node->ports, *b_ports = b->node->ports;
+    int order = 0;
+
+    if (a_ports != b_ports)
+        order = memcmp(a_ports->names, b_ports->names, sizeof(a_ports->names));
+    if (order)
+        return order;
+    if (a->node->unit != b->node->unit)
+        return a->node->unit - b->node->unit;
+    if (a->domain != b->domain)
+        return a->domain - b->domain;
+    return a->nvlinks - b->nvlinks;
 }
 
-static bool add_group(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
-                      const struct likeness *alike, int count, struct sf_verdict *verdict)
+/* Whether the node's facts are those of its present boot. */
+static bool is_current(const struct sf_node *node)
 {
-    const struct sf_node *node = &cluster->nodes[allocation->nodes[alike->position]];
+    return node->facts == SF_NODE_PUBLISHED && !node->powered_down;
+}
+
+/* The domain that the prolog will hold the node to, or -1. */
+static int domain_to_check(const struct sf_cluster *cluster, const struct sf_node *node,
+                           bool needed)
+{
+    /* A node would not recognise the admin's name for its domain. */
+    if (node->domain < 0 || cluster->domains[node->domain].declared)
+        return -1;
+    /* One that is yet to boot may come up in another, which matters only if the job needs it. */
+    if (!is_current(node) && !needed)
+        return -1;
+    return node->domain;
+}
+
+static bool add_group(const struct sf_cluster *cluster, const struct likeness *alike, int count,
+                      uint64_t rails, struct sf_verdict *verdict)
+{
+    const struct sf_node *node = alike->node;
     struct sf_verdict_group *group = SF_APPEND(verdict->groups, verdict->group_count);
     const char **names = calloc((size_t)count, sizeof(*names));
     struct sf_text nodes = {0};
@@ -270,43 +315,44 @@ static bool add_group(const struct sf_cluster *cluster, const struct sf_allocati
         return false;
     }
     for (int i = 0; i < count; i++)
-        names[i] = cluster->nodes[allocation->nodes[alike[i].position]].name;
+        names[i] = alike[i].node->name;
     sf_hostlist_format(&nodes, names, count);
     free(names);
     group->nodes = sf_text_take(&nodes);
     group->unit = strdup(node->unit < 0 ? "" : cluster->units[node->unit].name);
     group->pod = strdup(node->unit < 0 ? "" : cluster->pods[node->pod].name);
     group->domain = strdup(alike->domain < 0 ? "" : cluster->domains[alike->domain].id);
-    group->ports = list_ports(node, *verdict->fabric ? common_rails(cluster, allocation) : 0);
+    group->ports = list_ports(node, rails);
     group->nvlinks = alike->nvlinks;
     return group->nodes && group->unit && group->pod && group->domain && group->ports;
 }
 
-static bool add_groups(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
+static bool add_groups(const struct sf_problem *problem, const struct sf_allocation *allocation,
                        struct sf_verdict *verdict)
 {
+    const struct sf_cluster *cluster = problem->cluster;
+    uint64_t rails = *verdict->fabric ? common_rails(cluster, allocation) : 0;
+    bool by_domain = needs_domain(problem, &verdict->request, allocation);
     struct likeness *all = calloc((unsigned)allocation->count, sizeof(*all));
-    bool done = all != NULL;
+    bool done = true;
 
-    for (int i = 0; all && i < allocation->count; i++) {
+    if (!all)
+        return false;
+    for (int i = 0; i < allocation->count; i++) {
         const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
         uint32_t gpus = allocation->gpus[i];
-        bool linked = verdict->request.nvlink && node->facts == SF_NODE_PUBLISHED &&
-                      (sf_gpu_set_count(gpus) > 1 || !verdict->request.network);
 
-        memcpy(all[i].names, node->ports->names, sizeof(all[i].names));
-        all[i].unit = node->unit;
-        /* A declared domain is the admin's name for it, which the node would not recognise. */
-        all[i].domain = node->facts == SF_NODE_PUBLISHED ? node->domain : -1;
-        all[i].nvlinks = linked ? fewest_links(node, gpus) : 0;
-        all[i].position = i;
+        all[i].node = node;
+        all[i].domain = domain_to_check(cluster, node, by_domain);
+        if (verdict->request.nvlink && is_current(node) &&
+            (sf_gpu_set_count(gpus) > 1 || !verdict->request.network))
+            all[i].nvlinks = fewest_links(node, gpus);
     }
-    if (all)
-        qsort(all, (size_t)allocation->count, sizeof(*all), by_likeness);
+    qsort(all, (size_t)allocation->count, sizeof(*all), by_likeness);
     for (int start = 0, end; done && start < allocation->count; start = end) {
         for (end = start; end < allocation->count && !by_likeness(&all[start], &all[end]);)
             end++;
-        done = add_group(cluster, allocation, &all[start], end - start, verdict);
+        done = add_group(cluster, &all[start], end - start, rails, verdict);
     }
     free(all);
     return done;
@@ -343,7 +389,7 @@ struct sf_verdict *sf_allocation_verdict(const struct sf_problem *problem,
     if (!problem->component)
         verdict->expected_gbs =
             expect(verdict, nvlink_mbps, allocation->count == 1 || verdict->domain_count == 1);
-    if (add_groups(cluster, allocation, verdict))
+    if (add_groups(problem, allocation, verdict))
         return verdict;
     sf_verdict_destroy(verdict);
     return NULL;

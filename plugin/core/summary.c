@@ -9,12 +9,40 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "plugin/core/facts.h"
+
 #define MAX_LENGTH 16384 /* twice the longest that the limits allow */
 #define MAX_GBPS 65535
 
 /* By enum sf_layer; upper case marks a compute port. */
 static const char layer_letters[] = "uireUIRE";
 #define LAYERS 4
+
+#define CANNOT_CHECK "it cannot check launches: "
+
+static const struct {
+    const char *key;
+    const char *description;
+} obstacles[] = {
+    [SF_OBSTACLE_NONE] = {"", ""},
+    [SF_OBSTACLE_RECORD] = {"record", CANNOT_CHECK SF_STATE_DIR " is full or unsafe; run sfabric "
+                                                                "check --publish there"},
+    [SF_OBSTACLE_COMMAND] = {"command", CANNOT_CHECK "sfabric does not start, dies or hangs; see "
+                                                     "slurmd's log"},
+    [SF_OBSTACLE_PROBE] = {"probe", CANNOT_CHECK "its GPUs and ports cannot be read; run sfabric "
+                                                 "check there"},
+    [SF_OBSTACLE_OTHER] = {"other", CANNOT_CHECK "see slurmd's log"},
+};
+
+const char *sf_obstacle_describe(enum sf_obstacle obstacle)
+{
+    return obstacles[obstacle].description;
+}
+
+bool sf_summary_has_facts(const struct sf_summary *summary)
+{
+    return !summary->obstacle || summary->gpu_count || summary->port_count || summary->subnet_count;
+}
 
 static bool is_word_char(char c)
 {
@@ -94,6 +122,8 @@ void sf_summary_format(const struct sf_summary *summary, struct sf_text *text)
         sf_text_printf(text, "%s%x", i ? "," : "+k", summary->pkeys[i]);
     for (int i = 0; i < summary->subnet_count; i++)
         put_word(text, i ? "," : "+s", summary->subnets[i], strlen(summary->subnets[i]));
+    if (summary->obstacle)
+        sf_text_printf(text, "+x%s", obstacles[summary->obstacle].key);
     sf_text_puts(text, "+z");
 }
 
@@ -191,6 +221,17 @@ static void take_port(struct reader *reader, struct sf_summary_port *port)
     port->guid = take(reader, '@') ? take_number(reader, 16, UINT64_MAX) : 0;
 }
 
+static enum sf_obstacle take_obstacle(struct reader *reader)
+{
+    char key[SF_NAME_SIZE];
+
+    take_word(reader, key, sizeof(key));
+    for (int i = SF_OBSTACLE_NONE + 1; i < SF_OBSTACLE_OTHER; i++)
+        if (strcmp(key, obstacles[i].key) == 0)
+            return (enum sf_obstacle)i;
+    return SF_OBSTACLE_OTHER;
+}
+
 static void take_field(struct reader *reader, char letter, struct sf_summary *summary)
 {
     switch (letter) {
@@ -239,6 +280,9 @@ static void take_field(struct reader *reader, char letter, struct sf_summary *su
     case 's':
         while (more(reader, summary->subnet_count, SF_SUMMARY_SUBNETS))
             take_word(reader, summary->subnets[summary->subnet_count++], SF_SUBNET_SIZE);
+        break;
+    case 'x':
+        summary->obstacle = take_obstacle(reader);
         break;
     default:
         while (reader->at < reader->end && *reader->at != '+')

@@ -20,6 +20,15 @@ struct sf_summary_port {
     bool compute; /* the node's own choice, made without the map; true of a dead rail too */
 };
 
+/* Why a node cannot check a job's launch. */
+enum sf_obstacle {
+    SF_OBSTACLE_NONE,
+    SF_OBSTACLE_RECORD,  /* it cannot write launch records */
+    SF_OBSTACLE_COMMAND, /* sfabric does not start, dies or hangs */
+    SF_OBSTACLE_PROBE,   /* the probe fails or hangs */
+    SF_OBSTACLE_OTHER,   /* one that a later release names */
+};
+
 /* GPUs are numbered by Slurm's GRES index. Ports are in order of PCI address, then port number. */
 struct sf_summary {
     int gpu_count;
@@ -50,7 +59,15 @@ struct sf_summary {
     /* Networks of the interfaces fit for bootstrap, best first. */
     int subnet_count;
     char subnets[SF_SUMMARY_SUBNETS][SF_SUBNET_SIZE];
+
+    enum sf_obstacle obstacle;
 };
+
+/* False for the summary of a node that has reported an obstacle, but never its hardware. */
+bool sf_summary_has_facts(const struct sf_summary *summary);
+
+/* The obstacle and its cure, in words that follow a node's name. */
+const char *sf_obstacle_describe(enum sf_obstacle obstacle);
 
 /* Whether a name is fit for a summary, and so for the port lists of NCCL and UCX. */
 bool sf_summary_word_ok(const char *word);

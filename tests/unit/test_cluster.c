@@ -2,6 +2,11 @@
 /* Joining summaries, the map and fabric.conf, and telling degraded nodes from their peers. */
 #include "tests/unit/site_model.h"
 
+#include "plugin/core/place_verdict.h"
+
+#define OLD_DOMAIN "00000000000000000000000000000aaa.1"
+#define NEW_DOMAIN "00000000000000000000000000000bbb.1"
+
 static const char *fabric_of(const struct model *model, int node)
 {
     int fabric = model->cluster->nodes[node].fabric;
@@ -177,6 +182,141 @@ static void a_login_node_sees_what_the_controller_published(void **state)
     free(extras[1]);
 }
 
+/* As model_build, without a map, and with the nodes in the mask `off` powered down. */
+static const struct sf_node *build_powered_down(struct model *model, uint64_t off)
+{
+    struct sf_cluster_source sources[MODEL_NODES];
+    struct sf_conf *conf = sf_conf_parse(model->conf, strlen(model->conf), "conf", NULL);
+
+    model_build(model);
+    for (int i = 0; i < model->count; i++)
+        sources[i] = (struct sf_cluster_source){model->names[i], model->extras[i], off >> i & 1};
+    sf_cluster_destroy(model->cluster);
+    model->cluster = sf_cluster_create(sources, model->count, &(struct sf_map){0}, conf, NULL);
+    sf_conf_destroy(conf);
+    return model->cluster->nodes;
+}
+
+/* The verdict on the first two nodes, or NULL if they do not keep the request. */
+static struct sf_verdict *verdict_on_pair(struct model *model, const char *request)
+{
+    const struct sf_allocation pair = {(const int[]){0, 1}, (const uint32_t[]){0xff, 0xff}, 2};
+    struct sf_problem problem = model_problem(model, request, (struct sf_shape){.min_nodes = 2});
+
+    if (!sf_allocation_keeps(&problem, &pair, NULL))
+        return NULL;
+    return sf_allocation_verdict(&problem, &pair);
+}
+
+static void a_node_that_cannot_check_keeps_its_hardware(void **state)
+{
+    struct model *model = *state;
+
+    add_nodes(model, 4, 0, 8);
+    model->summaries[1].obstacle = SF_OBSTACLE_RECORD;
+    model->summaries[2] = (struct sf_summary){.obstacle = SF_OBSTACLE_COMMAND};
+    model->summaries[3] = model->summaries[2];
+    model->conf = "NodeName=n03 Rails=8 Rate=400 NVLinkGroups=0-7";
+
+    const struct sf_node *nodes = model_build(model);
+
+    assert_false(nodes[0].cannot_check);
+    assert_true(nodes[1].cannot_check && nodes[2].cannot_check && nodes[3].cannot_check);
+    assert_non_null(strstr(nodes[1].fault, "cannot check launches: /run/slurm-fabric"));
+    assert_int_equal(nodes[1].nominal_rails, 8);
+    assert_int_equal(nodes[2].facts, SF_NODE_UNPUBLISHED);
+    assert_int_equal(nodes[3].facts, SF_NODE_DECLARED);
+    assert_int_equal(nodes[3].nominal_rails, 8);
+    assert_null(verdict_on_pair(model, "ib"));
+}
+
+static void faults_end_when_a_node_powers_down(void **state)
+{
+    static const char *const confs[] = {
+        "FabricName=east Type=ib Nodes=n[00-06]\n",
+        "FabricName=east Type=ib Nodes=n[00-06]\n"
+        "NodeName=n[00-06] Rails=8 Rate=400 GPUDirect=yes GPUs=8 NVLinkGroups=0-7\n",
+    };
+    const struct sf_request request = {.network = SF_NETWORK_IB, .nvlink = true, .gdr = true};
+    struct model *model = *state;
+
+    add_nodes(model, 7, -1, 8);
+    model->summaries[0].ports[3].up = false;
+    model->summaries[0].nvlinks[5] = 12;
+    model->summaries[0].gdr = false;
+    model->summaries[1].port_count = 7;
+    model->summaries[1].nvlink_fault = true;
+    model->summaries[2].obstacle = SF_OBSTACLE_COMMAND;
+    for (size_t c = 0; c < SF_COUNT(confs); c++) {
+        model->conf = confs[c];
+
+        const struct sf_node *nodes = build_powered_down(model, 0);
+
+        assert_true(nodes[0].fault && nodes[1].fault && nodes[2].fault);
+        nodes = build_powered_down(model, 7);
+        for (int i = 0; i < 3; i++) {
+            assert_null(nodes[i].fault);
+            assert_false(nodes[i].cannot_check);
+            assert_true(sf_cluster_node_serves(model->cluster, i, &request, NULL));
+        }
+
+        struct sf_verdict *verdict = verdict_on_pair(model, "ib-nvlink");
+
+        assert_int_equal(verdict->rails, 8);
+        assert_non_null(strstr(sf_verdict_find(verdict, "n00")->ports, "mlx5_3:1"));
+        assert_string_equal(sf_verdict_find(verdict, "n01")->ports, "");
+        sf_verdict_destroy(verdict);
+    }
+}
+
+static void a_declared_domain_stays_whole_while_it_boots(void **state)
+{
+    struct model *model = *state;
+
+    add_nodes(model, 6, -1, 8);
+    model->conf = "NodeName=n[00-05] GPUs=8 NVLinkGroups=0-7 NVLinkDomain=rack1";
+    SF_COPY(model->summaries[0].domain, OLD_DOMAIN); /* powered down */
+    model->silent[1] = true;
+    SF_COPY(model->summaries[2].domain, OLD_DOMAIN); /* running, and really elsewhere */
+    SF_COPY(model->summaries[3].domain, NEW_DOMAIN);
+    SF_COPY(model->summaries[4].domain, NEW_DOMAIN);
+    model->summaries[5].nvlink_fault = true; /* its fabric manager is still starting */
+
+    const struct sf_node *nodes = build_powered_down(model, 3);
+
+    for (int i = 0; i < 6; i++)
+        assert_string_equal(model->cluster->domains[nodes[i].domain].id,
+                            i == 2 ? OLD_DOMAIN : NEW_DOMAIN);
+}
+
+static void assert_verdict_domain(struct model *model, const char *request, const char *id)
+{
+    struct sf_verdict *verdict = verdict_on_pair(model, request);
+
+    assert_non_null(verdict);
+    assert_string_equal(sf_verdict_find(verdict, "n00")->domain, id);
+    sf_verdict_destroy(verdict);
+}
+
+static void the_domain_of_an_earlier_boot_is_not_expected(void **state)
+{
+    struct model *model = *state;
+
+    add_nodes(model, 2, -1, 8);
+    SF_COPY(model->summaries[0].domain, OLD_DOMAIN);
+    SF_COPY(model->summaries[1].domain, OLD_DOMAIN);
+    model->conf = "FabricName=east Type=ib Nodes=n[00-01]\n"
+                  "NodeName=n[00-01] GPUs=8 NVLinkGroups=0-7 NVLinkDomain=rack1";
+    build_powered_down(model, 3);
+    assert_verdict_domain(model, "nvlink", "");
+
+    /* Without a declaration, only the prolog can show that NVLink still joins them. */
+    model->conf = "FabricName=east Type=ib Nodes=n[00-01]";
+    build_powered_down(model, 3);
+    assert_verdict_domain(model, "ib-nvlink", "");
+    assert_verdict_domain(model, "nvlink", OLD_DOMAIN);
+}
+
 static void too_many_nodes_are_refused(void **state)
 {
     struct sf_error error;
@@ -196,6 +336,10 @@ int main(void)
         MODEL_TEST(only_some_networks_may_be_assumed),
         MODEL_TEST(guids_outrank_names_and_the_map_tells_storage),
         MODEL_TEST(a_login_node_sees_what_the_controller_published),
+        MODEL_TEST(a_node_that_cannot_check_keeps_its_hardware),
+        MODEL_TEST(faults_end_when_a_node_powers_down),
+        MODEL_TEST(a_declared_domain_stays_whole_while_it_boots),
+        MODEL_TEST(the_domain_of_an_earlier_boot_is_not_expected),
         cmocka_unit_test(too_many_nodes_are_refused),
     };
 

@@ -144,6 +144,9 @@ struct sf_cluster *sf_site_cluster(const node_info_msg_t *nodes, const struct sf
 
         sources[i].name = node->name && *node->name ? node->name : NULL;
         sources[i].extra = node->extra;
+        sources[i].powered_down =
+            node->node_state &
+            (NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_DOWN | NODE_STATE_POWERING_UP);
     }
 
     struct sf_cluster *cluster =
