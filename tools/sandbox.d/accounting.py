@@ -14,6 +14,7 @@ from linux import Failure
 from software import Software
 
 SLURMDBD_PORT = 6819
+DATABASE = "slurm_acct_db"
 # The data ends with the sandbox, so it need not survive a crash.
 MARIADB_OPTIONS = (
     "--innodb-buffer-pool-size=64M",
@@ -52,11 +53,14 @@ def _start_mariadb(instance: Instance, software: Software, user: str) -> None:
     install = [f"{software.mariadb}/bin/mariadb-install-db", *options, "--force", "--skip-test-db"]
     if daemons.run(instance, "mariadbd", [*install, "--auth-root-authentication-method=normal"]):
         raise Failure(linux.read(instance.path("log", "mariadbd.out")).strip())
+    # slurmdbd would make it after a failed connection, whose handle MariaDB 11.8 cannot use again.
+    linux.write(instance.path("db", "init.sql"), f"CREATE DATABASE {DATABASE};\n")
     command = [
         f"{software.mariadb}/sbin/mariadbd",
         *options,
         f"--user={user}",
         f"--socket={_socket(instance)}",
+        f"--init-file={instance.path('db', 'init.sql')}",
         "--skip-networking",
     ]
     daemons.spawn(instance, "mariadbd", command, {})
@@ -83,6 +87,7 @@ PidFile={instance.path("run", "slurmdbd.pid")}
 PluginDir={":".join(software.slurmdbd_plugins())}
 StorageType=accounting_storage/mysql
 StorageHost=localhost
+StorageLoc={DATABASE}
 StorageUser=root
 """,
     )
