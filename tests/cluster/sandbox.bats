@@ -12,6 +12,7 @@ setup_file() {
 teardown() {
 	sandbox_teardown
 	second down
+	rm -rf "${FOLDER:-}"
 }
 
 second() {
@@ -52,6 +53,31 @@ processes_in() {
 	assert_equal "$(on r01 ip -json address | jq -r '.[].ifname' | sort)" "$(on r01 ls /sys/class/net | sort)"
 	# srun listens on the node where it runs, so this step needs a route each way.
 	assert_equal "$(on r01 srun -w a02 uname -n)" a02
+}
+
+@test "each node has its own /tmp" {
+	name=/tmp/$SFABRIC_SANDBOX-$$
+	srun -w a01 sh -c 'mkdir "$0" && touch "$0/mark"' "$name"
+	on a01 test -e "$name/mark"
+	run ! on a02 test -e "$name"
+	[[ ! -e $name ]]
+}
+
+@test "a folder of the machine's /tmp is shared once a command names it, also if it is made anew" {
+	FOLDER=$(mktemp -d /tmp/sfabric-test.XXXXXX)
+	(cd "$FOLDER" && srun -w a01 sh -c 'pwd -P >here')
+	assert_equal "$(<"$FOLDER/here")" "$FOLDER"
+	rm -r "$FOLDER"
+	mkdir "$FOLDER"
+	srun -w a02 touch "$FOLDER/again"
+	[[ -e $FOLDER/again ]]
+}
+
+@test "a daemon that the sandbox was started without is refused" {
+	run -2 sandbox start backup
+	assert_contains "$output" 'up --backup'
+	run -2 sandbox start slurmdbd
+	assert_contains "$output" 'up --accounting'
 }
 
 @test "hardware changes a running node, and publish tells the controller" {
@@ -106,7 +132,7 @@ processes_in() {
 	"${user[@]}" unshare --user true || skip "user namespaces are not allowed"
 	"${user[@]}" test -r "$(sandbox run readlink -f "$SANDBOX/bin/srun")" ||
 		skip "Slurm is out of other users' reach"
-	run -0 "${user[@]}" sh -c 'trap "$0 down" EXIT; $0 up --nodes "a[01-02]" &&
+	run -0 "${user[@]}" sh -c 'trap "$0 down" EXIT; $0 up --backup --nodes "a[01-02]" &&
 		$0 run srun --fabric=ib-nvlink -N2 --gpus-per-node=8 sh -c "echo \$(id -un) \$NCCL_IB_HCA"' \
 		"$TOP/tools/sandbox"
 	assert_contains "$output" 'fabric: 2 nodes in 1 unit'

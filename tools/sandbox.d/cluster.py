@@ -15,6 +15,7 @@ import signal
 import socket
 
 import accounting
+import backup
 import cgroups
 import config
 import daemons
@@ -22,6 +23,7 @@ import layout
 import linux
 import network
 import nodes
+import tmp
 from instance import Instance
 from layout import Node
 from linux import Failure
@@ -60,6 +62,7 @@ def _configure(
     instance: Instance, software: Software, members: list[Node], options: argparse.Namespace
 ) -> None:
     lines = config.slurm_conf(instance, _user(), members, options.cloud)
+    lines += backup.SLURM_CONF if options.backup else ()
     changes, plugstack = software.settings(options.stock)
     changes += cgroups.SLURM_CONF if options.cgroup else ()
     changes += accounting.slurm_conf(instance) if options.accounting else ()
@@ -72,7 +75,11 @@ def _configure(
     if options.topology != "none":
         changes.append(f"TopologyPlugin=topology/{options.topology}")
         files["topology.conf"] = config.topology_conf(members, options.cloud, options.topology)
-    for line in changes + options.conf:
+    changes += options.conf
+    if options.configless:
+        changes += config.CONFIGLESS
+        linux.write(instance.path("host", "configless"), "")
+    for line in changes:
         config.change(lines, line)
     files["slurm.conf"] = "\n".join(lines) + "\n"
     for name, text in files.items():
@@ -131,8 +138,11 @@ def _boot(instance: Instance, members: list[Node], dynamic: bool = False) -> Non
 def _populate(instance: Instance, software: Software, options: argparse.Namespace) -> None:
     socket.sethostname(config.CONTROLLER)
     linux.mount("tmpfs", instance.path("nodes"), "tmpfs", options="mode=755,nr_inodes=0")
+    tmp.start(instance)
     software.link_commands()
     software.mount()
+    if options.configless:
+        software.mount_default_plugins()
     network.start_controller()
 
     if options.dump:
@@ -156,6 +166,9 @@ def _populate(instance: Instance, software: Software, options: argparse.Namespac
     if options.accounting:
         accounting.start(instance, software, _user())
     daemons.start_slurmctld(instance, [], {})
+    if options.backup:
+        backup.create(instance)
+        backup.start(instance, [], {})
     nodes.create(instance, members)
     _boot(instance, members)
     _save_map(instance, dumps)

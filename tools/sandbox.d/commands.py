@@ -8,13 +8,15 @@ import shlex
 from collections.abc import Callable
 
 import accounting
+import backup
 import cluster
 import config
 import daemons
 import layout
 import linux
 import nodes
-from instance import Instance
+import tmp
+from instance import BACKUP, Instance
 from linux import Failure
 
 MAX_CLOUD = 65000
@@ -69,6 +71,8 @@ def control(instance: Instance, options: argparse.Namespace) -> None:
         daemons.start_slurmds(instance, names, under, extra)
     elif options.daemon == "slurmctld":
         daemons.start_slurmctld(instance, under, extra)
+    elif options.daemon == BACKUP:
+        backup.start(instance, under, extra)
     elif options.daemon == "slurmdbd":
         accounting.start_slurmdbd(instance, under, extra)
     else:
@@ -103,6 +107,8 @@ def _up_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--stock", action="store_true", help="leave the plugins out")
     add("--accounting", action="store_true", help="add slurmdbd and MariaDB")
+    add("--backup", action="store_true", help="add a second controller")
+    add("--configless", action="store_true", help="make the nodes fetch their configuration")
     repeated("--conf", "LINE", "change slurm.conf, as the conf command does")
     add("--fabric-conf", metavar="FILE", help="use a copy of this as fabric.conf")
     repeated("--hardware", "NODES:PATH=VALUE", "change hardware before Slurm is configured for it")
@@ -155,7 +161,7 @@ def parser() -> argparse.ArgumentParser:
     add("name", metavar="NAME")
     add("--like", required=True, metavar="NODE", help="the node whose kind and unit it has")
 
-    daemon_names = ("slurmctld", "slurmd", "slurmdbd", "slurmrestd")
+    daemon_names = ("slurmctld", BACKUP, "slurmd", "slurmdbd", "slurmrestd")
     for name in "start", "stop", "restart":
         add = command(name, f"{name} a daemon, and wait for that", control).add_argument
         add("daemon", choices=daemon_names)
@@ -184,6 +190,12 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _inside(instance: Instance, options: argparse.Namespace) -> int | None:
+    function: Command = options.inside
+    tmp.share_named(instance)
+    return function(instance, options)
+
+
 def dispatch(instance: Instance, arguments: list[str]) -> int | None:
     options = parser().parse_args(arguments)
     if options.command == "up":
@@ -193,6 +205,5 @@ def dispatch(instance: Instance, arguments: list[str]) -> int | None:
     elif options.command == "path":
         print(instance.directory)
     else:
-        function: Command = options.inside
-        return instance.call_inside(lambda: function(instance, options))
+        return instance.call_inside(lambda: _inside(instance, options))
     return 0

@@ -13,10 +13,13 @@ from linux import Failure
 
 CONTROLLER = "sandbox"
 CONTROLLER_ADDRESS = "10.0.0.1"
+BACKUP_ADDRESS = "10.0.0.254"  # those of the nodes end in 2 to 251
 CLOUD_UNIT, CLOUD_POD = 32, 256
 # The sandbox has no route to it, so messages fail at once. On a name that does not resolve, Slurm
 # stalls all its other messages too. The third part of such an address counts up to 65,535.
 CLOUD_NET = "198.18"
+# Slurm sends the nodes only the plugstack.conf that it finds beside slurm.conf.
+CONFIGLESS = ("SlurmctldParameters+=enable_configless", "PlugStackConfig=")
 # Keys that open a record, of which slurm.conf holds many.
 RECORDS = ("nodename", "partitionname", "nodeset", "downnodes")
 CLOUD_SPEC = machine.preset("hgx", "cloud", 0)

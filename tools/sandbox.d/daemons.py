@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 
+import config
 import instance as instances
 import linux
 from instance import Instance
@@ -23,12 +24,17 @@ WAVE = 64
 
 
 def spawn(
-    instance: Instance, name: str, command: list[str], extra: dict[str, str], user: str = ""
+    instance: Instance,
+    name: str,
+    command: list[str],
+    extra: dict[str, str],
+    user: str = "",
+    host: str = "",
 ) -> None:
     """`name` is a daemon's, or slurmd.NODE."""
 
     def child() -> int:
-        environment = instance.environment() | extra
+        environment = instance.environment(host) | extra
         os.setsid()
         os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
         log = os.open(
@@ -37,8 +43,8 @@ def spawn(
         os.dup2(log, 1)
         os.dup2(log, 2)
         linux.close_files()
-        if name.startswith("slurmd."):
-            instance.join_node(name.partition(".")[2])
+        if host:
+            instance.join_node(host)
         os.chdir(instance.path("log"))
         if user:
             instances.become(user, environment)
@@ -89,9 +95,9 @@ def accepts(family: socket.AddressFamily, address: str | tuple[str, int]) -> boo
         return probe.connect_ex(address) == 0
 
 
-def listens(port: int) -> bool:
-    """Without a connection: a client that is refused sleeps, and a probe would be logged."""
-    return f":{port:04X} 00000000:0000 0A" in linux.read("/proc/net/tcp")
+def listens(port: int, beside: int = 1) -> bool:
+    """On that process's host. A client that is refused sleeps, and a probe would be logged."""
+    return f":{port:04X} 00000000:0000 0A" in linux.read(f"/proc/{beside}/net/tcp")
 
 
 def start_munged(instance: Instance) -> None:
@@ -105,12 +111,18 @@ def start_munged(instance: Instance) -> None:
     wait(instance, ["munged"], "it listened", lambda: os.path.exists(files["pid"]))
 
 
-def start_slurmctld(instance: Instance, under: list[str], extra: dict[str, str]) -> None:
+def wait_for_controller(instance: Instance, name: str, host: str, beside: int) -> None:
     def answers() -> bool:
-        return listens(SLURMCTLD_PORT) and " is UP" in query(instance, "scontrol", "ping")
+        if not listens(SLURMCTLD_PORT, beside):
+            return False
+        return f" at {host} is UP" in query(instance, "scontrol", "ping")
 
+    wait(instance, [name], "it answered", answers)
+
+
+def start_slurmctld(instance: Instance, under: list[str], extra: dict[str, str]) -> None:
     spawn(instance, "slurmctld", [*under, instance.path("bin", "slurmctld"), "-D"], extra)
-    wait(instance, ["slurmctld"], "it answered", answers)
+    wait_for_controller(instance, "slurmctld", config.CONTROLLER, 1)
 
 
 def start_slurmrestd(instance: Instance, under: list[str], extra: dict[str, str]) -> None:
@@ -172,7 +184,9 @@ def start_slurmds(
             command += (
                 ["-Z", "--conf", linux.read(dynamic)] if os.path.exists(dynamic) else ["-N", name]
             )
-            spawn(instance, f"slurmd.{name}", command, extra)
+            if instance.is_configless():
+                command += ["--conf-server", config.CONTROLLER_ADDRESS]
+            spawn(instance, f"slurmd.{name}", command, extra, host=name)
 
         def registered(record: str, since: str = since) -> bool:
             started = record.partition(" SlurmdStartTime=")[2][: len(since)]
@@ -189,10 +203,11 @@ def health_check_program(instance: Instance) -> str:
 
 def check_health(instance: Instance, name: str) -> int:
     """Runs the health check on a node as slurmd does, without waiting for its interval."""
+    program = health_check_program(instance)
 
     def check() -> int:
         instance.join_node(name)
-        return linux.execute([health_check_program(instance)], {"SLURMD_NODENAME": name})
+        return linux.execute([program], {"SLURMD_NODENAME": name})
 
     return linux.call(check)
 

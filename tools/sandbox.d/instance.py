@@ -12,6 +12,7 @@ import linux
 from linux import Failure
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+BACKUP = "backup"  # the second controller: its host, and its daemon
 # What a job on the machine's own cluster leaves in the environment would mislead our Slurm.
 FOREIGN_JOB = ("SLURM_", "SLURMD_", "_SLURM_")
 
@@ -73,22 +74,31 @@ class Instance:
             raise Failure(f'the sandbox has no node "{name}"')
         linux.join(pid)
 
-    def environment(self) -> dict[str, str]:
-        """For daemons, which must not depend on who started them."""
-        return {
-            "PATH": f"{self.path('bin')}:{SYSTEM_PATH}",
-            "SLURM_CONF": self.path("etc", "slurm.conf"),
-        }
+    def is_configless(self) -> bool:
+        return os.path.exists(self.path("host", "configless"))
 
-    def user_environment(self) -> dict[str, str]:
+    def slurm_conf(self, host: str) -> str:
+        return self.path("etc-backup" if host == BACKUP else "etc", "slurm.conf")
+
+    def _find_slurm(self, host: str) -> dict[str, str]:
+        """The variable that leads to slurm.conf. The host "" is the controller."""
+        if host not in ("", BACKUP) and self.is_configless():
+            return {}
+        return {"SLURM_CONF": self.slurm_conf(host)}
+
+    def environment(self, host: str = "") -> dict[str, str]:
+        """For daemons, which must not depend on who started them."""
+        return {"PATH": f"{self.path('bin')}:{SYSTEM_PATH}"} | self._find_slurm(host)
+
+    def user_environment(self, host: str) -> dict[str, str]:
         variables = dict(os.environ)
         if "SLURM_JOB_ID" in variables and "SLURM_CLUSTER_NAME" in variables:
             variables = {
                 name: text for name, text in variables.items() if not name.startswith(FOREIGN_JOB)
             }
         variables["PATH"] = f"{self.path('bin')}:{variables.get('PATH', SYSTEM_PATH)}"
-        variables["SLURM_CONF"] = self.path("etc", "slurm.conf")
-        return variables
+        variables.pop("SLURM_CONF", None)
+        return variables | self._find_slurm(host)
 
 
 def become(user: str, environment: dict[str, str]) -> None:

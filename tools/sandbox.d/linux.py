@@ -19,6 +19,11 @@ NAMESPACES = {
     "mnt": 0x00020000,
 }
 MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
+MNT_DETACH = 2
+AT_FDCWD, AT_RECURSIVE = -100, 0x8000
+# The same on every architecture. Older C libraries have no functions for them.
+SYS_OPEN_TREE, SYS_MOVE_MOUNT = 428, 429
+OPEN_TREE_CLONE, MOVE_MOUNT_F_EMPTY_PATH = 1, 4
 CAP_NET_ADMIN = 12
 CAPABILITY_VERSION_3 = 0x20080522
 PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE = 47, 2
@@ -67,12 +72,16 @@ def unshare_as_self(*kinds: str) -> None:
     write("/proc/self/gid_map", f"{gid} {gid} 1")
 
 
+def working_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return "/"
+
+
 def join(pid: int) -> None:
     """Moves into the namespaces of `pid`, keeping the working directory."""
-    try:
-        directory = os.getcwd()
-    except OSError:
-        directory = "/"
+    directory = working_directory()
     # All are opened first, since /proc changes with the mount namespace.
     opened = [
         (kind, os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY))
@@ -101,6 +110,27 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
 
 def bind(source: str, target: str) -> None:
     mount(source, target, flags=MS_BIND | MS_REC)
+
+
+def copy_mount(source: str) -> int:
+    """The first half of a bind. The descriptor can be taken to another namespace for `attach`."""
+    flags = OPEN_TREE_CLONE | AT_RECURSIVE | os.O_CLOEXEC
+    descriptor: int = libc.syscall(SYS_OPEN_TREE, AT_FDCWD, os.fsencode(source), flags)
+    check(min(descriptor, 0), f'copy the mount of "{source}"')
+    return descriptor
+
+
+def attach(descriptor: int, target: str) -> None:
+    result = libc.syscall(
+        SYS_MOVE_MOUNT, descriptor, b"", AT_FDCWD, os.fsencode(target), MOVE_MOUNT_F_EMPTY_PATH
+    )
+    check(result, f'mount on "{target}"')
+    os.close(descriptor)
+
+
+def detach(target: str) -> None:
+    """Removes the mount there, if there is one."""
+    libc.umount2(os.fsencode(target), MNT_DETACH)
 
 
 def keep_mounts_inside() -> None:

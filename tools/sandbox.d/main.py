@@ -11,6 +11,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 sys.path[:0] = [HERE, os.path.join(HERE, "..", "..", "tests", "sim")]
 
 import linux
+import tmp
 from instance import Instance, become
 
 RUN_USAGE = "usage: tools/sandbox run [--node NODE] [--user USER] [--] COMMAND..."
@@ -29,7 +30,8 @@ def run(instance: Instance, words: list[str]) -> int:
         raise linux.Failure(RUN_USAGE)
 
     def inside() -> int:
-        environment = instance.user_environment()
+        tmp.share_named(instance)
+        environment = instance.user_environment(options["--node"])
         if options["--node"]:
             instance.join_node(options["--node"])
         if options["--user"]:

@@ -15,9 +15,11 @@ import config
 import linux
 import machine
 import network
-from instance import Instance
+import tmp
+from instance import BACKUP, Instance
 from layout import Node
 from linux import Failure
+from software import INSTALLED_CONFIGURATION
 
 HOST_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 DEVICE_LINKS = {
@@ -37,6 +39,7 @@ def save(instance: Instance, nodes: list[Node]) -> None:
     linux.write(instance.path("host", "nodes.json"), json.dumps(rows))
     hosts = [f"{network.address(node.spec)} {node.name}" for node in nodes]
     hosts[:0] = ["127.0.0.1 localhost", f"{config.CONTROLLER_ADDRESS} {config.CONTROLLER}"]
+    hosts.append(f"{config.BACKUP_ADDRESS} {BACKUP}")
     linux.write(instance.path("host", "hosts"), "\n".join(hosts) + "\n")
 
 
@@ -77,6 +80,19 @@ def _write(instance: Instance, node: Node, pool: dict[bytes, str] | None = None)
             path.symlink_to("pts/ptmx")
 
 
+def _link_configuration(instance: Instance, root: Path) -> None:
+    """In a new node's namespace."""
+    if not instance.is_configless():
+        # Where a configless node has its files: Slurm looks there when SLURM_CONF is not set.
+        (root / "run/slurm/conf").symlink_to(instance.path("etc"))
+        return
+    # Until slurmd has its configuration, it knows only munge's usual socket.
+    (root / "run/munge").mkdir()
+    (root / "run/munge/munge.socket.2").symlink_to(instance.path("run", "munge.sock"))
+    for folder in filter(os.path.isdir, (instance.path("etc"), *INSTALLED_CONFIGURATION)):
+        linux.bind(instance.path("host", "empty"), folder)
+
+
 def _boot(instance: Instance, node: Node) -> None:
     root = _root(instance, node.name)
     (root / "first.json").write_text(json.dumps(node.spec))
@@ -85,8 +101,7 @@ def _boot(instance: Instance, node: Node) -> None:
     for folder in "dev/pts", "dev/shm", "run/slurm", "run/slurmd", "sys/fs/cgroup":
         (root / folder).mkdir(parents=True, exist_ok=True)
     (root / "dev/shm").chmod(0o1777)
-    # Where a configless node has its files: Slurm looks there when SLURM_CONF is not set.
-    (root / "run/slurm/conf").symlink_to(instance.path("etc"))
+    _link_configuration(instance, root)
     for name in HOST_DEVICES:
         (root / "dev" / name).touch()
         linux.bind(f"/dev/{name}", f"{root}/dev/{name}")
@@ -96,6 +111,7 @@ def _boot(instance: Instance, node: Node) -> None:
     cgroups.mount(instance, f"{root}/sys/fs/cgroup")
     for folder in "sys", "run", "dev":
         linux.bind(f"{root}/{folder}", f"/{folder}")
+    tmp.replace(instance, f"{root}/tmp")
     network.configure_node(network.interfaces(node.spec), [])
     instance.remember(f"node.{node.name}", linux.fork(linux.hold))
 

@@ -114,6 +114,17 @@ class Software:
             linux.write(ours, text)
             linux.bind(ours, path)
 
+    def mount_default_plugins(self) -> None:
+        """Until a configless slurmd has its slurm.conf, it looks where the package would be."""
+        triplet, name = self.stock_plugins.split("/")[-2:]
+        parent = f"/usr/lib/{triplet}"
+        if name != os.path.basename(INSTALLED_PLUGINS) or os.path.exists(f"{parent}/{name}"):
+            return
+        layer = self.instance.path("host", "plugins")
+        os.mkdir(layer)
+        os.symlink(self.stock_plugins, f"{layer}/{name}")
+        linux.mount("plugins", parent, "overlay", options=f"lowerdir={layer}:{parent}")
+
     def mount(self) -> None:
         """Makes ours the Slurm that processes inside find, even with a cleaned environment."""
         path = self.instance.path
