@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/gpu_set.h"
 #include "plugin/core/place_fit.h"
@@ -17,7 +18,7 @@
 /* The best choice so far. Ranks are compared from the first on, and less is better. */
 enum rank {
     SIZE,
-    POWER,
+    PENALTY,
     PACKING,
     SPREAD,
     UNITS,
@@ -53,7 +54,7 @@ static void consider(struct search *search, const struct sf_lane *lane, int coun
     const struct sf_problem *problem = search->problem;
     const uint64_t ranks[RANKS] = {
         [SIZE] = problem->shape.most_nodes ? (uint64_t)(SF_MAX_NODES - count) : 0,
-        [POWER] = cost->spread >> SF_COST_BITS,
+        [PENALTY] = cost->spread >> SF_COST_BITS,
         [PACKING] = problem->shape.gpus && problem->request.nvlink ? (uint64_t)count : 0,
         [SPREAD] = cost->spread,
         [UNITS] = cost->units,
@@ -114,6 +115,7 @@ static int try_subset(struct search *search, const struct sf_lane *lane, int cou
     int wanted = count_nodes(search->problem, search->subset, count, enough);
     struct sf_cost cost;
 
+    sf_budget_spend(search->problem->budget, (int64_t)SF_STEPS_PER_VISIT * count);
     if (!wanted || search->any)
         return wanted > 0;
 
@@ -128,7 +130,7 @@ static int try_subset(struct search *search, const struct sf_lane *lane, int cou
 /* Tries the members that give at least `share` each, as if none gave more. */
 static int try_share(struct search *search, const struct sf_lane *lane, int share)
 {
-    int missing = sf_fit_demand(&search->problem->shape);
+    int64_t missing = sf_fit_demand(&search->problem->shape);
     int enough = 0;
     int count = 0;
 
@@ -140,7 +142,7 @@ static int try_share(struct search *search, const struct sf_lane *lane, int shar
         missing -= member->required ? member->capacity : 0;
         enough += member->required;
     }
-    enough += missing > 0 ? (missing + share - 1) / share : 0;
+    enough += missing > 0 ? (int)((missing + share - 1) / share) : 0;
     return try_subset(search, lane, count, enough ? enough : 1);
 }
 
@@ -157,9 +159,10 @@ static int by_capacity(const void *left, const void *right)
 static int try_largest(struct search *search, const struct sf_lane *lane,
                        const struct sf_member *members, int count)
 {
-    int missing = sf_fit_demand(&search->problem->shape);
+    int64_t missing = sf_fit_demand(&search->problem->shape);
     int enough = 0;
 
+    sf_budget_spend(search->problem->budget, (int64_t)3 * SF_STEPS_PER_VISIT * count);
     memcpy(search->subset, members, (size_t)count * sizeof(*members));
     qsort(search->subset, (size_t)count, sizeof(*members), by_capacity);
     while (enough < count && (missing > 0 || search->subset[enough].required))
@@ -173,6 +176,12 @@ static int try_largest(struct search *search, const struct sf_lane *lane,
     return enough > count ? 0 : try_subset(search, lane, enough, enough);
 }
 
+/* Past the budget, a search goes on only until it has something. */
+static bool may_stop(const struct search *search)
+{
+    return search->best_count && sf_budget_spent(search->problem->budget);
+}
+
 /* Where nodes give unequal shares, a mix may fit where no one size does. */
 static int try_mixes(struct search *search, const struct sf_lane *lane)
 {
@@ -182,7 +191,7 @@ static int try_mixes(struct search *search, const struct sf_lane *lane)
         if (lane->members[i].required)
             return found;
     for (int by_unit = 0; by_unit <= 1 && found > 0 && !search->any; by_unit++) {
-        for (int start = 0, end; start < lane->count; start = end) {
+        for (int start = 0, end; start < lane->count && !may_stop(search); start = end) {
             const struct sf_member *first = &lane->members[start];
 
             for (end = start; end < lane->count && lane->members[end].pod == first->pod; end++)
@@ -223,6 +232,8 @@ static int search_lane(const struct sf_lane *lane, void *context)
 
         if (found < 0 || (found && search->any))
             return found;
+        if (found && may_stop(search))
+            return 0;
     }
 
     int found = tried > 1 ? try_mixes(search, lane) : 0;
@@ -246,8 +257,7 @@ static int *count_idle(const struct sf_problem *problem)
 }
 
 enum lone_rank {
-    L_PREEMPTS,
-    L_POWER,
+    L_PENALTY,
     L_WEIGHT,
     L_IDLE,
     L_WHOLE,
@@ -268,6 +278,7 @@ static int choose_lone_node(const struct sf_problem *problem, bool any)
 
     if (!idle)
         return -2;
+    sf_budget_spend(problem->budget, (int64_t)SF_STEPS_PER_VISIT * cluster->node_count);
     for (int i = 0; i < cluster->node_count; i++)
         required += problem->offers[i].required;
     for (int i = 0; i < cluster->node_count && required <= 1 && !(any && best >= 0); i++) {
@@ -280,8 +291,7 @@ static int choose_lone_node(const struct sf_problem *problem, bool any)
             continue;
 
         const uint64_t ranks[L_RANKS] = {
-            [L_POWER] = offer->powered_down,
-            [L_PREEMPTS] = offer->preempts,
+            [L_PENALTY] = sf_offer_penalty(offer),
             [L_WEIGHT] = offer->weight,
             [L_IDLE] = offer->idle,
             [L_WHOLE] =
@@ -328,7 +338,7 @@ static int run(struct search *search)
 
     bool more = problem->shape.most_nodes && search->best_count > 1;
 
-    if (lone >= 0 && !more && !(asleep && search->best_count && !search->ranks[POWER])) {
+    if (lone >= 0 && !more && !(asleep && search->best_count && !search->ranks[PENALTY])) {
         search->best[0] = lone;
         search->best_count = 1;
     }
@@ -343,7 +353,13 @@ static int ascending(const void *a, const void *b)
 int sf_place_choose(const struct sf_problem *problem, struct sf_placement *placement)
 {
     size_t room = (size_t)problem->cluster->node_count + 1;
-    struct search search = {problem, !placement, malloc(room * sizeof(struct sf_member)),
+    struct sf_budget own = sf_budget_make(problem->cluster->node_count);
+    struct sf_problem bounded = *problem;
+
+    if (!bounded.budget)
+        bounded.budget = &own;
+
+    struct search search = {&bounded, !placement, malloc(room * sizeof(struct sf_member)),
                             malloc(room * sizeof(struct sf_member)), malloc(room * sizeof(int))};
     int found = search.subset && search.chosen && search.best ? run(&search) : -1;
 

@@ -4,13 +4,17 @@
 #define SF_PLACE_H
 
 #include "plugin/core/cluster.h"
+#include "plugin/core/place_budget.h"
+
+#define SF_MAX_TASKS (1 << 24)
 
 /* What a job needs of its nodes, whatever their fabric. A number that is not asked for is 0. */
 struct sf_shape {
     int min_nodes;
     int max_nodes;
-    bool most_nodes; /* a range: take as many as there are, not as few as will do */
-    bool exclusive;  /* whole nodes, with all their GPUs */
+    bool most_nodes;  /* a range: take as many as there are, not as few as will do */
+    bool exclusive;   /* whole nodes, with all their GPUs */
+    bool tasks_given; /* `tasks` is the user's number, not one that Slurm worked out */
     int tasks;
     int tasks_per_node;
     int tasks_per_socket;
@@ -35,9 +39,21 @@ struct sf_offer {
     bool offered : 1;  /* the job may use the node at all */
     bool required : 1;
     bool idle : 1;
-    bool powered_down : 1;
-    bool preempts : 1; /* it counts on other jobs being preempted */
+    bool down : 1;                /* Slurm gives it no job until an admin acts */
+    bool outside_reservation : 1; /* of a FLEX reservation, whose own nodes come first */
+    bool powered_down : 1;        /* or to be rebooted for the job */
+    bool avoided : 1;             /* a launch of this job has failed in its unit */
+    bool preempts : 1;            /* it counts on other jobs being preempted */
 };
+
+#define SF_PENALTY_BITS 24 /* hold the penalties of SF_MAX_NODES nodes, preemption aside */
+
+/* How much a job would rather have another node, however wide that makes it. 0 for most. */
+static inline uint64_t sf_offer_penalty(const struct sf_offer *offer)
+{
+    return (uint64_t)offer->preempts << SF_PENALTY_BITS | (uint64_t)offer->avoided << 6 |
+           (uint64_t)offer->powered_down << 3 | offer->outside_reservation;
+}
 
 /* Bounds a placement to one fabric, pod, unit or domain. Each is an index plus one, or 0. */
 struct sf_scope {
@@ -55,6 +71,7 @@ struct sf_problem {
     bool nominal;                  /* judge hardware as it should be, not as it is */
     bool component;                /* of a heterogeneous job, so even one node needs the network */
     struct sf_scope scope;
+    struct sf_budget *budget; /* of the whole call; if NULL, each search has its own */
 };
 
 struct sf_spread {
@@ -81,7 +98,7 @@ void sf_place_trim(struct sf_problem *problem, struct sf_text *notes);
 /*
  * The best placement, in the order of slurm-fabric(7). Returns 1 with `placement` filled, 0 if
  * there is none, and -1 if memory ran out. With a NULL `placement` it only tells whether there is
- * one, which is quicker.
+ * one, which is quicker. Past the budget the placement is a good one, and may not be the best.
  */
 int sf_place_choose(const struct sf_problem *problem, struct sf_placement *placement);
 void sf_placement_free(struct sf_placement *placement);

@@ -17,7 +17,7 @@ static bool runs(const struct sf_problem *problem)
     struct sf_problem trimmed = *problem;
 
     sf_place_trim(&trimmed, NULL);
-    return sf_place_choose(&trimmed, NULL) > 0;
+    return !sf_budget_spent(problem->budget) && sf_place_choose(&trimmed, NULL) > 0;
 }
 
 static bool other_nodes(struct sf_problem *other, int most, struct sf_text *text)
@@ -222,7 +222,7 @@ void sf_advice_format(const struct sf_problem *problem, int most, struct sf_text
         struct sf_problem other = *problem;
         struct sf_text words = {0};
 
-        if (suggestions[i](&other, most, &words))
+        if (!sf_budget_spent(problem->budget) && suggestions[i](&other, most, &words))
             sf_text_printf(text, "%s%s", made++ ? ", or " : "Try ", sf_text_get(&words));
         sf_text_free(&words);
     }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/core/place_fit.h"
 
+#include <sys/param.h>
+
 #include "plugin/core/gpu_set.h"
 
 static int at_least(int value, int floor)
@@ -108,7 +110,7 @@ static int gpus_asked(const struct sf_shape *shape)
     /* With a total, a node has at least the tasks that the others have no room for. */
     if (shape->tasks)
         tasks = tasks && shape->max_nodes ? shape->tasks - tasks * (shape->max_nodes - 1) : 1;
-    tasks = tasks < 1 ? 1 : at_most((int)tasks, at_least(shape->tasks_per_node, 1));
+    tasks = tasks < 1 ? 1 : MIN(tasks, at_least(shape->tasks_per_node, 1));
     return at_least(at_least(shape->gpus_per_node, shape->gpus_per_task * (int)tasks),
                     !!shape->gpus);
 }
@@ -277,6 +279,8 @@ enum sf_unfit sf_fit_node(const struct sf_problem *problem, int index, bool alon
         offer->cpus < at_least(shape->cpus_per_node, 1) ||
         offer->memory < (uint64_t)shape->memory_per_node)
         return SF_UNFIT_RESOURCES;
+    if (node->cannot_check && !problem->nominal)
+        return SF_UNFIT_CANNOT_CHECK;
     if (!network && !problem->request.nvlink)
         return SF_FITS;
     if (node->facts < SF_NODE_DECLARED)
@@ -367,6 +371,8 @@ void sf_fit_describe(const struct sf_problem *problem, int index, enum sf_unfit 
     else if (unfit == SF_UNFIT_GRES)
         sf_text_printf(text, "has %d GPUs, but %d in gres.conf", gpus->count,
                        problem->offers[index].gpu_count);
+    else if (unfit == SF_UNFIT_CANNOT_CHECK)
+        sf_text_printf(text, "is left out: %s", node->fault ? node->fault : "");
     else if (node->facts == SF_NODE_UNPUBLISHED)
         sf_text_puts(text, "has published no facts (sfabric check --publish)");
     else

@@ -4,6 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plugin/core/place_shape.h"
+
+/* A search for a tight placement is one of about this many in a bisection. */
+#define PROBES 16
+
+static bool is_evicted(const struct sf_future *future, const struct sf_holding *held)
+{
+    return held->candidate && (!future->evicted || future->evicted[held->candidate]);
+}
+
 void sf_future_offers(const struct sf_future *future, int node_count, time_t when, bool preempt,
                       struct sf_offer *offers)
 {
@@ -14,7 +24,7 @@ void sf_future_offers(const struct sf_future *future, int node_count, time_t whe
 
         if (held->end <= when)
             continue;
-        if (held->in_turns || (preempt && held->preemptable)) {
+        if (held->in_turns || (preempt && is_evicted(future, held))) {
             offer->preempts = true;
             continue;
         }
@@ -25,19 +35,46 @@ void sf_future_offers(const struct sf_future *future, int node_count, time_t whe
     }
 }
 
-static int fits_at(const struct sf_future *future, const struct sf_problem *problem,
-                   struct sf_offer *offers, time_t when, const struct sf_spread *bound)
+void sf_future_apply(const struct sf_future *future, const struct sf_problem *problem, time_t when,
+                     bool preempt, struct sf_offer *offers)
 {
-    struct sf_placement placement = {0};
+    sf_budget_spend(problem->budget, (int64_t)problem->cluster->node_count + future->holding_count);
+    sf_future_offers(future, problem->cluster->node_count, when, preempt, offers);
+}
 
-    sf_future_offers(future, problem->cluster->node_count, when, true, offers);
+struct search {
+    const struct sf_future *future;
+    const struct sf_problem *problem;
+    struct sf_offer *offers;
+    const struct sf_spread *bound;  /* or NULL */
+    struct sf_placement *placement; /* with a bound: of the last time that would do */
+};
 
-    int found = sf_place_choose(problem, bound ? &placement : NULL);
+static int fits_at(const struct search *search, time_t when)
+{
+    struct sf_problem problem = *search->problem;
+    struct sf_placement placement;
+    struct sf_budget part;
 
-    if (found > 0 && bound && sf_spread_wider(&placement.spread, bound))
-        found = 0;
-    sf_placement_free(&placement);
-    return found;
+    sf_future_apply(search->future, &problem, when, true, search->offers);
+    if (!search->bound)
+        return sf_place_choose(&problem, NULL);
+    if (problem.budget) {
+        part = sf_budget_part(problem.budget, PROBES);
+        problem.budget = &part;
+    }
+
+    int found = sf_place_choose(&problem, &placement);
+
+    if (found <= 0)
+        return found;
+    if (sf_spread_wider(&placement.spread, search->bound)) {
+        sf_placement_free(&placement);
+        return 0;
+    }
+    sf_placement_free(search->placement);
+    *search->placement = placement;
+    return 1;
 }
 
 static int by_time(const void *left, const void *right)
@@ -47,16 +84,19 @@ static int by_time(const void *left, const void *right)
     return a < b ? -1 : a > b;
 }
 
-/* `from`, then each later end of a job, once. */
-static int list_times(const struct sf_future *future, time_t from, time_t *times)
+/* `from`, then each later end of a job up to `until`, once. */
+static int list_times(const struct sf_future *future, time_t from, time_t until, time_t *times)
 {
     int count = 1;
     int distinct = 1;
 
     times[0] = from;
-    for (int i = 0; i < future->holding_count; i++)
-        if (future->holdings[i].end > from && future->holdings[i].end != times[count - 1])
-            times[count++] = future->holdings[i].end;
+    for (int i = 0; i < future->holding_count; i++) {
+        time_t end = future->holdings[i].end;
+
+        if (end > from && end <= until && end != times[count - 1])
+            times[count++] = end;
+    }
     qsort(times, (size_t)count, sizeof(*times), by_time);
     for (int i = 1; i < count; i++)
         if (times[i] != times[distinct - 1])
@@ -64,21 +104,19 @@ static int list_times(const struct sf_future *future, time_t from, time_t *times
     return distinct;
 }
 
-int sf_future_earliest(const struct sf_future *future, const struct sf_problem *problem,
-                       struct sf_offer *offers, time_t from, const struct sf_spread *bound,
-                       time_t *when)
+/* Resources only come free as time passes, so bisection finds the first time that will do. */
+static int bisect(const struct search *search, time_t from, time_t until, time_t *when)
 {
-    time_t *times = malloc(((size_t)future->holding_count + 1) * sizeof(*times));
+    time_t *times = malloc(((size_t)search->future->holding_count + 1) * sizeof(*times));
 
     if (!times)
         return -1;
 
-    /* Resources only come free as time passes, so bisection finds the first time that will do. */
-    int count = list_times(future, from, times);
+    int count = list_times(search->future, from, until, times);
     int low = 0, high = count;
 
     for (int probe = 0; low < high; probe = (low + high) / 2) {
-        int found = fits_at(future, problem, offers, times[probe], bound);
+        int found = fits_at(search, times[probe]);
 
         if (found < 0) {
             free(times);
@@ -91,8 +129,69 @@ int sf_future_earliest(const struct sf_future *future, const struct sf_problem *
     }
     if (low < count) {
         *when = times[low];
-        sf_future_offers(future, problem->cluster->node_count, *when, true, offers);
+        sf_future_apply(search->future, search->problem, *when, true, search->offers);
     }
     free(times);
     return low < count;
+}
+
+int sf_future_earliest(const struct sf_future *future, const struct sf_problem *problem,
+                       struct sf_offer *offers, time_t from, time_t *when)
+{
+    return bisect(&(struct search){future, problem, offers}, from, SF_END_OF_TIME, when);
+}
+
+int sf_future_earliest_within(const struct sf_future *future, const struct sf_problem *problem,
+                              struct sf_offer *offers, time_t from, time_t until,
+                              const struct sf_spread *bound, time_t *when,
+                              struct sf_placement *placement)
+{
+    *placement = (struct sf_placement){0};
+    return bisect(&(struct search){future, problem, offers, bound, placement}, from, until, when);
+}
+
+/* The job on so many nodes, asking for nothing but GPUs. */
+static struct sf_shape gpus_only(const struct sf_problem *problem, int nodes)
+{
+    struct sf_shape least = sf_shape_least(&problem->shape);
+    struct sf_shape shape = {.min_nodes = nodes, .max_nodes = nodes};
+
+    if (!problem->request.nvlink)
+        return shape;
+    shape.exclusive = least.exclusive;
+    shape.tasks = least.tasks;
+    shape.tasks_per_node = least.tasks_per_node;
+    shape.gpus = least.gpus;
+    shape.gpus_per_node = least.gpus_per_node;
+    shape.gpus_per_task = least.gpus_per_task;
+    return shape;
+}
+
+int sf_future_earliest_on(const struct sf_future *future, const struct sf_problem *problem,
+                          const int *nodes, int count, time_t from, time_t *when)
+{
+    size_t node_count = (size_t)problem->cluster->node_count;
+    struct sf_offer *empty = calloc(2 * node_count + 1, sizeof(*empty));
+    struct sf_holding *holdings = calloc((size_t)future->holding_count + 1, sizeof(*holdings));
+    struct sf_future theirs = {empty, holdings, 0, future->evicted};
+    struct sf_problem exact = *problem;
+    int found = -1;
+
+    if (!empty || !holdings)
+        goto done;
+    for (int i = 0; i < count; i++) {
+        empty[nodes[i]] = future->empty[nodes[i]];
+        empty[nodes[i]].required = true;
+        empty[nodes[i]].cpus = UINT16_MAX;
+    }
+    for (int i = 0; problem->request.nvlink && i < future->holding_count; i++)
+        if (empty[future->holdings[i].node].required)
+            holdings[theirs.holding_count++] = future->holdings[i];
+    exact.shape = gpus_only(problem, count);
+    exact.offers = empty + node_count;
+    found = sf_future_earliest(&theirs, &exact, empty + node_count, from, when);
+done:
+    free(empty);
+    free(holdings);
+    return found;
 }

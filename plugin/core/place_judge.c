@@ -4,22 +4,42 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/place_fit.h"
+#include "plugin/core/place_shape.h"
 
-static int reduced(int value, int by)
+static int reduced(int value, int64_t by)
 {
-    return value > by ? value - by : 0;
+    return value > by ? (int)(value - by) : 0;
 }
 
-/* Whether the job could run if every node whose facts are missing turned out to suit it. */
-static int could_with_unknown(const struct sf_problem *problem)
+/* Whether a node that does not fit for this reason may yet turn out to. */
+typedef bool open_question(const struct sf_offer *offer, enum sf_unfit unfit);
+
+static bool may_pass(const struct sf_offer *offer, enum sf_unfit unfit)
+{
+    (void)offer;
+    return unfit >= SF_UNFIT_UNPUBLISHED;
+}
+
+/* A node that is down tells nothing by itself, so `auto` does not hold jobs back for it. */
+static bool facts_will_come(const struct sf_offer *offer, enum sf_unfit unfit)
+{
+    if (unfit == SF_UNFIT_UNPUBLISHED)
+        return !offer->down;
+    return unfit == SF_UNFIT_UNPLACED || unfit == SF_UNFIT_NVLINK_UNKNOWN;
+}
+
+/* Whether the job could run if every node in question turned out to suit it. */
+static int could_with_unknown(const struct sf_problem *problem, open_question *in_question)
 {
     size_t size = (size_t)problem->cluster->node_count * sizeof(struct sf_offer);
     struct sf_offer *offers = malloc(size + 1);
     struct sf_problem rest = *problem;
     bool alone = sf_shape_one_node(&problem->shape);
-    int unknown = 0, given = 0, required = 0;
+    int unknown = 0, required = 0;
+    int64_t given = 0;
 
     if (!offers)
         return -1;
@@ -27,7 +47,7 @@ static int could_with_unknown(const struct sf_problem *problem)
     for (int i = 0; i < problem->cluster->node_count; i++) {
         int capacity;
 
-        if (sf_fit_node(problem, i, alone, &capacity) >= SF_UNFIT_UNPUBLISHED) {
+        if (in_question(&offers[i], sf_fit_node(problem, i, alone, &capacity))) {
             offers[i].offered = offers[i].required = false;
             unknown++;
             given += capacity;
@@ -50,33 +70,58 @@ static int could_with_unknown(const struct sf_problem *problem)
     return found;
 }
 
+/* Whether the job could run if it asked for no fabric. */
+static int runs_without_request(const struct sf_problem *problem)
+{
+    const struct sf_problem plain = {.cluster = problem->cluster,
+                                     .shape = problem->shape,
+                                     .offers = problem->offers,
+                                     .nominal = true,
+                                     .budget = problem->budget};
+
+    return sf_place_choose(&plain, NULL);
+}
+
+void sf_judge_relax(struct sf_problem *problem)
+{
+    if (sf_shape_may_need_less(&problem->shape) && runs_without_request(problem) == 0)
+        problem->shape = sf_shape_least(&problem->shape);
+}
+
+static bool segment_divides(const struct sf_problem *problem)
+{
+    int segment = problem->request.segment, most = problem->shape.max_nodes;
+
+    return !segment || !most || most / segment * segment >= problem->shape.min_nodes;
+}
+
 enum sf_outlook sf_judge_outlook(const struct sf_problem *problem)
 {
-    struct sf_problem plain = {problem->cluster, .shape = problem->shape, problem->offers, true};
     int found = sf_place_choose(problem, NULL);
 
     if (found)
         return found > 0 ? SF_OUTLOOK_YES : SF_OUTLOOK_NO_MEMORY;
-    found = sf_place_choose(&plain, NULL);
+    found = runs_without_request(problem);
     if (found <= 0)
         return found ? SF_OUTLOOK_NO_MEMORY : SF_OUTLOOK_NOT_OURS;
-
-    int segment = problem->request.segment, most = problem->shape.max_nodes;
-
-    if (segment && most && most / segment * segment < problem->shape.min_nodes)
+    if (!segment_divides(problem))
         return SF_OUTLOOK_NEVER;
-    found = could_with_unknown(problem);
+    found = could_with_unknown(problem, may_pass);
     return found > 0 ? SF_OUTLOOK_MAYBE : found ? SF_OUTLOOK_NO_MEMORY : SF_OUTLOOK_NEVER;
 }
 
-static bool can_run(const struct sf_problem *problem)
+/* Only facts may talk `auto` out of a promise: not their absence, and not a lack of memory. */
+static bool may_run(const struct sf_problem *problem)
 {
     struct sf_problem trimmed = *problem;
     struct sf_shape other;
 
     sf_place_trim(&trimmed, NULL);
-    return sf_place_choose(&trimmed, NULL) > 0 ||
-           (problem->request.reshape && sf_judge_reshape(problem, &other));
+    if (sf_place_choose(&trimmed, NULL) != 0)
+        return true;
+    if (segment_divides(&trimmed) && could_with_unknown(&trimmed, facts_will_come) != 0)
+        return true;
+    return problem->request.reshape && sf_judge_reshape(problem, &other);
 }
 
 void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
@@ -90,9 +135,9 @@ void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
     request->automatic = false;
     request->network = SF_NETWORK_RDMA;
     request->nvlink = true;
-    if (!can_run(problem))
+    if (!may_run(problem))
         sf_request_drop_nvlink(request);
-    if (!request->nvlink && !can_run(problem))
+    if (!request->nvlink && !may_run(problem))
         sf_request_drop_network(request);
     sf_place_trim(problem, NULL);
     if (notes) {
@@ -102,36 +147,49 @@ void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
     }
 }
 
+bool sf_judge_auto_is_void(const struct sf_problem *resolved)
+{
+    struct sf_problem fullest = *resolved;
+
+    fullest.request = (struct sf_request){.network = SF_NETWORK_RDMA, .nvlink = true};
+    sf_place_trim(&fullest, NULL);
+    return sf_request_is_none(&resolved->request) && !sf_request_is_none(&fullest.request);
+}
+
 /* The job on `nodes` nodes, if its GPUs and tasks divide evenly among them. */
 static bool spread_over(const struct sf_shape *from, int nodes, struct sf_shape *to)
 {
     int before = from->min_nodes;
-    int tasks = from->tasks ? from->tasks : from->tasks_per_node * before;
+    int64_t tasks = from->tasks ? from->tasks : (int64_t)from->tasks_per_node * before;
     int gpus = from->gpus_per_node * before;
 
-    *to = *from;
-    to->min_nodes = to->max_nodes = nodes;
-    to->gpus_per_node = gpus / nodes;
     /* One task a node is how torchrun and its like are started, on any number of nodes. */
     if (from->tasks_per_node == 1 && tasks == before && !from->gpus_per_task)
         tasks = nodes;
     if (!tasks && from->gpus_per_task)
         tasks = before;
-    to->tasks = from->tasks ? tasks : 0;
-    to->tasks_per_node = tasks / nodes;
-    to->cpus_per_node =
-        (tasks ? tasks / nodes : 1) * (from->cpus_per_task ? from->cpus_per_task : 1);
-    return gpus % nodes == 0 && tasks % nodes == 0 && from->gpus % nodes == 0;
+
+    int64_t cpus = MAX(tasks / nodes, 1) * MAX(from->cpus_per_task, 1);
+
+    if (nodes > SF_MAX_NODES || gpus % nodes || tasks % nodes || from->gpus % nodes ||
+        cpus > UINT16_MAX)
+        return false;
+    *to = *from;
+    to->min_nodes = to->max_nodes = nodes;
+    to->gpus_per_node = gpus / nodes;
+    to->tasks = from->tasks ? (int)tasks : 0;
+    to->tasks_per_node = (int)(tasks / nodes);
+    to->cpus_per_node = (int)cpus;
+    return true;
 }
 
 bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape)
 {
     const struct sf_shape *from = &problem->shape;
     int before = from->min_nodes > 0 ? from->min_nodes : 1;
-    int tasks =
-        from->tasks ? from->tasks : (from->tasks_per_node ? from->tasks_per_node : 1) * before;
+    int64_t tasks = from->tasks ? from->tasks : (int64_t)MAX(from->tasks_per_node, 1) * before;
     int64_t gpus = from->gpus            ? from->gpus
-                   : from->gpus_per_task ? (int64_t)from->gpus_per_task * tasks
+                   : from->gpus_per_task ? from->gpus_per_task * tasks
                                          : (int64_t)from->gpus_per_node * before;
     struct sf_shape fixed = *from;
 

@@ -15,10 +15,19 @@ enum sf_outlook {
 
 /* All of these but sf_judge_waiting take the offers of an empty partition, and `nominal` set. */
 
+/*
+ * If no nodes would hold the job even without a request, we read too much into its options, or
+ * Slurm will refuse it. Either way the shape becomes the least that cons_tres demands.
+ */
+void sf_judge_relax(struct sf_problem *problem);
+
 enum sf_outlook sf_judge_outlook(const struct sf_problem *problem);
 
 /* Resolves `auto` and drops what the job cannot use. `notes` gets a line for each; may be NULL. */
 void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes);
+
+/* Whether a resolved request is none, though the job is large enough to use RDMA or NVLink. */
+bool sf_judge_auto_is_void(const struct sf_problem *resolved);
 
 /* The nearest shape with the same GPUs on another number of nodes that can run. False if none. */
 bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape);

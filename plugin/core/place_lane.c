@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "plugin/core/place_fit.h"
+#include "plugin/core/place_rails.h"
 
-/* Sets of rails tried for a job that admits degraded nodes, and partition keys tried for any. */
-#define MAX_RAIL_SETS 64
-#define MAX_PKEYS 32
+#define MAX_PKEYS 32 /* partition keys tried */
 
 struct walk {
     const struct sf_problem *problem;
@@ -116,25 +115,6 @@ static int list_pkeys(const struct sf_problem *problem, const struct sf_member *
     return first_is_common ? 1 : found;
 }
 
-/* Each node's healthy rails, then what several have in common, as long as enough remain. */
-static int list_rail_sets(const struct sf_problem *problem, const struct sf_member *members,
-                          int count, uint64_t sets[MAX_RAIL_SETS])
-{
-    int found = 0;
-
-    if (problem->nominal || !problem->request.rails) {
-        sets[0] = 0;
-        return 1;
-    }
-    for (int i = 0; i < count; i++)
-        add_distinct(sets, &found, MAX_RAIL_SETS, node_of(problem, &members[i])->healthy_rails);
-    for (int a = 1; a < found; a++)
-        for (int b = 0; b < a; b++)
-            if (__builtin_popcountll(sets[a] & sets[b]) >= problem->request.rails)
-                add_distinct(sets, &found, MAX_RAIL_SETS, sets[a] & sets[b]);
-    return found;
-}
-
 static int visit_lane(const struct walk *walk, const struct sf_member *members, int count,
                       uint64_t rails, int pkey)
 {
@@ -143,6 +123,7 @@ static int visit_lane(const struct walk *walk, const struct sf_member *members, 
     struct sf_lane lane = {.members = walk->scratch};
     int required = 0;
 
+    sf_budget_spend(problem->budget, (int64_t)SF_STEPS_PER_VISIT * count);
     for (int i = 0; i < count; i++) {
         const struct sf_node *node = node_of(problem, &members[i]);
 
@@ -159,19 +140,25 @@ static int visit_lane(const struct walk *walk, const struct sf_member *members, 
 
 static int visit_class(const struct walk *walk, const struct sf_member *members, int count)
 {
-    uint64_t sets[MAX_RAIL_SETS];
+    const struct sf_problem *problem = walk->problem;
+    uint64_t sets[SF_MAX_RAIL_SETS];
     uint64_t pkeys[MAX_PKEYS];
     int rc = 0;
 
-    if (!walk->problem->request.network)
+    if (!problem->request.network)
         return visit_lane(walk, members, count, 0, -1);
 
-    int set_count = list_rail_sets(walk->problem, members, count, sets);
-    int pkey_count = list_pkeys(walk->problem, members, count, pkeys);
+    int set_count = sf_rails_list(problem, members, count, sets);
+    int pkey_count = list_pkeys(problem, members, count, pkeys);
 
-    for (int s = 0; s < set_count && !rc; s++)
+    for (int s = 0; s < set_count && !rc; s++) {
+        if (s >= SF_MAIN_RAIL_SETS && sf_budget_spent(problem->budget)) {
+            sf_budget_cut(problem->budget);
+            break;
+        }
         for (int k = 0; k < pkey_count && !rc; k++)
             rc = visit_lane(walk, members, count, sets[s], pkey_count > 1 ? (int)pkeys[k] : -1);
+    }
     return rc;
 }
 
@@ -187,6 +174,7 @@ int sf_lane_each(const struct sf_problem *problem, sf_lane_visitor *visit, void 
 
     if (!members)
         return -1;
+    sf_budget_spend(problem->budget, (int64_t)SF_STEPS_PER_VISIT * cluster->node_count);
     for (int i = 0; i < cluster->node_count; i++) {
         int index = cluster->order[i];
         const struct sf_node *node = &cluster->nodes[index];

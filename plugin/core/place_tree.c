@@ -3,27 +3,24 @@
  * Every criterion is a sum over nodes or over the groups that hold them, so the best choice is a
  * knapsack on the tree of pods, units and domains: each group yields the least cost of taking k of
  * its nodes, and a parent merges its children's tables. That is exact where the levels nest, and
- * takes about (nodes on offer) x (nodes wanted) steps.
+ * takes about (nodes on offer) x (nodes wanted) steps. What the budget cannot pay for is settled by
+ * place_narrow.c first.
  */
 #include "plugin/core/place_tree.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/array.h"
 #include "plugin/core/gpu_set.h"
-
-/* Past this many steps, the largest units are taken outright and only the rest is searched. */
-#define STEP_BUDGET (32 << 20)
+#include "plugin/core/place_narrow.h"
 
 #define IMPOSSIBLE UINT64_MAX
 
-enum level {
-    POD,
-    UNIT,
-    DOMAIN,
-    LEVELS
-};
+/* What a search may take for each member even when the budget is spent. */
+#define LEAST_STEPS 32
+#define SORT_STEPS 24 /* a member */
 
 struct group {
     int first; /* member */
@@ -35,11 +32,7 @@ struct group {
 };
 
 struct tree {
-    const struct sf_problem *problem;
-    struct sf_member *members;
-    enum level levels[LEVELS]; /* outermost first */
-    int depth;
-    int optional; /* nodes wanted beyond the required ones */
+    struct sf_field field;
     struct group *groups;
     int group_count;
 };
@@ -75,34 +68,29 @@ bool sf_tree_counts_domains(const struct sf_problem *problem)
            shape->gpus_per_node || shape->gpus_per_task;
 }
 
-static int key(const struct sf_member *member, enum level level)
-{
-    return level == POD ? member->pod : level == UNIT ? member->unit : member->domain;
-}
-
 static struct sf_cost node_cost(const struct sf_problem *problem, const struct sf_member *member)
 {
     const struct sf_offer *offer = &problem->offers[member->node];
     uint64_t alone = member->domain < 0 && sf_tree_counts_domains(problem);
-    uint64_t unready = (uint64_t)offer->preempts << SF_COST_BITS | offer->powered_down;
 
-    return (struct sf_cost){.spread = unready << SF_COST_BITS | alone, .weight = offer->weight};
+    return (struct sf_cost){.spread = sf_offer_penalty(offer) << SF_COST_BITS | alone,
+                            .weight = offer->weight};
 }
 
 static struct sf_cost group_cost(const struct tree *tree, const struct group *group,
-                                 enum level level)
+                                 enum sf_level level)
 {
-    const struct sf_member *member = &tree->members[group->first];
+    const struct sf_member *member = &tree->field.members[group->first];
     uint64_t free_nodes = (uint64_t)group->count;
 
-    if (key(member, level) < 0)
+    if (sf_member_key(member, level) < 0)
         return (struct sf_cost){0};
-    if (level == POD)
+    if (level == SF_LEVEL_POD)
         return (struct sf_cost){.units = 1U << SF_COST_BITS, .fit = free_nodes};
-    if (level == DOMAIN)
+    if (level == SF_LEVEL_DOMAIN)
         return (struct sf_cost){.spread = 1, .fit = free_nodes << 20};
 
-    int uplink = tree->problem->cluster->units[member->unit].uplink_percent;
+    int uplink = tree->field.problem->cluster->units[member->unit].uplink_percent;
     uint64_t lacking = uplink ? (uint64_t)(100 - uplink) : 0;
 
     return (struct sf_cost){.units = 1, .fit = lacking << 40 | free_nodes << 20};
@@ -111,46 +99,56 @@ static struct sf_cost group_cost(const struct tree *tree, const struct group *gr
 /* By group, and inside a leaf the required nodes, then the cheapest, then the fullest. */
 static int by_preference(const void *left, const void *right, void *context)
 {
-    const struct tree *tree = context;
+    const struct sf_field *field = context;
     const struct sf_member *a = left, *b = right;
-    const struct sf_offer *x = &tree->problem->offers[a->node],
-                          *y = &tree->problem->offers[b->node];
+    const struct sf_offer *x = &field->problem->offers[a->node];
+    const struct sf_offer *y = &field->problem->offers[b->node];
 
-    for (int i = 0; i < tree->depth; i++)
-        if (key(a, tree->levels[i]) != key(b, tree->levels[i]))
-            return key(a, tree->levels[i]) - key(b, tree->levels[i]);
-    return a->required != b->required           ? b->required - a->required
-           : x->preempts != y->preempts         ? x->preempts - y->preempts
-           : x->powered_down != y->powered_down ? x->powered_down - y->powered_down
-           : x->weight != y->weight             ? (x->weight < y->weight ? -1 : 1)
-           : x->idle != y->idle                 ? x->idle - y->idle
-           : sf_gpu_set_count(x->gpus) != sf_gpu_set_count(y->gpus)
-               ? sf_gpu_set_count(x->gpus) - sf_gpu_set_count(y->gpus)
-               : a->node - b->node;
+    for (int i = 0; i < field->depth; i++) {
+        int order = sf_member_key(a, field->levels[i]) - sf_member_key(b, field->levels[i]);
+
+        if (order)
+            return order;
+    }
+    if (a->required != b->required)
+        return b->required - a->required;
+    if (sf_offer_penalty(x) != sf_offer_penalty(y))
+        return sf_offer_penalty(x) < sf_offer_penalty(y) ? -1 : 1;
+    if (x->weight != y->weight)
+        return x->weight < y->weight ? -1 : 1;
+    if (x->idle != y->idle)
+        return x->idle - y->idle;
+    if (sf_gpu_set_count(x->gpus) != sf_gpu_set_count(y->gpus))
+        return sf_gpu_set_count(x->gpus) - sf_gpu_set_count(y->gpus);
+    return a->node - b->node;
 }
 
 /* Members mostly arrive in order, which is then found in one pass. */
-static void sort(struct tree *tree, int count)
+static void sort(struct sf_field *field)
 {
-    for (int i = 1; i < count; i++) {
-        if (by_preference(&tree->members[i - 1], &tree->members[i], tree) > 0) {
-            qsort_r(tree->members, (size_t)count, sizeof(*tree->members), by_preference, tree);
+    struct sf_member *members = field->members;
+
+    for (int i = 1; i < field->count; i++) {
+        if (by_preference(&members[i - 1], &members[i], field) > 0) {
+            qsort_r(members, (size_t)field->count, sizeof(*members), by_preference, field);
+            sf_budget_spend(field->problem->budget, (int64_t)SORT_STEPS * field->count);
             return;
         }
     }
 }
 
 /* Domains go inside units, or around the units or the pods that any of them spans. */
-static bool order_levels(struct tree *tree, int count)
+static bool order_levels(struct sf_field *field)
 {
     const struct sf_member **first =
-        calloc((size_t)tree->problem->cluster->domain_count + 1, sizeof(struct sf_member *));
+        calloc((size_t)field->problem->cluster->domain_count + 1, sizeof(struct sf_member *));
     int position = 2;
     bool any = false;
 
     if (!first)
         return false;
-    for (const struct sf_member *member = tree->members; member < tree->members + count; member++) {
+    for (const struct sf_member *member = field->members; member < field->members + field->count;
+         member++) {
         if (member->domain < 0)
             continue;
         any = true;
@@ -164,44 +162,30 @@ static bool order_levels(struct tree *tree, int count)
     free(first);
     for (int i = 0; i <= 2; i++) {
         if (any && i == position)
-            tree->levels[tree->depth++] = DOMAIN;
+            field->levels[field->depth++] = SF_LEVEL_DOMAIN;
         if (i < 2)
-            tree->levels[tree->depth++] = (enum level)i;
+            field->levels[field->depth++] = (enum sf_level)i;
     }
     return true;
 }
 
-static int run_end(const struct tree *tree, int start, int end, enum level level)
-{
-    int next = start + 1;
-
-    while (next < end && key(&tree->members[next], level) == key(&tree->members[start], level))
-        next++;
-    return next;
-}
-
-static int smaller(int a, int b)
-{
-    return a < b ? a : b;
-}
-
 static bool fill_leaf(const struct tree *tree, struct group *group, struct table *table)
 {
-    const struct sf_member *members = tree->members + group->first;
+    const struct sf_member *members = tree->field.members + group->first;
     struct sf_cost sum = {0};
 
     for (; group->required < group->count && members[group->required].required; group->required++) {
-        struct sf_cost cost = node_cost(tree->problem, &members[group->required]);
+        struct sf_cost cost = node_cost(tree->field.problem, &members[group->required]);
 
         sum = add(&sum, &cost);
     }
-    table->size = smaller(group->count - group->required, tree->optional);
+    table->size = MIN(group->count - group->required, tree->field.optional);
     table->costs = malloc(((size_t)table->size + 1) * sizeof(*table->costs));
     if (!table->costs)
         return false;
     table->costs[0] = sum;
     for (int k = 0; k < table->size; k++) {
-        struct sf_cost cost = node_cost(tree->problem, &members[group->required + k]);
+        struct sf_cost cost = node_cost(tree->field.problem, &members[group->required + k]);
 
         table->costs[k + 1] = add(&table->costs[k], &cost);
     }
@@ -211,7 +195,7 @@ static bool fill_leaf(const struct tree *tree, struct group *group, struct table
 /* Adds a child's table to `table`. Among equals the earlier children keep the nodes. */
 static bool merge(struct table *table, const struct table *child, int limit, int **taken)
 {
-    int size = smaller(table->size + child->size, limit);
+    int size = MIN(table->size + child->size, limit);
     struct sf_cost *costs = malloc(((size_t)size + 1) * sizeof(*costs));
 
     *taken = calloc((size_t)size + 1, sizeof(int));
@@ -223,7 +207,7 @@ static bool merge(struct table *table, const struct table *child, int limit, int
     for (int own = 0; own <= child->size; own++) {
         const struct sf_cost mine = child->costs[own];
 
-        for (int k = smaller(table->size, size - own); k >= 0 && mine.spread != IMPOSSIBLE; k--) {
+        for (int k = MIN(table->size, size - own); k >= 0 && mine.spread != IMPOSSIBLE; k--) {
             if (table->costs[k].spread == IMPOSSIBLE)
                 continue;
 
@@ -244,11 +228,12 @@ static bool merge(struct table *table, const struct table *child, int limit, int
 static void close_group(const struct tree *tree, const struct group *group, int depth,
                         struct table *table)
 {
-    enum level level = tree->levels[depth - 1];
+    enum sf_level level = tree->field.levels[depth - 1];
     struct sf_cost cost = group_cost(tree, group, level);
-    int segment = tree->problem->request.segment;
-    bool holds_segments =
-        tree->members[group->first].domain >= 0 ? level == DOMAIN : depth == tree->depth;
+    int segment = tree->field.problem->request.segment;
+    bool holds_segments = tree->field.members[group->first].domain >= 0
+                              ? level == SF_LEVEL_DOMAIN
+                              : depth == tree->field.depth;
 
     for (int k = 0; k <= table->size; k++) {
         if (segment && holds_segments && (k + group->required) % segment)
@@ -267,16 +252,17 @@ static int solve(struct tree *tree, int first, int end, int depth, struct table 
     if (!SF_APPEND(tree->groups, tree->group_count))
         return -1;
     tree->groups[index] = (struct group){first, end - first, .previous = -1, .last_child = -1};
-    if (depth == tree->depth ? !fill_leaf(tree, &tree->groups[index], table)
-                             : !(table->costs = calloc(1, sizeof(*table->costs))))
+    if (depth == tree->field.depth ? !fill_leaf(tree, &tree->groups[index], table)
+                                   : !(table->costs = calloc(1, sizeof(*table->costs))))
         return -1;
-    for (int start = first, next; depth < tree->depth && start < end; start = next) {
+    for (int start = first, next; depth < tree->field.depth && start < end; start = next) {
         struct table part;
 
-        next = run_end(tree, start, end, tree->levels[depth]);
+        next = sf_field_run_end(&tree->field, start, depth + 1);
 
         int child = solve(tree, start, next, depth + 1, &part);
-        bool merged = child >= 0 && merge(table, &part, tree->optional, &tree->groups[child].taken);
+        bool merged =
+            child >= 0 && merge(table, &part, tree->field.optional, &tree->groups[child].taken);
 
         free(part.costs);
         if (!merged)
@@ -294,7 +280,7 @@ static void collect(const struct tree *tree, const struct group *group, int opti
                     struct sf_member **out)
 {
     for (int i = 0; group->last_child < 0 && i < group->required + optional; i++)
-        *(*out)++ = tree->members[group->first + i];
+        *(*out)++ = tree->field.members[group->first + i];
     for (int child = group->last_child; child >= 0; child = tree->groups[child].previous) {
         int taken = tree->groups[child].taken[optional];
 
@@ -303,75 +289,44 @@ static void collect(const struct tree *tree, const struct group *group, int opti
     }
 }
 
-/* Marks whole groups of one level as required, the largest first, while `excess` nodes allow. */
-static int take_largest(struct tree *tree, int count, enum level level, int excess)
+/* Leaves half of the budget to the searches that follow. */
+static void keep_to_budget(struct sf_field *field)
 {
-    for (;;) {
-        int best = 0, best_end = 0, most = 0;
+    struct sf_budget *budget = field->problem->budget;
+    int64_t least = (int64_t)LEAST_STEPS * field->count;
+    int64_t allowed = budget ? MAX(budget->left / 2, least) : INT64_MAX;
 
-        for (int start = 0, end; start < count; start = end) {
-            int usable = 0;
-
-            end = run_end(tree, start, count, level);
-            for (int i = start; i < end; i++)
-                usable += !tree->members[i].required &&
-                          !tree->problem->offers[tree->members[i].node].powered_down;
-            if (usable > most) {
-                most = usable;
-                best = start;
-                best_end = end;
-            }
-        }
-        if (most <= 1 || most > excess)
-            return excess;
-        for (int i = best; i < best_end; i++)
-            tree->members[i].required |= !tree->problem->offers[tree->members[i].node].powered_down;
-        excess -= most;
-        tree->optional -= most;
+    if (sf_field_steps(field) > allowed) {
+        sf_narrow(field, allowed);
+        sort(field);
     }
-}
-
-static void keep_to_budget(struct tree *tree, int count)
-{
-    int excess = tree->optional - STEP_BUDGET / count;
-
-    if (excess <= 0 || tree->problem->request.segment)
-        return;
-    for (int i = 0; i < tree->depth; i++)
-        excess = take_largest(tree, count, tree->levels[i], excess);
-    for (int i = 0; i < count && excess > 0 && tree->optional > 2 * (STEP_BUDGET / count); i++) {
-        if (!tree->members[i].required) {
-            tree->members[i].required = true;
-            tree->optional--;
-            excess--;
-        }
-    }
-    sort(tree, count);
+    sf_budget_spend(budget, least + sf_field_steps(field));
 }
 
 int sf_tree_choose(const struct sf_problem *problem, struct sf_member *members, int count,
                    int wanted, struct sf_member *chosen, struct sf_cost *cost)
 {
-    struct tree tree = {problem, members, .optional = wanted};
+    struct tree tree = {{problem, members, count, .optional = wanted}};
+    struct sf_field *field = &tree.field;
     struct table table = {0};
     int found = -1;
 
-    for (int i = 0; i < count; i++)
-        tree.optional -= members[i].required;
-    if (tree.optional < 0 || wanted > count || !count)
-        return 0;
-    if (!order_levels(&tree, count))
-        return -1;
-    sort(&tree, count);
-    keep_to_budget(&tree, count);
-    if (solve(&tree, 0, count, 0, &table) == 0)
-        found = table.size == tree.optional && table.costs[tree.optional].spread != IMPOSSIBLE;
-    if (found > 0) {
-        *cost = table.costs[tree.optional];
-        collect(&tree, tree.groups, tree.optional, &chosen);
+    for (int i = 0; i < count; i++) {
+        members[i].required |= wanted == count;
+        field->optional -= members[i].required;
     }
-    for (int i = 0; i < count; i++)
-        members[i].required = problem->offers[members[i].node].required;
+    if (field->optional < 0 || wanted > count || !count)
+        return 0;
+    if (!order_levels(field))
+        return -1;
+    sort(field);
+    keep_to_budget(field);
+    if (solve(&tree, 0, field->count, 0, &table) == 0)
+        found = table.size == field->optional && table.costs[table.size].spread != IMPOSSIBLE;
+    if (found > 0) {
+        *cost = table.costs[field->optional];
+        collect(&tree, tree.groups, field->optional, &chosen);
+    }
     for (int i = 0; i < tree.group_count; i++)
         free(tree.groups[i].taken);
     free(tree.groups);
@@ -391,8 +346,13 @@ void sf_tree_bounds(const struct sf_problem *problem, struct sf_member *members,
 {
     int segment = problem->request.segment ? problem->request.segment : 1;
 
-    if (segment > 1)
-        qsort(members, (size_t)count, sizeof(*members), by_segment_holder);
+    for (int i = 1; segment > 1 && i < count; i++) {
+        if (by_segment_holder(&members[i - 1], &members[i]) > 0) {
+            qsort(members, (size_t)count, sizeof(*members), by_segment_holder);
+            sf_budget_spend(problem->budget, (int64_t)SORT_STEPS * count);
+            break;
+        }
+    }
     *fewest = *most = 0;
     for (int start = 0, end; start < count; start = end) {
         int required = 0;

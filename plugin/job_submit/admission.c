@@ -6,68 +6,93 @@
 
 #include "plugin/core/intern.h"
 
-/* The job's partition number `index`, which is NULL if it does not exist. False past the last. */
-static bool find_partition(const struct sf_subject *subject, int index, const part_record_t **found)
+/* Reading a partition's nodes, in the budget's steps for each node of the cluster. */
+#define STEPS_PER_NODE 24
+
+/* The job's list of partitions, or NULL for the default one. */
+static const char *partition_names(const struct sf_subject *subject)
 {
-    const char *names = subject->desc ? subject->desc->partition : NULL;
+    const job_desc_msg_t *desc = subject->desc;
+    const char *names = desc ? desc->partition : NULL;
 
     if ((!names || !*names) && subject->record)
         names = subject->record->partition;
-    if ((!names || !*names) && subject->desc && subject->desc->reservation) {
-        const slurmctld_resv_t *reservation = find_resv_name(subject->desc->reservation);
+    if ((!names || !*names) && desc && desc->reservation) {
+        const slurmctld_resv_t *reservation = find_resv_name(desc->reservation);
 
         names = reservation ? reservation->partition : NULL;
     }
-    if (!names || !*names) {
-        *found = default_part_loc;
-        return index == 0;
-    }
-    for (; index && (names = strchr(names, ',')); index--)
-        names++;
-    if (!names)
-        return false;
-
-    char *name = xstrndup(names, strcspn(names, ","));
-
-    *found = find_part_record(name);
-    xfree(name);
-    return true;
+    return names && *names ? names : NULL;
 }
 
-bool sf_case_open(struct sf_case *trial, const struct sf_subject *subject, int index)
+static bool is_listed(const part_record_t *const *partitions, int count, const part_record_t *one)
+{
+    for (int i = 0; i < count; i++)
+        if (partitions[i] == one)
+            return true;
+    return false;
+}
+
+int sf_subject_partitions(const struct sf_subject *subject,
+                          const part_record_t *partitions[SF_MAX_PARTITIONS])
+{
+    const char *names = partition_names(subject);
+    int count = 0;
+
+    if (!names) {
+        partitions[0] = default_part_loc;
+        return 1;
+    }
+    for (int looked = 0; *names && looked < SF_MAX_PARTITIONS; looked++) {
+        size_t length = strcspn(names, ",");
+        char *name = xstrndup(names, length);
+        const part_record_t *found = find_part_record(name);
+
+        xfree(name);
+        if (!is_listed(partitions, count, found))
+            partitions[count++] = found;
+        names += length + (names[length] == ',');
+    }
+    return count;
+}
+
+void sf_case_open(struct sf_case *trial, const struct sf_subject *subject,
+                  const part_record_t *partition, struct sf_budget *budget)
 {
     const job_record_t *record = subject->record;
     const job_desc_msg_t *desc = subject->desc;
+    struct sf_problem *asked = &trial->asked;
+    struct sf_error why;
 
-    *trial =
-        (struct sf_case){.outlook = SF_OUTLOOK_NOT_OURS, .asked.cluster = subject->view->cluster};
-    /* A user may list one partition any number of times. */
-    if (index >= 64 || (!record && !desc) || !find_partition(subject, index, &trial->partition))
-        return false;
-    if (!trial->partition)
-        return true;
-    trial->origin =
-        sf_job_request(record ? record->spank_job_env : desc->spank_job_env,
-                       record ? record->spank_job_env_size : desc->spank_job_env_size,
-                       subject->view->conf, trial->partition, &trial->asked.request, NULL);
-    if (record)
-        sf_job_from_update(&trial->job, record, desc, trial->partition);
-    else
-        sf_job_from_desc(&trial->job, desc, trial->partition);
-    if (!sf_offers_nominal(&trial->offers, &trial->job, trial->partition))
-        return true;
-    trial->asked.shape = trial->job.shape;
-    trial->asked.offers = trial->offers.current;
-    trial->asked.nominal = true;
-    trial->asked.component = trial->job.component;
-    trial->problem = trial->asked;
+    *trial = (struct sf_case){.partition = partition, .outlook = SF_OUTLOOK_NOT_OURS};
+    if (!partition || (!record && !desc))
+        return;
+    *asked = (struct sf_problem){subject->view->cluster, .nominal = true, .budget = budget};
+    trial->origin = sf_job_request(record ? record->spank_job_env : desc->spank_job_env,
+                                   record ? record->spank_job_env_size : desc->spank_job_env_size,
+                                   subject->view->conf, partition, &asked->request, NULL);
+    if (sf_job_read(&trial->job, record, desc, partition, &why) < 0) {
+        trial->too_large = trial->origin != SF_ORIGIN_NONE;
+        sf_text_printf(&trial->notes, "%s\n", why.text);
+        return;
+    }
+    if ((uint32_t)trial->job.shape.min_nodes > partition->total_nodes)
+        return;
+    sf_budget_spend(budget, (int64_t)STEPS_PER_NODE * node_record_count);
+    if (!sf_offers_nominal(&trial->offers, &trial->job, partition))
+        return;
+    asked->shape = trial->job.shape;
+    asked->offers = trial->offers.current;
+    asked->component = trial->job.component;
+    sf_judge_relax(asked);
+    trial->problem = *asked;
     sf_judge_resolve(&trial->problem, &trial->notes);
-    if (trial->asked.request.automatic && trial->problem.request.nvlink)
-        trial->asked.request.network = SF_NETWORK_RDMA;
-    trial->asked.request.nvlink |= trial->problem.request.nvlink;
-    trial->asked.request.automatic = false;
+    if (asked->request.automatic && trial->problem.request.nvlink)
+        asked->request.network = SF_NETWORK_RDMA;
+    asked->request.nvlink |= trial->problem.request.nvlink;
+    trial->promises_nothing = asked->request.automatic && sf_judge_auto_is_void(&trial->problem);
+    asked->request.automatic = false;
     trial->outlook = sf_judge_outlook(&trial->problem);
-    return true;
 }
 
 void sf_case_close(struct sf_case *trial)
@@ -108,7 +133,8 @@ static bool components_fit(const struct sf_case *trial, struct sf_text *message)
         const char *name = cluster->fabrics[f].name;
 
         problem.scope.fabric = f + 1;
-        if (sizes[f] >= components.nodes && sf_place_choose(&problem, NULL))
+        if (sizes[f] >= components.nodes &&
+            (sf_budget_spent(problem.budget) || sf_place_choose(&problem, NULL)))
             suitable |= 1ULL << sf_intern_hash(name, strlen(name)) % 64;
     }
     free(sizes);
@@ -140,6 +166,14 @@ static int accept_case(const struct sf_subject *subject, const struct sf_case *t
         return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
     if (trial->origin == SF_ORIGIN_USER && !subject->record)
         sf_text_puts(message, sf_text_get(&trial->notes));
+    if (trial->promises_nothing && !subject->record)
+        sf_text_printf(message,
+                       "%snothing is promised: no nodes of partition %s can give this job RDMA or "
+                       "NVLink\n",
+                       trial->origin == SF_ORIGIN_SITE
+                           ? "the site's default, auto, is none for this job\n"
+                           : "",
+                       trial->partition->name);
     if (trial->outlook == SF_OUTLOOK_MAYBE) {
         sf_text_puts(message, "the job will wait for facts that are missing: it ");
         sf_judge_waiting(&trial->problem, message);
@@ -175,9 +209,12 @@ static bool reshape(const struct sf_subject *subject, const struct sf_case *tria
 static int refuse_case(const struct sf_subject *subject, const struct sf_case *trial,
                        struct sf_text *message)
 {
-    if (reshape(subject, trial, message))
+    if (trial->too_large)
+        sf_text_puts(message, sf_text_get(&trial->notes));
+    else if (reshape(subject, trial, message))
         return SLURM_SUCCESS;
-    sf_judge_refusal(&trial->asked, trial->partition->name, message);
+    else
+        sf_judge_refusal(&trial->asked, trial->partition->name, message);
     if (trial->origin == SF_ORIGIN_SITE)
         sf_text_printf(message,
                        "this request is the default in partition %s; --fabric=none opts out\n",
@@ -187,24 +224,33 @@ static int refuse_case(const struct sf_subject *subject, const struct sf_case *t
 
 int sf_admit(const struct sf_subject *subject, struct sf_text *message)
 {
-    struct sf_case trial;
-    int refusing = -1;
-    int rc;
+    const part_record_t *partitions[SF_MAX_PARTITIONS];
+    int count = sf_subject_partitions(subject, partitions);
+    struct sf_budget budget = sf_budget_make(node_record_count);
+    struct sf_case refusing = {0};
+    int rc = SLURM_SUCCESS;
 
-    for (int index = 0; sf_case_open(&trial, subject, index); index++) {
-        bool possible = trial.outlook == SF_OUTLOOK_YES || trial.outlook == SF_OUTLOOK_MAYBE;
+    for (int i = 0; i < count; i++) {
+        struct sf_case trial;
 
-        rc = possible ? accept_case(subject, &trial, message) : SLURM_SUCCESS;
-        if (trial.outlook == SF_OUTLOOK_NEVER && refusing < 0)
-            refusing = index;
-        sf_case_close(&trial);
-        if (possible)
-            return rc;
+        /* One of the partitions left may do, so the job waits rather than be refused. */
+        if (sf_budget_spent(&budget))
+            goto done;
+        sf_case_open(&trial, subject, partitions[i], &budget);
+        if (trial.outlook == SF_OUTLOOK_YES || trial.outlook == SF_OUTLOOK_MAYBE) {
+            rc = accept_case(subject, &trial, message);
+            sf_case_close(&trial);
+            goto done;
+        }
+        if (!refusing.partition && (trial.outlook == SF_OUTLOOK_NEVER || trial.too_large))
+            refusing = trial;
+        else
+            sf_case_close(&trial);
     }
     /* What could not run without a request either is Slurm's to refuse. */
-    if (refusing < 0 || !sf_case_open(&trial, subject, refusing))
-        return SLURM_SUCCESS;
-    rc = trial.outlook == SF_OUTLOOK_NEVER ? refuse_case(subject, &trial, message) : SLURM_SUCCESS;
-    sf_case_close(&trial);
+    if (refusing.partition)
+        rc = refuse_case(subject, &refusing, message);
+done:
+    sf_case_close(&refusing);
     return rc;
 }

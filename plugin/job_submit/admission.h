@@ -23,11 +23,21 @@ struct sf_case {
     struct sf_problem asked;   /* with the request as written */
     struct sf_problem problem; /* with `auto` resolved and unusable parts dropped */
     enum sf_outlook outlook;
-    struct sf_text notes; /* lines on that resolution */
+    struct sf_text notes;  /* lines on that resolution */
+    bool promises_nothing; /* `auto` is none, for a job that could use a fabric */
+    bool too_large;        /* past a limit of ours, which `notes` names */
 };
 
-/* Opens the case for partition number `index` of the job. False past the last. */
-bool sf_case_open(struct sf_case *trial, const struct sf_subject *subject, int index);
+#define SF_MAX_PARTITIONS 64 /* that are looked at, of those that a job lists */
+
+/* Lists the job's partitions, each once, with NULL for one that does not exist. Returns how many.
+ */
+int sf_subject_partitions(const struct sf_subject *subject,
+                          const part_record_t *partitions[SF_MAX_PARTITIONS]);
+
+/* Judges the job in one partition, at the cost of `budget`. */
+void sf_case_open(struct sf_case *trial, const struct sf_subject *subject,
+                  const part_record_t *partition, struct sf_budget *budget);
 void sf_case_close(struct sf_case *trial);
 
 /* To be called for every submission: a heterogeneous job may start with a component without

@@ -17,7 +17,7 @@ static void explain_outlook(struct sf_case *trial, struct sf_text *text)
     for (int i = 0; i < node_record_count; i++)
         trial->offers.empty[i].offered &= bit_test(avail_node_bitmap, i) != 0;
     problem.nominal = false;
-    if (sf_offers_read_holdings(&trial->offers, NULL)) {
+    if (sf_offers_at(&trial->offers, time(NULL), false)) {
         struct sf_future future = sf_offers_future(&trial->offers);
 
         sf_explain_prospects(&problem, &ideal, &future, trial->offers.current, time(NULL), text);
@@ -32,6 +32,10 @@ static void explain_case(struct sf_case *trial, struct sf_text *text)
     sf_text_printf(text, "partition %s: ", trial->partition->name);
     if (trial->origin == SF_ORIGIN_NONE) {
         sf_text_puts(text, "no request, so stock Slurm places the job\n");
+        return;
+    }
+    if (trial->too_large) {
+        sf_text_printf(text, "\n" SF_EXPLAIN_NEVER "%s", sf_text_get(&trial->notes));
         return;
     }
     sf_text_puts(text, "--fabric=");
@@ -63,13 +67,22 @@ static void explain_case(struct sf_case *trial, struct sf_text *text)
 
 void sf_explain_submission(const struct sf_subject *subject, struct sf_text *text)
 {
+    const part_record_t *partitions[SF_MAX_PARTITIONS];
+    int count = sf_subject_partitions(subject, partitions);
+    struct sf_budget budget = sf_budget_make(node_record_count);
     struct sf_case trial;
 
     if (subject->view->conf->policy.report_only)
         sf_text_puts(text, "this site only reports (Mode=report), so stock Slurm places the job\n");
     if (subject->view->map_problem)
         sf_text_printf(text, "there is no map: %s\n", subject->view->map_problem);
-    for (int index = 0; sf_case_open(&trial, subject, index); index++) {
+    for (int i = 0; i < count; i++) {
+        if (sf_budget_spent(&budget)) {
+            sf_text_printf(text, "partition %s, and any after it: ask about it by itself\n",
+                           partitions[i] ? partitions[i]->name : "?");
+            break;
+        }
+        sf_case_open(&trial, subject, partitions[i], &budget);
         if (trial.partition)
             explain_case(&trial, text);
         else

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "plugin/core/tres.h"
 #include "plugin/job_submit/admission.h"
 #include "plugin/slurm/environ.h"
 
@@ -26,19 +27,20 @@ bool sf_reshape_apply(job_desc_msg_t *desc, const struct sf_shape *from, const s
 {
     char type[SF_NAME_SIZE] = "";
     int tasks = to->tasks_per_node * to->min_nodes;
-    int cpus_per_task = to->cpus_per_task ? to->cpus_per_task : 1;
-    char *tres = sf_job_replace_gpus(desc->tres_per_node, to->gpus_per_node);
+    struct sf_text tres = {0};
 
+    sf_tres_replace_gpus(desc->tres_per_node, to->gpus_per_node, &tres);
     /* GPUs by socket, or of several types, have no one count to change. */
-    if (sf_job_count_gpus(tres, type) != to->gpus_per_node || to->tasks_per_node >= NO_VAL16 ||
-        to->cpus_per_node >= NO_VAL16) {
-        xfree(tres);
+    if (tres.failed || sf_tres_count_gpus(tres.data, type) != to->gpus_per_node ||
+        to->tasks_per_node >= NO_VAL16 || to->cpus_per_node >= NO_VAL16) {
+        sf_text_free(&tres);
         return false;
     }
     xfree(desc->tres_per_node);
-    desc->tres_per_node = tres;
+    desc->tres_per_node = tres.length ? xstrdup(tres.data) : NULL;
+    sf_text_free(&tres);
     desc->min_nodes = desc->max_nodes = (uint32_t)to->min_nodes;
-    desc->min_cpus = (uint32_t)((tasks ? tasks : to->min_nodes) * cpus_per_task);
+    desc->min_cpus = (uint32_t)to->cpus_per_node * (uint32_t)to->min_nodes;
     desc->pn_min_cpus = (uint16_t)to->cpus_per_node;
     set_variable(desc, "SLURM_NNODES", to->min_nodes, false);
     set_variable(desc, "SLURM_JOB_NUM_NODES", to->min_nodes, false);

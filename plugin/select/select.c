@@ -1,36 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* select_p_job_test: decides whether a job is ours, and sets up its trial. */
 #include "plugin/core/place_judge.h"
-#include "plugin/select/trial.h"
+#include "plugin/select/attempt.h"
+#include "plugin/select/preference.h"
+
+/* False if the job names nodes that do not exist, or memory ran out. */
+static bool resolve_auto(struct sf_problem *problem, const struct sf_job *job,
+                         const part_record_t *partition)
+{
+    struct sf_problem ever = *problem;
+    struct sf_offers nominal = {0};
+    bool read = sf_offers_nominal(&nominal, job, partition);
+
+    ever.offers = nominal.current;
+    ever.nominal = true;
+    ever.request.reshape = false; /* that was for the submission */
+    if (read) {
+        sf_judge_relax(&ever);
+        sf_judge_resolve(&ever, NULL);
+        problem->request = ever.request;
+    }
+    sf_offers_free(&nominal);
+    return read;
+}
 
 enum sf_origin sf_trial_pose(const struct sf_view *view, const job_record_t *record,
                              struct sf_job *job, struct sf_problem *problem)
 {
-    struct sf_offers nominal = {0};
-
     *problem = (struct sf_problem){view->cluster};
 
     enum sf_origin origin = sf_job_request(record->spank_job_env, record->spank_job_env_size,
                                            view->conf, record->part_ptr, &problem->request, NULL);
+    bool in_range = sf_job_read(job, record, NULL, record->part_ptr, NULL) == 0;
 
-    sf_job_from_record(job, record, record->part_ptr);
     problem->shape = job->shape;
     problem->component = job->component;
     if (origin == SF_ORIGIN_NONE || origin == SF_ORIGIN_BAD)
         return origin;
-    if (!view->cluster ||
-        (problem->request.automatic && !sf_offers_nominal(&nominal, job, record->part_ptr)))
-        origin = SF_ORIGIN_BAD;
-    problem->offers = nominal.current;
-    problem->nominal = true;
-    if (origin != SF_ORIGIN_BAD)
-        sf_judge_resolve(problem, NULL);
-    problem->offers = NULL;
-    problem->nominal = false;
-    sf_offers_free(&nominal);
-    /* A user who asked hears that nothing was left to promise; one who did not is not troubled. */
-    return origin == SF_ORIGIN_SITE && sf_request_is_none(&problem->request) ? SF_ORIGIN_NONE
-                                                                             : origin;
+    if (!view->cluster || !in_range)
+        return SF_ORIGIN_BAD;
+    if (!problem->request.automatic)
+        sf_place_trim(problem, NULL);
+    else if (!resolve_auto(problem, job, record->part_ptr))
+        return SF_ORIGIN_BAD;
+    /* If a site default trims to none, the job has no request. An explicit one gets a verdict. */
+    if (origin == SF_ORIGIN_SITE && sf_request_is_none(&problem->request))
+        return SF_ORIGIN_NONE;
+    return origin;
 }
 
 static bool prepare(struct sf_trial *trial)
@@ -39,7 +55,7 @@ static bool prepare(struct sf_trial *trial)
     struct sf_shape *shape = &trial->problem.shape;
 
     /* Slurm has applied the limits of the partition and of accounting to these. */
-    shape->min_nodes = (int)call->min_nodes;
+    shape->min_nodes = (int)MIN(call->min_nodes, SF_MAX_NODES + 1);
     if (call->max_nodes <= SF_MAX_NODES &&
         (!shape->max_nodes || (int)call->max_nodes < shape->max_nodes))
         shape->max_nodes = (int)call->max_nodes;
@@ -47,10 +63,17 @@ static bool prepare(struct sf_trial *trial)
     trial->saved_memory = call->job->details->pn_min_memory;
     trial->saved_start = call->job->start_time;
     trial->now = time(NULL);
-    if (!sf_offers_init(&trial->offers, &trial->job, call->job->part_ptr, call->nodes,
+    trial->from = MAX(trial->now, call->not_before);
+    trial->offered = bit_set_count(call->nodes);
+    trial->budget = sf_budget_make(trial->offered);
+    trial->problem.budget = &trial->budget;
+    if (!sf_candidates_read(&trial->candidates, call->preemptable) ||
+        !sf_offers_init(&trial->offers, &trial->job, call->job->part_ptr, call->nodes,
                         call->job->details->req_node_bitmap))
         return false;
+    trial->offers.candidates = &trial->candidates;
     trial->problem.offers = trial->offers.current;
+    sf_preference_mark(trial);
     return true;
 }
 
@@ -59,6 +82,7 @@ static void set_ideal(struct sf_trial *trial)
 {
     const sf_details *details = trial->call->job->details;
     int wait = trial->problem.request.wait_seconds;
+    struct sf_budget part = sf_budget_part(&trial->budget, 4);
     struct sf_problem ever = trial->problem;
     struct sf_placement placement = {0};
     struct sf_offers nominal = {0};
@@ -66,11 +90,12 @@ static void set_ideal(struct sf_trial *trial)
     trial->deadline =
         (details->begin_time > details->submit_time ? details->begin_time : details->submit_time) +
         (wait < trial->view->conf->max_wait ? wait : trial->view->conf->max_wait);
-    if (!wait || trial->now >= trial->deadline)
+    if (!wait || trial->from >= trial->deadline)
         return;
     if (sf_offers_nominal(&nominal, &trial->job, trial->call->job->part_ptr)) {
         ever.offers = nominal.current;
         ever.nominal = true;
+        ever.budget = &part;
         trial->holding_out = sf_place_choose(&ever, &placement) > 0;
         trial->ideal = placement.spread;
     }
@@ -127,15 +152,17 @@ static int steer(struct sf_trial *trial)
 {
     const struct sf_conf *conf = trial->view->conf;
     struct sf_placement placement = {0};
-    int rc = SLURM_ERROR;
 
-    if (conf && conf->steer_other_jobs && !conf->policy.report_only && trial->view->cluster &&
-        trial->call->mode == SELECT_MODE_RUN_NOW && prepare(trial) &&
-        sf_offers_now(&trial->offers, &trial->problem.shape) &&
+    if (!conf || !conf->steer_other_jobs || conf->policy.report_only || !trial->view->cluster ||
+        trial->call->mode != SELECT_MODE_RUN_NOW || !prepare(trial))
+        return sf_stock_job_test(trial->call);
+    if (sf_offers_now(&trial->offers, &trial->problem.shape) &&
         sf_place_steer(&trial->problem, &placement) > 0)
-        rc = sf_attempt_steered(trial, &placement);
+        sf_attempt_steered(trial, &placement);
     sf_placement_free(&placement);
-    return rc == SLURM_SUCCESS ? rc : sf_stock_job_test(trial->call);
+    if (sf_answer_deliver(trial) == SLURM_SUCCESS)
+        return SLURM_SUCCESS;
+    return sf_stock_job_test(trial->call);
 }
 
 static int run_trial(struct sf_trial *trial)
@@ -149,7 +176,8 @@ static int run_trial(struct sf_trial *trial)
     if (view->conf && view->conf->policy.report_only)
         return origin == SF_ORIGIN_BAD ? sf_stock_job_test(call) : report(trial);
     if (origin == SF_ORIGIN_BAD) {
-        sf_job_comment(call->job, view->cluster ? "the request is not valid" : view->problem);
+        sf_job_comment(call->job, view->cluster ? "the request or the job's size is not valid"
+                                                : view->problem);
         return call->mode == SELECT_MODE_TEST_ONLY ? sf_stock_job_test(call) : SLURM_ERROR;
     }
     if (call->mode == SELECT_MODE_TEST_ONLY)
@@ -157,7 +185,7 @@ static int run_trial(struct sf_trial *trial)
     if (!prepare(trial) || (trial->problem.component && !sf_het_bound(trial)))
         return SLURM_ERROR;
     set_ideal(trial);
-    return call->mode == SELECT_MODE_RUN_NOW ? sf_run_now(trial) : sf_will_run(trial);
+    return sf_schedule(trial);
 }
 
 static bool is_ours(const struct sf_call *call)
@@ -188,7 +216,9 @@ int sf_select_job_test(const struct sf_call *call)
     struct sf_trial trial = {call, sf_view_acquire_for(call->nodes)};
     int rc = run_trial(&trial);
 
+    sf_answer_free(&trial.best);
     sf_offers_free(&trial.offers);
+    sf_candidates_free(&trial.candidates);
     sf_view_release();
     return rc;
 }

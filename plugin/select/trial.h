@@ -3,6 +3,7 @@
 #ifndef SF_TRIAL_H
 #define SF_TRIAL_H
 
+#include "plugin/select/answer.h"
 #include "plugin/slurm/offers.h"
 #include "plugin/slurm/stock.h"
 #include "plugin/slurm/view.h"
@@ -12,13 +13,25 @@ struct sf_trial {
     const struct sf_view *view;
     struct sf_job job;
     struct sf_offers offers;
+    struct sf_candidates candidates;
     struct sf_problem problem;
+    struct sf_budget budget;
+    int offered; /* how many nodes Slurm offers */
     time_t now;
+    time_t from; /* the earliest start that Slurm asks about */
 
     /* wait=: until `deadline`, nothing wider than `ideal` will do. */
     bool holding_out;
     time_t deadline;
     struct sf_spread ideal;
+
+    /* The best that cons_tres could possibly answer, going by the core. */
+    time_t soonest;
+    bool may_be_free; /* at `from`, with no job preempted */
+
+    struct sf_answer best; /* of its answers that keep the promise */
+    int failure;           /* its code when it last refused */
+    bool asked_as_stock;   /* it has had the very call that stock Slurm would make */
 
     /* What cons_tres changes in the job's record even when it fails. */
     uint64_t saved_memory;
@@ -33,19 +46,14 @@ struct sf_trial {
 enum sf_origin sf_trial_pose(const struct sf_view *view, const job_record_t *record,
                              struct sf_job *job, struct sf_problem *problem);
 
+/* Allocates or plans the job, as the call's mode asks, and returns Slurm's code. */
+int sf_schedule(struct sf_trial *trial);
+
 /*
- * Has cons_tres allocate, or plan, exactly the nodes of a placement; failing that, any that keep
- * the promise. Returns Slurm's code. On success the call's bitmap holds the nodes.
+ * For when cons_tres does not agree with the core: lets it choose, until no answer could be better
+ * than trial->best.
  */
-int sf_attempt_placement(struct sf_trial *trial, const struct sf_placement *placement,
-                         bool preempt);
-
-/* The same for a job without a promise: these nodes or an error, and the bitmap kept for a retry.
- */
-int sf_attempt_steered(struct sf_trial *trial, const struct sf_placement *placement);
-
-int sf_run_now(struct sf_trial *trial);
-int sf_will_run(struct sf_trial *trial);
+void sf_fall_back(struct sf_trial *trial);
 
 /*
  * Bounds the problem to where all components of the heterogeneous job can go. False, with the job's

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/slurm/feature.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "plugin/core/text.h"
 
 #define MAX_DEPTH 8
+#define MAX_LENGTH 256 /* each node is tested, under slurmctld's locks */
 
 /* Slurm evaluates from left to right, with no precedence but that of parentheses. */
 static bool evaluate(const char **cursor, const char *features, int depth)
@@ -22,10 +22,10 @@ static bool evaluate(const char **cursor, const char *features, int depth)
             *cursor += **cursor == ')';
         } else {
             int length = (int)strcspn(*cursor, "&|,()");
-            char name[256];
+            char name[MAX_LENGTH + 1];
 
-            snprintf(name, sizeof(name), "%.*s", length, *cursor);
-            value = length >= (int)sizeof(name) || sf_text_list_has(features, name);
+            sf_text_copy(name, (size_t)length + 1, *cursor);
+            value = sf_text_list_has(features, name);
             *cursor += length;
         }
         result = operation == '|' ? result || value : result && value;
@@ -36,7 +36,8 @@ static bool evaluate(const char **cursor, const char *features, int depth)
 
 bool sf_feature_admits(const char *expression, const char *features)
 {
-    if (!expression || strpbrk(expression, "[*! "))
+    if (!expression || strnlen(expression, MAX_LENGTH + 1) > MAX_LENGTH ||
+        strpbrk(expression, "[*! "))
         return true;
 
     bool result = evaluate(&expression, features, 0);

@@ -7,7 +7,8 @@
 
 /*
  * False only if a node with these comma-separated features can be no part of such a job. Brackets
- * and counts speak of the job's nodes together, so an expression with them admits every node.
+ * and counts speak of the job's nodes together, so an expression with them admits every node. So
+ * does one of more than 256 characters.
  */
 bool sf_feature_admits(const char *expression, const char *features);
 

@@ -13,6 +13,15 @@ static int is_gpu(void *item, void *unused)
     return state->gres_name && strcmp(state->gres_name, "gpu") == 0;
 }
 
+/* Shards and MPS divide a GPU, which is then of no use to a job that wants it whole. */
+static int divides_gpus(void *item, void *unused)
+{
+    const gres_state_t *state = item;
+
+    (void)unused;
+    return !xstrcmp(state->gres_name, "shard") || !xstrcmp(state->gres_name, "mps");
+}
+
 static uint32_t to_mask(bitstr_t *bits)
 {
     uint32_t mask = 0;
@@ -34,6 +43,20 @@ static gres_node_state_t *node_state(const node_record_t *node)
     if (!state || !sf_slurm_size_matches(state->gres_data, sizeof(gres_node_state_t), "node GRES"))
         return NULL;
     return state->gres_data;
+}
+
+static uint32_t divided_gpus(const node_record_t *node)
+{
+    const gres_state_t *found = list_find_first(node->gres_list, divides_gpus, NULL);
+    const gres_node_state_t *state = found ? found->gres_data : NULL;
+    uint32_t gpus = 0;
+
+    if (!state || !state->topo_gres_cnt_alloc || !state->topo_gres_bitmap)
+        return 0;
+    for (int i = 0; i < state->topo_cnt; i++)
+        if (state->topo_gres_cnt_alloc[i])
+            gpus |= to_mask(state->topo_gres_bitmap[i]);
+    return gpus;
 }
 
 static uint32_t of_type(const gres_node_state_t *state, const char *type)
@@ -68,6 +91,8 @@ void sf_gres_read_node(const node_record_t *node, const char *type, struct sf_no
         gpus->used = to_mask(state->gres_bit_alloc);
     if (!gpus->used)
         gpus->used = first_gpus(state->gres_cnt_alloc);
+    if (gpus->used != gpus->typed)
+        gpus->used |= divided_gpus(node) & gpus->typed;
     if (*type)
         gpus->typed &= of_type(state, type);
 }
@@ -104,10 +129,15 @@ static void add(struct tally *tally, gres_job_state_t *state, bitstr_t **bits,
 static int add_held(void *item, void *context)
 {
     gres_job_state_t *state = job_state(item);
+    const gres_job_state_t *part =
+        divides_gpus(item, NULL) ? ((gres_state_t *)item)->gres_data : NULL;
     struct tally *tally = context;
 
     if (state && (uint32_t)tally->index < state->node_cnt)
         add(tally, state, state->gres_bit_alloc, state->gres_cnt_node_alloc);
+    if (part && sf_slurm_size_matches(part, sizeof(*part), "job GRES") && part->gres_bit_alloc &&
+        (uint32_t)tally->index < part->node_cnt)
+        tally->gpus |= to_mask(part->gres_bit_alloc[tally->index]);
     return 0;
 }
 

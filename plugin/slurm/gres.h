@@ -8,7 +8,7 @@
 struct sf_node_gpus {
     int count;
     uint32_t typed; /* those of the type asked for */
-    uint32_t used;  /* where gres.conf names no files, as many as are used */
+    uint32_t used;  /* whole or in part; where gres.conf names no files, as many as are used */
 };
 
 /* `type` is "" for any. */

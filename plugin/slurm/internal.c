@@ -2,6 +2,7 @@
 #include "plugin/slurm/internal.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #ifndef CR_MEMORY
 #define CR_MEMORY SELECT_MEMORY
@@ -66,6 +67,26 @@ void sf_slurm_apply_reservations(job_record_t *job, bitstr_t *nodes)
     FREE_NULL_BITMAP(usable);
 }
 
+int sf_slurm_components(const job_record_t *job, job_record_t *components[SF_MAX_COMPONENTS])
+{
+    job_record_t *leader = job->het_job_id ? find_job_record(job->het_job_id) : NULL;
+    int count = 0;
+
+    /* By their ids, as "12-14": Slurm may call us while it holds the lock of het_job_list. */
+    for (char *ids = leader ? leader->het_job_id_set : NULL; ids && *ids; ids += *ids != '\0') {
+        unsigned long id = strtoul(ids, &ids, 10);
+        unsigned long last = *ids == '-' ? strtoul(ids + 1, &ids, 10) : id;
+
+        for (; id <= last && count < SF_MAX_COMPONENTS; id++) {
+            job_record_t *next = find_job_record((uint32_t)id);
+
+            if (next && next->het_job_id == job->het_job_id && next->details && next->part_ptr)
+                components[count++] = next;
+        }
+    }
+    return count;
+}
+
 bool sf_slurm_whole_nodes(const job_record_t *job)
 {
     if (!job->details)
@@ -85,6 +106,22 @@ bool sf_slurm_size_allowed(const job_record_t *job, int nodes)
 #else
     (void)job;
     return nodes > 0;
+#endif
+}
+
+bool sf_slurm_needs_boot(const node_record_t *node)
+{
+    /* See _set_sched_weight in slurmctld's node_scheduler.c. */
+    return node->sched_weight & 0x20000000000;
+}
+
+bool sf_slurm_defers_preemption(const job_record_t *job)
+{
+#ifdef NEED_MORE_FEATURES
+    return job->bit_flags & NEED_MORE_FEATURES;
+#else
+    (void)job;
+    return false;
 #endif
 }
 

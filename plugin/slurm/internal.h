@@ -73,9 +73,18 @@ bitstr_t *sf_slurm_nodes(const char *hostlist);
 /* Takes from `nodes` those that reservations keep from the job if it starts now. */
 void sf_slurm_apply_reservations(job_record_t *job, bitstr_t *nodes);
 
+#define SF_MAX_COMPONENTS 128 /* Slurm's own limit */
+/* Lists the components of a heterogeneous job in order, and returns how many; 0 for other jobs. */
+int sf_slurm_components(const job_record_t *job, job_record_t *components[SF_MAX_COMPONENTS]);
+
 /* Whether the job gets whole nodes, and whether it may have this many (-N 2,4,8). */
 bool sf_slurm_whole_nodes(const job_record_t *job);
 bool sf_slurm_size_allowed(const job_record_t *job, int nodes);
+
+/* In a run-now test: whether the node must boot first, as when a feature has to be switched on. */
+bool sf_slurm_needs_boot(const node_record_t *node);
+/* Whether Slurm has other features of the job's constraint to try before it will preempt. */
+bool sf_slurm_defers_preemption(const job_record_t *job);
 
 bool sf_slurm_memory_is_consumable(const part_record_t *partition);
 

@@ -1,152 +1,46 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/slurm/job.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "plugin/core/place_shape.h"
 #include "plugin/slurm/environ.h"
 
 #define COMMENT_PREFIX "fabric: "
-#define LARGE (1 << 24) /* more of anything than a job can get, and far from overflow */
 
-/* The members that descriptions and records share, with 0 for what is not set. */
+/* The members that descriptions and records share. */
 struct asked {
-    uint32_t min_nodes, max_nodes, tasks;
-    uint32_t tasks_per_node, tasks_per_socket, cpus_per_task, cpus_per_node, tasks_per_gpu, sockets;
-    uint64_t memory;
+    struct sf_sizes sizes;
     uint64_t flags;
-    const char *per_job, *per_node, *per_socket, *per_task, *cpus_per_gpu, *memory_per_gpu;
-    bool exclusive;
 };
 
-static int bounded(uint64_t value)
-{
-    return value < LARGE ? (int)value : LARGE;
-}
-
-/* What follows "gpu" in one item of a TRES list, or NULL if the item is something else. */
-static const char *after_gpu(const char *item)
-{
-    if (strncasecmp(item, "gres", 4) == 0 && (item[4] == ':' || item[4] == '/'))
-        item += 5;
-    return strncasecmp(item, "gpu", 3) == 0 && strchr(":=,", item[3]) ? item + 3 : NULL;
-}
-
-/* Where ":2" or "=2" starts in what follows "gpu", or its end if there is no count. */
-static const char *find_count(const char *rest)
-{
-    const char *end = rest + strcspn(rest, ",");
-    const char *digits = end;
-
-    while (digits > rest && isdigit((unsigned char)digits[-1]))
-        digits--;
-    return digits < end && digits > rest && strchr(":=", digits[-1]) ? digits - 1 : end;
-}
-
-static const char *next_item(const char *item)
-{
-    item = strchr(item, ',');
-    return item ? item + 1 : NULL;
-}
-
-int sf_job_count_gpus(const char *tres, char type[SF_NAME_SIZE])
-{
-    int total = 0;
-
-    for (const char *item = tres; item; item = next_item(item)) {
-        const char *rest = after_gpu(item);
-        const char *count = rest ? find_count(rest) : NULL;
-
-        if (!rest)
-            continue;
-        /* Several types in one job are planned as GPUs of any type, and checked afterwards. */
-        snprintf(type, SF_NAME_SIZE, "%.*s", total || count == rest ? 0 : (int)(count - rest - 1),
-                 rest + (count > rest));
-        total = bounded((uint64_t)total + (uint64_t)(*count && *count != ','
-                                                         ? bounded(strtoull(count + 1, NULL, 10))
-                                                         : 1));
-    }
-    return total;
-}
-
-char *sf_job_replace_gpus(const char *tres, int count)
-{
-    for (const char *item = tres; item; item = next_item(item)) {
-        const char *old = after_gpu(item) ? find_count(after_gpu(item)) : NULL;
-
-        if (old)
-            return xstrdup_printf("%.*s%c%d%s", (int)(old - tres), tres, *old == '=' ? '=' : ':',
-                                  count, old + strcspn(old, ","));
-    }
-    return xstrdup(tres);
-}
-
-/* Whether the number of tasks is the user's, and so does not grow with the number of nodes. */
-static bool counts_tasks(const struct asked *asked)
-{
-    return (asked->flags & JOB_NTASKS_SET) && !asked->tasks_per_node && asked->tasks;
-}
-
-static void shape_gpus(struct sf_job *job, const struct asked *asked,
-                       const part_record_t *partition)
-{
-    struct sf_shape *shape = &job->shape;
-    char any_type[SF_NAME_SIZE];
-    uint64_t per_socket = (uint64_t)sf_job_count_gpus(asked->per_socket, job->gpu_type);
-
-    shape->gpus = sf_job_count_gpus(asked->per_job, job->gpu_type);
-    shape->gpus_per_node = sf_job_count_gpus(asked->per_node, job->gpu_type);
-    shape->gpus_per_task = sf_job_count_gpus(asked->per_task, job->gpu_type);
-    /* Any more than a node has are as impossible, and would overflow when multiplied by tasks. */
-    if (shape->gpus_per_task > SF_MAX_GPUS)
-        shape->gpus_per_task = SF_MAX_GPUS + 1;
-    if (!shape->gpus_per_node)
-        shape->gpus_per_node = bounded(per_socket * (asked->sockets ? asked->sockets : 1));
-    if (!shape->gpus && shape->gpus_per_task && (!shape->most_nodes || counts_tasks(asked)))
-        shape->gpus = bounded((uint64_t)shape->gpus_per_task * (uint64_t)shape->tasks);
-    if (!shape->gpus && !shape->gpus_per_node && asked->tasks_per_gpu)
-        shape->gpus = bounded(asked->tasks / asked->tasks_per_gpu);
-    shape->cpus_per_gpu = sf_job_count_gpus(asked->cpus_per_gpu, any_type);
-    if (!shape->cpus_per_gpu)
-        shape->cpus_per_gpu = bounded((uint64_t)asked->tasks_per_gpu *
-                                      (asked->cpus_per_task ? asked->cpus_per_task : 1));
-    if (sf_slurm_memory_is_consumable(partition))
-        shape->memory_per_gpu = sf_job_count_gpus(asked->memory_per_gpu, any_type);
-}
-
 /* Memory that a default by GPU may replace is left to Slurm: too low a guess only costs a retry. */
-static int64_t memory_per_node(const struct asked *asked, const struct sf_shape *shape,
-                               const part_record_t *partition)
+static void settle_memory(struct asked *asked, const part_record_t *partition)
 {
+    struct sf_sizes *sizes = &asked->sizes;
     bool by_gpu =
-        asked->memory_per_gpu || partition->job_defaults_list || slurm_conf.job_defaults_list;
+        sizes->memory_per_gpu || partition->job_defaults_list || slurm_conf.job_defaults_list;
 
-    if (!sf_slurm_memory_is_consumable(partition) || (by_gpu && !(asked->flags & JOB_MEM_SET)))
-        return 0;
-    if (asked->memory & MEM_PER_CPU)
-        return (int64_t)bounded(asked->memory & ~MEM_PER_CPU) * shape->cpus_per_node;
-    return bounded(asked->memory);
+    sizes->memory_per_cpu = sizes->memory & MEM_PER_CPU;
+    sizes->memory &= ~MEM_PER_CPU;
+    if (by_gpu && !(asked->flags & JOB_MEM_SET))
+        sizes->memory = 0;
+    if (!sf_slurm_memory_is_consumable(partition)) {
+        sizes->memory = 0;
+        sizes->memory_per_gpu = NULL;
+    }
 }
 
-static void shape_job(struct sf_job *job, const struct asked *asked, const part_record_t *partition)
+static int shape_job(struct sf_job *job, struct asked *asked, const part_record_t *partition,
+                     struct sf_error *error)
 {
-    struct sf_shape *shape = &job->shape;
-
-    shape->min_nodes = asked->min_nodes ? bounded(asked->min_nodes) : 1;
-    shape->max_nodes = bounded(asked->max_nodes);
-    shape->most_nodes = shape->max_nodes > shape->min_nodes && !(asked->flags & USE_MIN_NODES);
-    shape->tasks = bounded(asked->tasks);
-    if (counts_tasks(asked) && shape->tasks >= shape->min_nodes &&
-        (!shape->max_nodes || shape->max_nodes > shape->tasks))
-        shape->max_nodes = shape->tasks;
-    shape->exclusive = asked->exclusive || !partition->max_share;
-    shape->tasks_per_node = (int)asked->tasks_per_node;
-    shape->tasks_per_socket = (int)asked->tasks_per_socket;
-    shape->cpus_per_task = (int)asked->cpus_per_task;
-    shape->cpus_per_node = asked->cpus_per_node ? (int)asked->cpus_per_node : 1;
-    shape->memory_per_node = memory_per_node(asked, shape, partition);
-    shape_gpus(job, asked, partition);
+    settle_memory(asked, partition);
+    asked->sizes.tasks_given = asked->flags & JOB_NTASKS_SET;
+    asked->sizes.use_min_nodes = asked->flags & USE_MIN_NODES;
+    asked->sizes.exclusive |= !partition->max_share;
+    job->overcommit = asked->sizes.overcommit;
+    return sf_shape_make(&job->shape, job->gpu_type, &asked->sizes, error);
 }
 
 static void take32(uint32_t *into, uint32_t value)
@@ -167,67 +61,68 @@ static void take_string(const char **into, const char *value)
 /* Lays what a description sets over what is there. */
 static void take_desc(struct sf_job *job, struct asked *asked, const job_desc_msg_t *desc)
 {
-    take32(&asked->min_nodes, desc->min_nodes);
-    take32(&asked->max_nodes, desc->max_nodes);
-    take32(&asked->tasks, desc->num_tasks);
-    take16(&asked->tasks_per_node, desc->ntasks_per_node);
-    take16(&asked->tasks_per_socket, desc->ntasks_per_socket);
-    take16(&asked->cpus_per_task, desc->cpus_per_task);
-    take16(&asked->cpus_per_node, desc->pn_min_cpus);
-    take16(&asked->tasks_per_gpu, desc->ntasks_per_tres);
-    take16(&asked->sockets, desc->sockets_per_node);
-    take_string(&asked->per_job, desc->tres_per_job);
-    take_string(&asked->per_node, desc->tres_per_node);
-    take_string(&asked->per_socket, desc->tres_per_socket);
-    take_string(&asked->per_task, desc->tres_per_task);
-    take_string(&asked->cpus_per_gpu, desc->cpus_per_tres);
-    take_string(&asked->memory_per_gpu, desc->mem_per_tres);
+    take32(&asked->sizes.min_nodes, desc->min_nodes);
+    take32(&asked->sizes.max_nodes, desc->max_nodes);
+    take32(&asked->sizes.tasks, desc->num_tasks);
+    take16(&asked->sizes.tasks_per_node, desc->ntasks_per_node);
+    take16(&asked->sizes.tasks_per_socket, desc->ntasks_per_socket);
+    take16(&asked->sizes.cpus_per_task, desc->cpus_per_task);
+    take16(&asked->sizes.cpus_per_node, desc->pn_min_cpus);
+    take16(&asked->sizes.tasks_per_gpu, desc->ntasks_per_tres);
+    take16(&asked->sizes.sockets, desc->sockets_per_node);
+    take_string(&asked->sizes.per_job, desc->tres_per_job);
+    take_string(&asked->sizes.per_node, desc->tres_per_node);
+    take_string(&asked->sizes.per_socket, desc->tres_per_socket);
+    take_string(&asked->sizes.per_task, desc->tres_per_task);
+    take_string(&asked->sizes.cpus_per_gpu, desc->cpus_per_tres);
+    take_string(&asked->sizes.memory_per_gpu, desc->mem_per_tres);
     take_string(&job->features, desc->features);
     take_string(&job->required, desc->req_nodes);
     take_string(&job->excluded, desc->exc_nodes);
     take_string(&job->reservation, desc->reservation);
     if (desc->pn_min_memory != NO_VAL64)
-        asked->memory = desc->pn_min_memory;
+        asked->sizes.memory = desc->pn_min_memory;
     if (desc->shared != NO_VAL16)
-        asked->exclusive = desc->shared == JOB_SHARED_NONE;
+        asked->sizes.exclusive = desc->shared == JOB_SHARED_NONE;
     if (desc->overcommit != NO_VAL8)
-        job->overcommit = desc->overcommit;
+        asked->sizes.overcommit = desc->overcommit;
     asked->flags |= desc->bitflags;
-    if (asked->max_nodes && asked->max_nodes < asked->min_nodes)
-        asked->max_nodes = asked->min_nodes;
+    job->changes_nodes = desc->req_nodes || desc->exc_nodes;
 }
 
 static void take_record(struct sf_job *job, struct asked *asked, const job_record_t *record)
 {
     const sf_details *details = record->details;
 
-    take32(&asked->min_nodes, details->min_nodes);
-    take32(&asked->max_nodes, details->max_nodes);
-    take32(&asked->tasks, details->num_tasks);
-    take16(&asked->tasks_per_node, details->ntasks_per_node);
-    take16(&asked->cpus_per_task, details->orig_cpus_per_task);
-    take32(&asked->cpus_per_node, details->orig_pn_min_cpus);
-    take16(&asked->tasks_per_gpu, details->ntasks_per_tres);
+    take32(&asked->sizes.min_nodes, details->min_nodes);
+    take32(&asked->sizes.max_nodes, details->max_nodes);
+    take32(&asked->sizes.tasks, details->num_tasks);
+    take16(&asked->sizes.tasks_per_node, details->ntasks_per_node);
+    take16(&asked->sizes.cpus_per_task, details->orig_cpus_per_task);
+    take32(&asked->sizes.cpus_per_node, details->orig_pn_min_cpus);
+    take16(&asked->sizes.tasks_per_gpu, details->ntasks_per_tres);
     if (details->mc_ptr) {
-        take16(&asked->sockets, details->mc_ptr->sockets_per_node);
-        take16(&asked->tasks_per_socket, details->mc_ptr->ntasks_per_socket);
+        take16(&asked->sizes.sockets, details->mc_ptr->sockets_per_node);
+        take16(&asked->sizes.tasks_per_socket, details->mc_ptr->ntasks_per_socket);
     }
-    take_string(&asked->per_job, record->tres_per_job);
-    take_string(&asked->per_node, record->tres_per_node);
-    take_string(&asked->per_socket, record->tres_per_socket);
-    take_string(&asked->per_task, record->tres_per_task);
-    take_string(&asked->cpus_per_gpu, record->cpus_per_tres);
-    take_string(&asked->memory_per_gpu, record->mem_per_tres);
+    take_string(&asked->sizes.per_job, record->tres_per_job);
+    take_string(&asked->sizes.per_node, record->tres_per_node);
+    take_string(&asked->sizes.per_socket, record->tres_per_socket);
+    take_string(&asked->sizes.per_task, record->tres_per_task);
+    take_string(&asked->sizes.cpus_per_gpu, record->cpus_per_tres);
+    take_string(&asked->sizes.memory_per_gpu, record->mem_per_tres);
     take_string(&job->features, details->features);
     take_string(&job->required, details->req_nodes);
     take_string(&job->excluded, details->exc_nodes);
     take_string(&job->reservation, record->resv_name);
-    asked->cpus_per_node = asked->cpus_per_node == NO_VAL16 ? 0 : asked->cpus_per_node;
-    asked->memory = details->pn_min_memory;
+    asked->sizes.cpus_per_node =
+        asked->sizes.cpus_per_node == NO_VAL16 ? 0 : asked->sizes.cpus_per_node;
+    asked->sizes.memory = details->pn_min_memory;
     asked->flags = record->bit_flags;
-    asked->exclusive = sf_slurm_whole_nodes(record);
-    job->overcommit = details->overcommit;
+    asked->sizes.exclusive = sf_slurm_whole_nodes(record);
+    asked->sizes.overcommit = details->overcommit;
     job->component = record->het_job_id != 0;
+    job->record = record;
 }
 
 /* Slurm raises the number of nodes to the number named, after job_submit has run. */
@@ -240,37 +135,27 @@ static void count_required(const struct sf_job *job, struct asked *asked)
 
     uint32_t count = (uint32_t)named.count;
 
-    if (asked->min_nodes < count && (!asked->max_nodes || asked->max_nodes >= count))
-        asked->min_nodes = count;
+    if (asked->sizes.min_nodes < count &&
+        (!asked->sizes.max_nodes || asked->sizes.max_nodes >= count))
+        asked->sizes.min_nodes = count;
     sf_hostlist_free(&named);
 }
 
-void sf_job_from_update(struct sf_job *job, const job_record_t *record,
-                        const job_desc_msg_t *update, const part_record_t *partition)
+int sf_job_read(struct sf_job *job, const job_record_t *record, const job_desc_msg_t *desc,
+                const part_record_t *partition, struct sf_error *failure)
 {
     struct asked asked = {0};
 
     *job = (struct sf_job){0};
     if (record)
         take_record(job, &asked, record);
-    if (update) {
-        take_desc(job, &asked, update);
+    else
+        job->component = desc->het_job_offset != NO_VAL;
+    if (desc) {
+        take_desc(job, &asked, desc);
         count_required(job, &asked);
     }
-    shape_job(job, &asked, partition);
-}
-
-void sf_job_from_desc(struct sf_job *job, const job_desc_msg_t *desc,
-                      const part_record_t *partition)
-{
-    sf_job_from_update(job, NULL, desc, partition);
-    job->component = desc->het_job_offset != NO_VAL;
-}
-
-void sf_job_from_record(struct sf_job *job, const job_record_t *record,
-                        const part_record_t *partition)
-{
-    sf_job_from_update(job, record, NULL, partition);
+    return shape_job(job, &asked, partition, failure);
 }
 
 bool sf_job_may_request(char *const *spank_env, uint32_t count)
@@ -288,8 +173,13 @@ enum sf_origin sf_job_request(char *const *spank_env, uint32_t count, const stru
     *request = (struct sf_request){0};
     if (text && sf_request_parse(request, text, failure) < 0)
         return SF_ORIGIN_BAD;
-    if (!text && conf && sf_environ_get(spank_env, count, SF_DEFAULT_VARIABLE))
+    if (!text && sf_environ_get(spank_env, count, SF_DEFAULT_VARIABLE)) {
+        if (!conf) {
+            sf_error_set(failure, "the site's default request is not known");
+            return SF_ORIGIN_BAD;
+        }
         *request = *sf_conf_default_request(conf, partition ? partition->name : NULL);
+    }
     return sf_request_is_none(request) ? SF_ORIGIN_NONE : text ? SF_ORIGIN_USER : SF_ORIGIN_SITE;
 }
 

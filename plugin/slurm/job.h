@@ -16,21 +16,22 @@ struct sf_job {
     const char *required;
     const char *excluded;
     const char *reservation;
+    const job_record_t *record; /* NULL for a submission */
+    bool changes_nodes;         /* `required` or `excluded` is not the record's */
 };
 
-void sf_job_from_desc(struct sf_job *job, const job_desc_msg_t *desc,
-                      const part_record_t *partition);
-void sf_job_from_record(struct sf_job *job, const job_record_t *record,
-                        const part_record_t *partition);
-/* The record as it would be after `scontrol update`. */
-void sf_job_from_update(struct sf_job *job, const job_record_t *record,
-                        const job_desc_msg_t *update, const part_record_t *partition);
+/*
+ * Reads a submission (no `record`), a queued job (no `desc`), or the record as it would be after
+ * the update in `desc`. Returns -1 for sizes past our limits.
+ */
+int sf_job_read(struct sf_job *job, const job_record_t *record, const job_desc_msg_t *desc,
+                const part_record_t *partition, struct sf_error *failure);
 
 enum sf_origin {
     SF_ORIGIN_NONE, /* no request, or `none` */
     SF_ORIGIN_USER,
     SF_ORIGIN_SITE,
-    SF_ORIGIN_BAD, /* text that is not a request */
+    SF_ORIGIN_BAD, /* text that is not a request, or a default that cannot be known now */
 };
 
 /* Whether a spank_job_env holds a request or asks for the site's; a quick test. */
@@ -43,10 +44,5 @@ enum sf_origin sf_job_request(char *const *spank_env, uint32_t count, const stru
 
 /* Sets our part of the system comment, after any that the site has there. NULL removes it. */
 void sf_job_comment(job_record_t *record, const char *text);
-
-/* The GPUs in a list such as "gres/gpu:a100:2,gres/nic:1", and their type if they have one. */
-int sf_job_count_gpus(const char *tres, char type[SF_NAME_SIZE]);
-/* That list with `count` GPUs in place of its own; the caller passes it to xfree. */
-char *sf_job_replace_gpus(const char *tres, int count);
 
 #endif

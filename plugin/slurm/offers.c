@@ -17,33 +17,59 @@ static void apply_reservation(const struct sf_job *job, bitstr_t *nodes)
         bit_and(nodes, reservation->node_bitmap);
 }
 
-bitstr_t *sf_offers_candidates(const struct sf_job *job, const part_record_t *partition,
-                               bitstr_t **required)
+/* A queued job's lists are parsed already. False if a list names a node that does not exist. */
+static bool read_lists(const struct sf_job *job, bitstr_t **required, bitstr_t **excluded)
 {
-    bitstr_t *excluded = job->excluded ? sf_slurm_nodes(job->excluded) : NULL;
+    const sf_details *details = job->record && !job->changes_nodes ? job->record->details : NULL;
+
+    if (details && job->required && details->req_node_bitmap)
+        *required = bit_copy(details->req_node_bitmap);
+    else if (job->required && !(*required = sf_slurm_nodes(job->required)))
+        return false;
+    if (job->excluded && !(*excluded = sf_slurm_nodes(job->excluded)))
+        return false;
+    return true;
+}
+
+static void apply_constraint(const char *constraint, bitstr_t *nodes)
+{
+    const node_record_t *previous = NULL;
+    bool admitted = true;
+
+    SF_EACH_BIT (i, nodes) {
+        const node_record_t *node = i < node_record_count ? node_record_table_ptr[i] : NULL;
+
+        if (!node)
+            continue;
+        if (!previous || xstrcmp(previous->features, node->features) != 0)
+            admitted = sf_feature_admits(constraint, node->features);
+        previous = node;
+        if (!admitted)
+            bit_clear(nodes, i);
+    }
+}
+
+bitstr_t *sf_offers_eligible(const struct sf_job *job, const part_record_t *partition,
+                             bitstr_t **required)
+{
+    bitstr_t *excluded = NULL;
     bitstr_t *nodes = NULL;
 
-    *required = job->required ? sf_slurm_nodes(job->required) : NULL;
-    if (partition->node_bitmap && !job->excluded == !excluded && !job->required == !*required) {
-        nodes = bit_copy(partition->node_bitmap);
-        apply_reservation(job, nodes);
-        if (excluded)
-            bit_and_not(nodes, excluded);
-    }
+    *required = NULL;
+    if (!partition->node_bitmap || !read_lists(job, required, &excluded))
+        goto done;
+    nodes = bit_copy(partition->node_bitmap);
+    apply_reservation(job, nodes);
+    if (excluded)
+        bit_and_not(nodes, excluded);
     /* Newer releases read a list that is longer than the job as the nodes to choose from. */
-    if (nodes && *required && job->shape.max_nodes &&
-        bit_set_count(*required) > job->shape.max_nodes) {
+    if (*required && job->shape.max_nodes && bit_set_count(*required) > job->shape.max_nodes) {
         bit_and(nodes, *required);
         FREE_NULL_BITMAP(*required);
     }
-    if (nodes && job->features) {
-        SF_EACH_BIT (i, nodes) {
-            const node_record_t *node = i < node_record_count ? node_record_table_ptr[i] : NULL;
-
-            if (node && !sf_feature_admits(job->features, node->features))
-                bit_clear(nodes, i);
-        }
-    }
+    if (job->features)
+        apply_constraint(job->features, nodes);
+done:
     FREE_NULL_BITMAP(excluded);
     return nodes;
 }
@@ -89,13 +115,16 @@ static bool fill(struct sf_offers *offers, const struct sf_job *job, const part_
             .gpu_count = (uint8_t)gpus.count,
             .offered = true,
             .idle = true,
+            .down = IS_NODE_DOWN(node) || IS_NODE_DRAIN(node) || IS_NODE_FUTURE(node),
             .powered_down = IS_NODE_POWERED_DOWN(node) || IS_NODE_POWERING_DOWN(node) ||
                             IS_NODE_POWERING_UP(node),
         };
     }
-    for (int i = -1;
-         required && (i = sf_slurm_next_bit(required, i + 1)) >= 0 && i < node_record_count;)
-        offers->empty[i].required = true;
+    if (required) {
+        SF_EACH_BIT (i, required)
+            if (i < node_record_count)
+                offers->empty[i].required = true;
+    }
     memcpy(offers->current, offers->empty, room * sizeof(*offers->current));
     return true;
 }
@@ -110,7 +139,7 @@ bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
                        const part_record_t *partition)
 {
     bitstr_t *required;
-    bitstr_t *nodes = sf_offers_candidates(job, partition, &required);
+    bitstr_t *nodes = sf_offers_eligible(job, partition, &required);
     bool made = nodes && fill(offers, job, partition, nodes, required, false);
 
     for (int i = 0; made && i < node_record_count; i++)
@@ -123,46 +152,20 @@ bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
 struct reader {
     struct sf_offers *offers;
     uint32_t *taken;
-    job_record_t **preemptable; /* sorted */
-    size_t preemptable_count;
     time_t now;
     bool failed;
 };
 
-static int by_address(const void *left, const void *right)
-{
-    uintptr_t a = (uintptr_t) * (job_record_t *const *)left;
-    uintptr_t b = (uintptr_t) * (job_record_t *const *)right;
-
-    return a < b ? -1 : a > b;
-}
-
-static int list_preemptable(void *item, void *context)
-{
-    struct reader *reader = context;
-    uint16_t mode = slurm_job_preempt_mode(item);
-
-    /* A job that is only suspended keeps its GPUs. */
-    if (mode == PREEMPT_MODE_REQUEUE || mode == PREEMPT_MODE_CANCEL)
-        reader->preemptable[reader->preemptable_count++] = item;
-    return 0;
-}
-
-static bool add_holding(struct reader *reader, job_record_t *job, int node, int offset)
+static bool add_holding(struct reader *reader, job_record_t *job, int candidate, int node,
+                        int offset)
 {
     struct sf_offers *offers = reader->offers;
     const job_resources_t *resources = job->job_resrcs;
     bool takes_cores = !offers->shares_cores && IS_JOB_RUNNING(job);
-    int holders = offers->holding_count;
-
-    if (!sf_array_append(&offers->holders, &holders, sizeof(job_record_t *)))
-        return false;
-
     struct sf_holding *held = SF_APPEND(offers->holdings, offers->holding_count);
 
     if (!held)
         return false;
-    offers->holders[holders - 1] = job;
     *held = (struct sf_holding){
         .node = node,
         .end = job->end_time > reader->now ? job->end_time : reader->now + 1,
@@ -170,9 +173,7 @@ static bool add_holding(struct reader *reader, job_record_t *job, int node, int 
         .gpus = sf_gres_held(job, offset, reader->taken[node]),
         .cpus = takes_cores && resources->cpus ? resources->cpus[offset] : 0,
         .whole = takes_cores && sf_slurm_whole_nodes(job),
-        .preemptable = reader->preemptable_count &&
-                       bsearch(&job, reader->preemptable, reader->preemptable_count,
-                               sizeof(job_record_t *), by_address),
+        .candidate = candidate,
     };
     held->in_turns = !takes_cores && !held->gpus;
     reader->taken[node] |= held->gpus;
@@ -188,33 +189,48 @@ static int read_job(void *item, void *context)
     if ((!IS_JOB_RUNNING(job) && !IS_JOB_SUSPENDED(job)) || !job->job_resrcs ||
         !job->job_resrcs->node_bitmap)
         return 0;
+
+    int candidate = sf_candidates_number(reader->offers->candidates, job);
+
     for (int offset = 0; offset < (int)job->job_resrcs->nhosts && !reader->failed; offset++) {
         node = sf_slurm_next_bit(job->job_resrcs->node_bitmap, node + 1);
         if (node < 0 || node >= node_record_count)
             break;
         if (reader->offers->empty[node].offered)
-            reader->failed = !add_holding(reader, job, node, offset);
+            reader->failed = !add_holding(reader, job, candidate, node, offset);
     }
     return 0;
 }
 
-bool sf_offers_read_holdings(struct sf_offers *offers, sf_list *preemptable)
+static bool read_holdings(struct sf_offers *offers)
 {
-    size_t candidates = preemptable ? (size_t)list_count(preemptable) : 0;
-    struct reader reader = {offers, calloc((size_t)node_record_count + 1, sizeof(uint32_t)),
-                            calloc(candidates + 1, sizeof(job_record_t *)), .now = time(NULL)};
+    uint32_t *taken = calloc((size_t)node_record_count + 1, sizeof(uint32_t));
+    struct reader reader = {offers, taken, time(NULL)};
 
+    if (!taken)
+        return false;
     offers->holding_count = 0;
-    reader.failed = !reader.taken || !reader.preemptable;
-    if (!reader.failed && preemptable) {
-        list_for_each(preemptable, list_preemptable, &reader);
-        qsort(reader.preemptable, reader.preemptable_count, sizeof(job_record_t *), by_address);
-    }
-    if (!reader.failed)
-        list_for_each_ro(job_list, read_job, &reader);
-    free(reader.taken);
-    free(reader.preemptable);
-    return !reader.failed;
+    list_for_each_ro(job_list, read_job, &reader);
+    free(taken);
+    offers->has_holdings = !reader.failed;
+    return offers->has_holdings;
+}
+
+bool sf_offers_at(struct sf_offers *offers, time_t when, bool preempt)
+{
+    if (!offers->has_holdings && !read_holdings(offers))
+        return false;
+
+    struct sf_future future = sf_offers_future(offers);
+
+    sf_future_offers(&future, node_record_count, when, preempt, offers->current);
+    return true;
+}
+
+void sf_offers_keep_idle(struct sf_offers *offers)
+{
+    for (int i = 0; i < node_record_count; i++)
+        offers->current[i].offered &= offers->current[i].idle || offers->current[i].required;
 }
 
 bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape)
@@ -236,12 +252,8 @@ bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape)
     }
     if (!shared)
         return true;
-    if (!sf_offers_read_holdings(offers, NULL))
+    if (!sf_offers_at(offers, 0, false))
         return false;
-
-    struct sf_future future = sf_offers_future(offers);
-
-    sf_future_offers(&future, node_record_count, 0, false, offers->current);
     for (int i = 0; i < node_record_count; i++)
         offers->current[i].gpus =
             offers->current[i].cpus ? offers->empty[i].gpus & ~offers->used[i] : 0;
@@ -259,6 +271,5 @@ void sf_offers_free(struct sf_offers *offers)
     free(offers->empty);
     free(offers->used);
     free(offers->holdings);
-    free(offers->holders);
     *offers = (struct sf_offers){0};
 }

@@ -4,6 +4,7 @@
 #define SF_OFFERS_H
 
 #include "plugin/core/place_future.h"
+#include "plugin/slurm/candidates.h"
 #include "plugin/slurm/job.h"
 
 /* Starts as {0}; sf_offers_free empties it. Functions that fill it return false without memory. */
@@ -12,8 +13,10 @@ struct sf_offers {
     struct sf_offer *empty;
     uint32_t *used; /* GPUs allocated now, by node */
     struct sf_holding *holdings;
-    job_record_t **holders; /* the job of each holding */
     int holding_count;
+    bool has_holdings;
+    const struct sf_candidates
+        *candidates;   /* for the caller to set before they are read; or NULL */
     bool shares_cores; /* the partition lets jobs take turns on the same CPUs */
 };
 
@@ -22,23 +25,30 @@ struct sf_offers {
  * lists of nodes; `required` gets those it must have, or NULL. The caller frees both. NULL if the
  * job names nodes that do not exist.
  */
-bitstr_t *sf_offers_candidates(const struct sf_job *job, const part_record_t *partition,
-                               bitstr_t **required);
+bitstr_t *sf_offers_eligible(const struct sf_job *job, const part_record_t *partition,
+                             bitstr_t **required);
 
 /* Sets `empty` for these nodes, and `current` to the same. `required` may be NULL. */
 bool sf_offers_init(struct sf_offers *offers, const struct sf_job *job,
                     const part_record_t *partition, bitstr_t *nodes, bitstr_t *required);
 
-/* sf_offers_init for the candidates, all powered up and unused. False too if there are none. */
+/* sf_offers_init for the eligible nodes, all powered up and unused. False too if there are none. */
 bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
                        const part_record_t *partition);
 
-/* Lists what running jobs hold of the offered nodes. `preemptable` is a list of jobs, or NULL. */
-bool sf_offers_read_holdings(struct sf_offers *offers, sf_list *preemptable);
+/*
+ * Sets `current` to what is free at `when`, with `preempt` after all candidates have gone. The
+ * first call reads the holdings from Slurm's list of jobs.
+ */
+bool sf_offers_at(struct sf_offers *offers, time_t when, bool preempt);
 
 /* Sets `current` to what is free now. It reads the job list only if it must. */
 bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape);
 
+/* Takes out of `current` the nodes that have a job, unless they are required. */
+void sf_offers_keep_idle(struct sf_offers *offers);
+
+/* After sf_offers_at. */
 struct sf_future sf_offers_future(const struct sf_offers *offers);
 void sf_offers_free(struct sf_offers *offers);
 

@@ -255,10 +255,10 @@ static void the_plan_waits_for_the_right_gpus(void **state)
     const struct sf_future future = {model->offers, holdings, SF_COUNT(holdings)};
 
     problem.offers = &offer;
-    assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, NULL, &when), 1);
+    assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, &when), 1);
     assert_int_equal(when, 250);
     problem.shape.gpus_per_node = 3;
-    assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, NULL, &when), 0);
+    assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, &when), 0);
 }
 
 static void degraded_nodes_all_use_the_same_rails(void **state)

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What cons_tres has answered to one call: whether it keeps the promise, and which is best. */
+#ifndef SF_ANSWER_H
+#define SF_ANSWER_H
+
+#include "plugin/slurm/candidates.h"
+
+struct sf_trial;
+
+struct sf_answer {
+    bitstr_t *nodes; /* NULL for no answer */
+    time_t start;
+    sf_list *victims; /* or NULL */
+    struct sf_harm harm;
+    bool ours; /* the core chose the nodes, the time and the victims */
+
+    /* What cons_tres left in the job's record. */
+    uint64_t memory;
+    uint32_t cpus;
+    bool best_switch;
+};
+
+/* Whether cons_tres has left resources in the job's record, which its next call would free. */
+bool sf_answer_is_allocation(const struct sf_trial *trial, const struct sf_answer *answer);
+
+/*
+ * Takes over an answer. Returns whether it keeps the promise, if need be from a later start, and
+ * then makes it trial->best unless that is as good.
+ */
+bool sf_answer_offer(struct sf_trial *trial, struct sf_answer *answer);
+
+/* Whether trial->best is as early and as harmless as any answer could be. */
+bool sf_answer_is_final(const struct sf_trial *trial);
+
+/* Hands trial->best to Slurm, and returns the call's code. */
+int sf_answer_deliver(struct sf_trial *trial);
+
+void sf_answer_free(struct sf_answer *answer);
+
+#endif

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The nodes that a job takes only if no others will do. */
+#ifndef SF_PREFERENCE_H
+#define SF_PREFERENCE_H
+
+#include "plugin/select/trial.h"
+
+/*
+ * Marks, among the trial's offers, those that must boot, those outside the job's FLEX reservation,
+ * and those in a unit where its launch has failed.
+ */
+void sf_preference_mark(struct sf_trial *trial);
+
+#endif
