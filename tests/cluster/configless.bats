@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Nodes that fetch Slurm's configuration from the controller, and so have no fabric.conf.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load helper
 

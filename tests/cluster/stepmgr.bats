@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # With stepmgr a job's first node makes its steps, and the controller never sees them.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load helper
 

@@ -98,7 +98,7 @@ StorageUser=root
 def start_slurmdbd(instance: Instance, under: list[str], extra: dict[str, str]) -> None:
     if not instance.recall("mariadbd"):
         raise Failure("the sandbox has no database; start it with: tools/sandbox up --accounting")
-    # Older releases have no setting for the socket. The client library takes this one for localhost.
+    # Older releases have no setting for the socket. The client library uses this for localhost.
     extra = {"MYSQL_UNIX_PORT": _socket(instance)} | extra
     daemons.spawn(instance, "slurmdbd", [*under, instance.path("bin", "slurmdbd"), "-D"], extra)
 
