@@ -202,6 +202,10 @@ configure_in() {
 	echo "${options[*]}" >"$directory/options"
 }
 
+configure_sanitizers() {
+	configure_in "$BUILD/sanitizers" --enable-werror --enable-sanitizers 'CFLAGS=-O1 -g'
+}
+
 # build_all [CONFIGURE-OPTION...]
 # shellcheck disable=SC2120
 build_all() {
