@@ -12,8 +12,6 @@
 #include "plugin/core/file.h"
 #include "plugin/core/intern.h"
 
-#define CONF_LIMIT ((size_t)16 << 20)
-
 /* A line that starts with PartitionName=, FabricName= or NodeName= is a record of that kind. */
 enum scope {
     SITE,
@@ -320,7 +318,7 @@ struct sf_conf *sf_conf_parse(const char *text, size_t length, const char *path,
 struct sf_conf *sf_conf_load(const char *path, struct sf_error *error)
 {
     size_t length;
-    char *text = sf_file_read_regular(path, CONF_LIMIT, &length, error);
+    char *text = sf_file_read_regular(path, SF_CONF_MAX_BYTES, &length, error);
 
     if (!text)
         return errno == ENOENT ? sf_conf_parse("", 0, path, error) : NULL;
@@ -329,6 +327,42 @@ struct sf_conf *sf_conf_load(const char *path, struct sf_error *error)
 
     free(text);
     return conf;
+}
+
+/* Whether the line has this text before any comment, ignoring case, spaces and quotes. */
+static bool line_says(const char *line, size_t length, const char *lower_case)
+{
+    size_t matched = 0;
+
+    for (size_t i = 0; i < length && line[i] != '#' && lower_case[matched]; i++) {
+        int letter = tolower((unsigned char)line[i]);
+
+        if (strchr(" \t\"'", letter))
+            continue;
+        if (letter == lower_case[matched])
+            matched++;
+        else
+            matched = letter == lower_case[0];
+    }
+    return !lower_case[matched];
+}
+
+struct sf_conf_outline sf_conf_outline(const char *text)
+{
+    struct sf_conf_outline outline = {0};
+    bool report = false;
+
+    for (const char *line = text; *(line += strspn(line, " \t\r\n"));) {
+        size_t length = strcspn(line, "\r\n");
+
+        if (*line != '#')
+            outline.digest = (outline.digest * 31 + sf_intern_hash(line, length)) | 1;
+        outline.may_bind |= line_says(line, length, "defaultrequest");
+        report |= line_says(line, length, "mode=report");
+        line += length;
+    }
+    outline.may_bind &= !report;
+    return outline;
 }
 
 static void free_record(void *record, enum scope scope)

@@ -7,6 +7,7 @@
 #include "plugin/core/request.h"
 
 #define SF_CONF_NAME "fabric.conf" /* beside slurm.conf */
+#define SF_CONF_MAX_BYTES ((size_t)16 << 20)
 
 enum sf_on_fault {
     SF_ON_FAULT_REQUEUE, /* a job that cannot be requeued fails */
@@ -106,6 +107,14 @@ struct sf_conf *sf_conf_parse(const char *text, size_t length, const char *path,
 /* A file that does not exist gives the defaults. */
 struct sf_conf *sf_conf_load(const char *path, struct sf_error *error);
 void sf_conf_destroy(struct sf_conf *conf);
+
+/* What can be told of a file's text without parsing it, so of a bad one too. */
+struct sf_conf_outline {
+    uint64_t digest; /* of all but blank lines and lines of comment; 0 if there is nothing else */
+    bool may_bind;   /* it names DefaultRequest, and does not say Mode=report */
+};
+
+struct sf_conf_outline sf_conf_outline(const char *text);
 
 const struct sf_request *sf_conf_default_request(const struct sf_conf *conf, const char *partition);
 

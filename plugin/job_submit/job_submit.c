@@ -5,7 +5,12 @@
 
 #include "plugin/core/place_explain.h"
 #include "plugin/job_submit/admission.h"
+#include "plugin/slurm/controller.h"
 #include "plugin/slurm/environ.h"
+#include "plugin/slurm/sbatch.h"
+
+#define MAX_PARTITIONS 64 /* of one job, that are looked at */
+#define MISMATCH_PROBLEM "the plugins were built for another slurmctld"
 
 const char plugin_name[] = "slurm-fabric's admission of jobs";
 const char plugin_type[] = "job_submit/fabric";
@@ -13,67 +18,18 @@ const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 
 int job_submit(job_desc_msg_t *desc, uint32_t uid, char **message);
 int job_modify(job_desc_msg_t *desc, job_record_t *record, uint32_t uid SF_MODIFY_MESSAGE);
+int init(void);
 SF_FINI_TYPE fini(void);
+
+int init(void)
+{
+    return sf_view_join() == 0 ? SLURM_SUCCESS : SLURM_ERROR;
+}
 
 SF_FINI_TYPE fini(void)
 {
     sf_view_fini();
     return SF_FINI_VALUE;
-}
-
-/* The value after --fabric on one #SBATCH line, which the caller passes to xfree; or NULL. */
-static char *option_on_line(const char *line, const char *end)
-{
-    bool wanted = false;
-
-    for (const char *p = line; p < end;) {
-        struct sf_text word = {0};
-        char *value = NULL;
-        char quote = 0;
-
-        while (p < end && isspace((unsigned char)*p))
-            p++;
-        for (; p < end && (quote || (!isspace((unsigned char)*p) && *p != '#')); p++) {
-            if (*p == quote || (!quote && (*p == '"' || *p == '\'')))
-                quote = quote ? '\0' : *p;
-            else
-                sf_text_append(&word, p, 1);
-        }
-        if (wanted || strncmp(sf_text_get(&word), "--fabric=", 9) == 0)
-            value = xstrdup(sf_text_get(&word) + (wanted ? 0 : 9));
-        wanted = strcmp(sf_text_get(&word), "--fabric") == 0;
-        sf_text_free(&word);
-        if (value || (p < end && *p == '#'))
-            return value;
-    }
-    return NULL;
-}
-
-/* The last --fabric among the #SBATCH lines before the script's first command. */
-static char *option_in_script(const char *script)
-{
-    char *value = NULL;
-
-    for (const char *line = script; line && *line;) {
-        const char *end = line + strcspn(line, "\n");
-        const char *first = line + strspn(line, " \t\r");
-        char *found = NULL;
-
-        if (first < end && *first != '#')
-            break;
-        if (strncmp(line, "#SBATCH", 7) == 0) {
-            first = line + 7 + strspn(line + 7, " \t");
-            if (strncmp(first, "hetjob", 6) == 0 || strncmp(first, "packjob", 7) == 0)
-                break;
-            found = option_on_line(first, end);
-        }
-        if (found) {
-            xfree(value);
-            value = found;
-        }
-        line = *end ? end + 1 : NULL;
-    }
-    return value;
 }
 
 /*
@@ -86,16 +42,41 @@ static void adopt_request(job_desc_msg_t *desc)
         return;
 
     const char *given = sf_environ_get(desc->environment, desc->env_size, SF_REQUEST_VARIABLE);
-    char *text = given ? xstrdup(given) : option_in_script(desc->script);
+    struct sf_text in_script = {0};
 
-    if (text)
-        sf_environ_set(&desc->spank_job_env, &desc->spank_job_env_size, SF_REQUEST_VARIABLE, text);
-    xfree(text);
+    if (!given && sf_sbatch_find_request(desc->script, &in_script))
+        given = sf_text_get(&in_script);
+    if (given)
+        sf_environ_set(&desc->spank_job_env, &desc->spank_job_env_size, SF_REQUEST_VARIABLE, given);
+    sf_text_free(&in_script);
 }
 
 static bool has_defaults(const struct sf_conf *conf)
 {
     return conf && (conf->partition_count || !sf_request_is_none(&conf->default_request));
+}
+
+/* Whether a partition of the job has a default request. Reads none of Slurm's records. */
+static bool default_applies(const struct sf_conf *conf, const job_desc_msg_t *desc)
+{
+    const char *names = desc->partition;
+
+    /* The reservation may name the partition. */
+    if ((!names || !*names) && desc->reservation)
+        return true;
+    if (!names || !*names)
+        return !sf_request_is_none(sf_conf_default_request(conf, default_part_name));
+    for (int count = 0; *names && count < MAX_PARTITIONS; count++) {
+        size_t length = strcspn(names, ",");
+        char *name = xstrndup(names, length);
+        bool applies = !sf_request_is_none(sf_conf_default_request(conf, name));
+
+        xfree(name);
+        if (applies)
+            return true;
+        names += length + (names[length] == ',');
+    }
+    return *names != '\0';
 }
 
 static int first_job_matches(void *item, void *context)
@@ -107,7 +88,7 @@ static int first_job_matches(void *item, void *context)
 /* Why no promise can be made at all, or NULL. */
 static const char *unready(const struct sf_view *view)
 {
-    if (!xstrstr(slurm_conf.select_type, "fabric"))
+    if (!sf_controller_selects_us())
         return "slurm.conf lacks SelectType=select/cons_tres_fabric";
     if (!(slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC))
         return "slurm.conf lacks PrologFlags=Alloc,DeferBatch";
@@ -134,31 +115,89 @@ static void tell(char **message, const struct sf_text *text)
     }
 }
 
-static int judge(const struct sf_subject *subject, uint32_t uid, struct sf_text *text)
+static bool reports_only(const struct sf_view *view)
 {
-    const struct sf_view *view = subject->view;
-    const char *problem = unready(view);
-    int rc = ESLURM_NOT_SUPPORTED;
+    return view->conf && view->conf->policy.report_only;
+}
 
-    if (problem)
-        sf_text_printf(
-            text, "%s\nno promise can be made until the admin mends that; see sfabric doctor\n",
-            problem);
-    else
-        rc = sf_admit(subject, text);
-    if (!view->conf || !view->conf->policy.report_only)
+static int first_line(const struct sf_text *text)
+{
+    return (int)strcspn(sf_text_get(text), "\n");
+}
+
+/* Under Mode=report nobody is refused or told anything, and the log has it instead. */
+static int apply_mode(const struct sf_view *view, int rc, uint32_t uid, struct sf_text *text)
+{
+    if (!reports_only(view))
         return rc;
     if (text->length)
         info("fabric: report: a job of uid %u would be %s: %.*s", uid, rc ? "refused" : "told",
-             (int)strcspn(text->data, "\n"), text->data);
+             first_line(text), text->data);
     sf_text_free(text);
     return SLURM_SUCCESS;
+}
+
+/* For a job with a request, its own or the site's, when `problem` rules out any promise. */
+static int answer_unready(const struct sf_view *view, const char *problem, bool own_request,
+                          struct sf_text *text)
+{
+    if (view->loading && problem == view->problem) {
+        sf_text_printf(text, "%s; the job will wait for that\n", problem);
+        return SLURM_SUCCESS;
+    }
+    sf_text_printf(text, "%s\n", problem);
+    /* Refusing every job would turn a slip in an upgrade into an outage, so those are only told. */
+    if (!own_request && !sf_controller_skips_prolog()) {
+        sf_text_puts(text, "the site's default request cannot be promised to this job until the "
+                           "admin mends that; see sfabric doctor\n");
+        return SLURM_SUCCESS;
+    }
+    sf_text_puts(text, "no promise can be made until the admin mends that; see sfabric doctor\n");
+    if (!own_request)
+        sf_text_puts(text, "this job has the site's default request; --fabric=none opts out\n");
+    return ESLURM_NOT_SUPPORTED;
+}
+
+/* For a job without a request, while no good fabric.conf is known. */
+static void tell_unknown_default(const struct sf_view *view, struct sf_text *text)
+{
+    sf_text_printf(text, "%s\n", view->default_problem);
+    if (view->default_likely && !view->conf)
+        sf_text_puts(text, "the job will wait until the site's default request is known; "
+                           "--fabric=none opts out\n");
+    else
+        sf_text_puts(text, "any default request in that file is not applied to this job; see "
+                           "sfabric doctor\n");
+}
+
+static int judge(job_desc_msg_t *desc, bool own_request, uint32_t uid, struct sf_text *text)
+{
+    bool matches = layout_matches();
+    const struct sf_view *view = sf_view_acquire(matches ? SF_VIEW_CLUSTER : SF_VIEW_POLICY);
+    const struct sf_subject subject = {view, desc};
+    const char *problem = matches ? unready(view) : MISMATCH_PROBLEM;
+    int rc = SLURM_SUCCESS;
+
+    if (!own_request && view->default_problem)
+        tell_unknown_default(view, text);
+    else if (!problem)
+        rc = sf_admit(&subject, text);
+    else if (own_request || default_applies(view->conf, desc))
+        rc = answer_unready(view, problem, own_request, text);
+    rc = apply_mode(view, rc, uid, text);
+    sf_view_release();
+    return rc;
 }
 
 /* `sfabric explain` asks by a submission, which is always refused with the answer as its message.
  */
 static int explain(job_desc_msg_t *desc, const char *question, uint32_t uid, struct sf_text *text)
 {
+    if (!layout_matches()) {
+        sf_text_puts(text, MISMATCH_PROBLEM ", so no promise can be made\n");
+        return ESLURM_NOT_SUPPORTED;
+    }
+
     const struct sf_subject subject = {sf_view_acquire(SF_VIEW_CLUSTER), desc};
 
     sf_text_puts(text, SF_EXPLAIN_HEADING "\n");
@@ -172,10 +211,15 @@ static int explain(job_desc_msg_t *desc, const char *question, uint32_t uid, str
     return ESLURM_NOT_SUPPORTED;
 }
 
-static int submit(job_desc_msg_t *desc, uint32_t uid, struct sf_text *text)
+static void mark(job_desc_msg_t *desc, const char *variable)
 {
-    const char *question = sf_environ_get(desc->environment, desc->env_size, SF_EXPLAIN_VARIABLE);
+    sf_environ_set(&desc->spank_job_env, &desc->spank_job_env_size, variable, "1");
+}
+
+static int submit(job_desc_msg_t *desc, const char *question, uint32_t uid, struct sf_text *text)
+{
     const char *given = sf_environ_request(desc->spank_job_env, desc->spank_job_env_size);
+    bool own_request = given != NULL;
     struct sf_request request = {0};
     struct sf_error failure;
 
@@ -184,32 +228,30 @@ static int submit(job_desc_msg_t *desc, uint32_t uid, struct sf_text *text)
         return ESLURM_NOT_SUPPORTED;
     }
 
-    const struct sf_conf *conf = sf_view_acquire(SF_VIEW_CONF)->conf;
-    bool by_default = !given && has_defaults(conf);
-    bool report = conf && conf->policy.report_only;
+    const struct sf_view *view = sf_view_acquire(SF_VIEW_POLICY);
+    bool by_default = !given && (has_defaults(view->conf) || view->default_likely);
+    bool in_doubt = !given && view->default_problem;
+    bool report = reports_only(view);
 
     sf_view_release();
-    if (!question && !by_default && sf_request_is_none(&request))
+    if (!question && !by_default && !in_doubt && sf_request_is_none(&request))
         return SLURM_SUCCESS;
-    if (!layout_matches()) {
-        if (!given && !question)
-            return SLURM_SUCCESS;
-        sf_text_puts(text,
-                     "the plugins were built for another slurmctld, so no promise can be made\n");
-        return ESLURM_NOT_SUPPORTED;
-    }
     if (by_default)
-        sf_environ_set(&desc->spank_job_env, &desc->spank_job_env_size, SF_DEFAULT_VARIABLE, "1");
+        mark(desc, SF_DEFAULT_VARIABLE);
     if (report)
-        sf_environ_set(&desc->spank_job_env, &desc->spank_job_env_size, SF_REPORT_VARIABLE, "1");
+        mark(desc, SF_REPORT_VARIABLE);
     if (question)
         return explain(desc, question, uid, text);
+    return judge(desc, own_request, uid, text);
+}
 
-    const struct sf_subject subject = {sf_view_acquire(SF_VIEW_CLUSTER), desc};
-    int rc = given || !unready(subject.view) ? judge(&subject, uid, text) : SLURM_SUCCESS;
+/* The reason may quote the user. */
+static void log_refusal(uint32_t uid, const struct sf_text *text)
+{
+    struct sf_error reason;
 
-    sf_view_release();
-    return rc;
+    sf_error_set(&reason, "%.*s", first_line(text), sf_text_get(text));
+    info("fabric: refused a job of uid %u: %s", uid, reason.text);
 }
 
 int job_submit(job_desc_msg_t *desc, uint32_t uid, char **message)
@@ -220,8 +262,11 @@ int job_submit(job_desc_msg_t *desc, uint32_t uid, char **message)
     adopt_request(desc);
     sf_admit_begin(desc);
 
-    int rc = submit(desc, uid, &text);
+    const char *question = sf_environ_get(desc->environment, desc->env_size, SF_EXPLAIN_VARIABLE);
+    int rc = submit(desc, question, uid, &text);
 
+    if (rc != SLURM_SUCCESS && !question)
+        log_refusal(uid, &text);
     tell(message, &text);
     sf_text_free(&text);
     return rc;
@@ -245,12 +290,14 @@ int job_modify(job_desc_msg_t *desc, job_record_t *record, uint32_t uid SF_MODIF
         return SLURM_SUCCESS;
 
     const struct sf_subject subject = {sf_view_acquire(SF_VIEW_CLUSTER), desc, record};
-    int rc = unready(subject.view) ? SLURM_SUCCESS : judge(&subject, uid, &text);
+    int rc = SLURM_SUCCESS;
 
+    if (!unready(subject.view))
+        rc = apply_mode(subject.view, sf_admit(&subject, &text), uid, &text);
     sf_view_release();
     if (rc != SLURM_SUCCESS) {
-        info("fabric: update of JobId=%u refused: %.*s", record->job_id,
-             (int)strcspn(sf_text_get(&text), "\n"), sf_text_get(&text));
+        info("fabric: update of JobId=%u refused: %.*s", record->job_id, first_line(&text),
+             sf_text_get(&text));
         tell(SF_MODIFY_MESSAGE_OR_NULL, &text);
     }
     sf_text_free(&text);

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "plugin/slurm/controller.h"
+#include "plugin/slurm/places.h"
 #include "plugin/slurm/view.h"
 
 const char plugin_name[] = "cons_tres with slurm-fabric's placement";
@@ -33,6 +35,7 @@ const uint32_t plugin_id = SF_SLURM_FROM(25, 5) ? SELECT_PLUGIN_CONS_TRES : 164;
     F(int, job_suspend, (void *job, bool indefinite), (job, indefinite)) \
     F(int, job_resume, (void *job, bool indefinite), (job, indefinite))  \
     F(int, select_nodeinfo_set, (void *job), (job))                      \
+    F(int, select_nodeinfo_set_all, (void), ())                          \
     F(int, reconfigure, (void), ())
 
 #if SF_SLURM_FROM(26, 5)
@@ -103,11 +106,10 @@ const uint32_t plugin_id = SF_SLURM_FROM(25, 5) ? SELECT_PLUGIN_CONS_TRES : 164;
      uint32_t req_nodes, uint16_t mode, sf_list * preemptable, sf_list * *victims, TEST_TAIL)
 
 #define FORWARDED(F) IN_EVERY_RELEASE(F) FROM_26_05(F) UP_TO_24_11(F) UP_TO_23_02(F)
-#define TAKEN_OVER(F)                                              \
-    F(int, job_test, TEST_PARAMETERS, )                            \
-    F(int, job_begin, (job_record_t * job), )                      \
-    F(int, job_expand, (job_record_t * from, job_record_t * to), ) \
-    F(int, select_nodeinfo_set_all, (void), )
+#define TAKEN_OVER(F)                         \
+    F(int, job_test, TEST_PARAMETERS, )       \
+    F(int, job_begin, (job_record_t * job), ) \
+    F(int, job_expand, (job_record_t * from, job_record_t * to), )
 
 #define DECLARE(type, name, parameters, arguments) \
     type select_p_##name parameters;               \
@@ -170,6 +172,7 @@ SF_FINI_TYPE fini(void)
 {
     SF_FINI_TYPE (*stock_fini)(void) = stock ? (SF_FINI_TYPE(*)(void))dlsym(stock, "fini") : NULL;
 
+    sf_places_stop();
     sf_view_fini();
     if (stock_fini)
         stock_fini();
@@ -179,19 +182,34 @@ SF_FINI_TYPE fini(void)
     return SF_FINI_VALUE;
 }
 
-int init(void);
-int init(void)
+static bool start_stock(void)
 {
     stock = open_stock();
     if (stock && bind_stock()) {
         int (*stock_init)(void) = (int (*)(void))dlsym(stock, "init");
 
         if (!stock_init || stock_init() == SLURM_SUCCESS)
-            return SLURM_SUCCESS;
+            return true;
     }
     if (stock)
         dlclose(stock);
     stock = NULL;
+    return false;
+}
+
+/* slurmctld calls this after it has forked and changed its user, and holds none of its locks. */
+int init(void);
+int init(void)
+{
+    if (!start_stock())
+        return SLURM_ERROR;
+    /* Clients and slurmd load this plugin too, and up to 24.11 so does a controller that uses
+     * another. */
+    if (!sf_controller_is_here() || !sf_controller_selects_us())
+        return SLURM_SUCCESS;
+    if (sf_view_init() == 0 && sf_places_start() == 0)
+        return SLURM_SUCCESS;
+    fini();
     return SLURM_ERROR;
 }
 
@@ -208,9 +226,12 @@ int sf_stock_job_begin(job_record_t *job)
 
 int select_p_job_test TEST_PARAMETERS
 {
-    const struct sf_call call = {job,  nodes,       min_nodes, max_nodes,     req_nodes,
-                                 mode, preemptable, victims,   TEST_TAIL_INTO};
+    struct sf_call call = {job,  nodes,       min_nodes, max_nodes,     req_nodes,
+                           mode, preemptable, victims,   TEST_TAIL_INTO};
 
+    /* sched/builtin works out start times under the node read lock. */
+    call.nodes_read_only =
+        mode == SELECT_MODE_WILL_RUN && xstrcmp(slurm_conf.schedtype, "sched/builtin") == 0;
     return sf_select_job_test(&call);
 }
 
@@ -222,12 +243,4 @@ int select_p_job_begin(job_record_t *job)
 int select_p_job_expand(job_record_t *from, job_record_t *to)
 {
     return sf_select_may_expand(to) ? stock_job_expand(from, to) : ESLURM_NOT_SUPPORTED;
-}
-
-/* Slurm calls this, with the node write lock, before it answers any query about nodes. */
-int select_p_select_nodeinfo_set_all(void)
-{
-    if (idle_node_bitmap && sf_slurm_layout_matches(NULL))
-        sf_view_publish();
-    return stock_select_nodeinfo_set_all();
 }

@@ -1,130 +1,60 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/slurm/view.h"
 
-#include <errno.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "plugin/core/extra.h"
 #include "plugin/core/intern.h"
-#include "plugin/slurm/internal.h"
+#include "plugin/slurm/controller.h"
+#include "plugin/slurm/reader.h"
 
-/* When all nodes publish at once, node queries spend at most one part in this many on rebuilding.
- */
-#define PUBLISH_DUTY 20
+#define SELECT_PLUGIN "select_cons_tres_fabric.so"
+#define FIRST_READING_SECONDS 3
+
+#define RUN_IN_JOB_PROBLEM \
+    "slurm.conf has PrologFlags=RunInJob, under which Slurm skips the check of a job's nodes"
 
 /* How many nodes ahead to load, and the cache lines of a usual summary. */
 #define PREFETCH 4
 #define SUMMARY_LINES 6
 
-/* What tells one version of a file from the next. */
-struct stamp {
-    uint64_t path;
-    uint64_t inode;
-    int64_t size;
-    struct timespec changed;
-    int64_t failure; /* errno */
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct state {
     struct sf_view view;
-    struct sf_conf *conf;
-    struct sf_map *map;
+    struct sf_reader *reader;
+    struct sf_files files;
     struct sf_cluster *cluster;
-    struct stamp conf_stamp, map_stamp;
-    struct sf_error conf_error, map_error, cluster_error;
+    struct sf_error cluster_error;
+    bool needs_map; /* there are InfiniBand nodes on no known fabric */
     bool stale;
-    time_t conf_checked;
     time_t nodes_checked;
-    uint64_t *hashes; /* of each node's name and Extra */
+    uint64_t *hashes; /* of what the cluster takes from each node */
     int hash_count;
-    unsigned published;
-    double built_at, build_seconds;
 } state;
 
-static double clock_seconds(void)
+static bool is_powered_down(const node_record_t *node)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return IS_NODE_POWERED_DOWN(node) || IS_NODE_POWERING_DOWN(node) || IS_NODE_POWERING_UP(node);
 }
 
-static bool has_changed(const char *path, struct stamp *last)
-{
-    struct stamp now = {sf_intern_hash(path, strlen(path))};
-    struct stat status;
-
-    if (stat(path, &status) < 0)
-        now.failure = errno;
-    else
-        now = (struct stamp){now.path, status.st_ino, status.st_size, status.st_ctim};
-
-    bool changed = memcmp(&now, last, sizeof(now)) != 0;
-
-    *last = now;
-    return changed;
-}
-
-static void log_failure(const struct sf_error *failure, const char *consequence)
-{
-    error("fabric: %.*s; %s", (int)strcspn(failure->text, "\n"), failure->text, consequence);
-}
-
-static void refresh_conf(void)
-{
-    char *path = get_extra_conf_path(SF_CONF_NAME);
-
-    if (has_changed(path, &state.conf_stamp)) {
-        struct sf_conf *conf = sf_conf_load(path, &state.conf_error);
-
-        if (conf) {
-            sf_conf_destroy(state.conf);
-            state.conf = conf;
-            state.stale = true;
-        } else {
-            log_failure(&state.conf_error, state.conf ? "the last good one stays in use"
-                                                      : "no job with --fabric will run");
-        }
-    }
-    xfree(path);
-}
-
-static void refresh_map(void)
-{
-    char *path = state.conf->map_file
-                     ? xstrdup(state.conf->map_file)
-                     : xstrdup_printf("%s/%s", slurm_conf.state_save_location, SF_MAP_NAME);
-
-    if (has_changed(path, &state.map_stamp)) {
-        struct sf_map *map = sf_map_load(path, &state.map_error);
-
-        if (map) {
-            sf_map_destroy(state.map);
-            state.map = map;
-            state.stale = true;
-            info("fabric: read %s: %d nodes", path, map->node_count);
-        } else if (state.map || state.conf->map_file || state.map_stamp.failure != ENOENT) {
-            log_failure(&state.map_error, state.map ? "the last good map stays in use"
-                                                    : "jobs that need the map will wait");
-        }
-    }
-    xfree(path);
-}
-
+/* The rest of Extra is the site's, or our own output, and may change without a rebuild. */
 static uint64_t hash_node(int index)
 {
     const node_record_t *node = node_record_table_ptr[index];
-    uint64_t hash = 0;
 
-    if (node && node->name)
-        hash = sf_intern_hash(node->name, strlen(node->name));
-    if (node && node->extra)
-        hash += 3 * sf_intern_hash(node->extra, strlen(node->extra));
+    if (!node || !node->name)
+        return 0;
+
+    uint64_t hash = sf_intern_hash(node->name, strlen(node->name)) + is_powered_down(node);
+    size_t length;
+    const char *summary = sf_extra_find(node->extra, SF_EXTRA_SUMMARY, &length);
+
+    if (summary)
+        hash += 3 * sf_intern_hash(summary, length);
     return hash;
 }
 
@@ -191,125 +121,209 @@ static void refresh_nodes(bitstr_t *offered)
     state.nodes_checked = now;
 }
 
-static void rebuild(void)
+static struct sf_cluster *create_cluster(struct sf_error *failure)
 {
     static const struct sf_map no_map;
+    const struct sf_map *map = state.files.map ? state.files.map : &no_map;
     struct sf_cluster_source *sources = calloc((size_t)node_record_count + 1, sizeof(*sources));
-    bool failed_before = state.view.generation && !state.cluster;
-    double start = clock_seconds();
 
-    for (int i = 0; sources && i < node_record_count; i++) {
+    if (!sources) {
+        sf_error_set(failure, "out of memory");
+        return NULL;
+    }
+    for (int i = 0; i < node_record_count; i++) {
         const node_record_t *node = node_record_table_ptr[i];
 
         if (node && node->name && *node->name)
-            sources[i] = (struct sf_cluster_source){node->name, node->extra};
+            sources[i] = (struct sf_cluster_source){node->name, node->extra, is_powered_down(node)};
     }
-    sf_cluster_destroy(state.cluster);
-    sf_error_set(&state.cluster_error, "out of memory");
-    state.cluster =
-        !sources ? NULL
-                 : sf_cluster_create(sources, node_record_count, state.map ? state.map : &no_map,
-                                     state.conf, &state.cluster_error);
-    if (!state.cluster && !failed_before)
-        log_failure(&state.cluster_error, "no job with --fabric will run");
+
+    struct sf_cluster *cluster =
+        sf_cluster_create(sources, node_record_count, map, state.files.conf, failure);
+
     free(sources);
+    return cluster;
+}
+
+static void rebuild(void)
+{
+    bool failed_before = state.view.generation && !state.cluster;
+
+    sf_cluster_destroy(state.cluster);
+    state.cluster = create_cluster(&state.cluster_error);
     state.stale = !state.cluster;
     state.view.generation++;
-    state.built_at = clock_seconds();
-    state.build_seconds = state.built_at - start;
+    if (!state.cluster) {
+        if (!failed_before)
+            error("fabric: %.*s; no job with --fabric will run",
+                  (int)strcspn(state.cluster_error.text, "\n"), state.cluster_error.text);
+        return;
+    }
+    state.needs_map = false;
+    for (int i = 0; i < state.cluster->node_count; i++)
+        state.needs_map |= state.cluster->nodes[i].unplaced == SF_LAYER_IB;
+    debug("fabric: rebuilt the picture of %d nodes", state.cluster->node_count);
+}
+
+/* Why no promise can be made, or NULL. */
+static const char *find_problem(enum sf_view_need need)
+{
+    const struct sf_files *files = &state.files;
+
+    if (sf_controller_skips_prolog() && need != SF_VIEW_PLACES)
+        return RUN_IN_JOB_PROBLEM;
+    if (!files->conf_tried)
+        return "the controller has not yet been able to read " SF_CONF_NAME;
+    if (!files->conf)
+        return files->conf_problem.text;
+    if (!files->map_tried)
+        return "the controller has not yet been able to read the map";
+    if (!state.cluster)
+        return state.cluster_error.text;
+    return NULL;
+}
+
+static void describe(enum sf_view_need need)
+{
+    const struct sf_files *files = &state.files;
+    struct sf_view *view = &state.view;
+
+    *view = (struct sf_view){.conf = files->conf, .generation = view->generation};
+    view->problem = find_problem(need);
+    if (!view->problem && need != SF_VIEW_POLICY)
+        view->cluster = state.cluster;
+    if (!sf_controller_skips_prolog())
+        view->loading = !files->conf_tried || (files->conf && !files->map_tried);
+    if (!files->map && state.needs_map)
+        view->map_problem = files->map_problem.text;
+    if (!files->conf_tried)
+        view->default_problem = view->problem;
+    else if (files->never_good)
+        view->default_problem = files->conf_problem.text;
+    view->default_likely = !files->conf_tried || files->may_bind;
 }
 
 static void refresh(enum sf_view_need need, bitstr_t *offered)
 {
-    time_t now = time(NULL);
-
-    if (need != SF_VIEW_POLICY || now != state.conf_checked)
-        refresh_conf();
-    state.conf_checked = now;
-    if (need == SF_VIEW_CLUSTER && state.conf) {
-        refresh_map();
+    if (need == SF_VIEW_PLACES)
+        sf_reader_set_state_directory(state.reader, slurm_conf.state_save_location);
+    state.stale |= sf_reader_take(state.reader, &state.files);
+    if (need != SF_VIEW_POLICY && state.files.conf && state.files.map_tried) {
         refresh_nodes(offered);
-        if (state.stale)
+        if (state.stale || !state.cluster)
             rebuild();
     }
-    state.view.conf = state.conf;
-    state.view.cluster = need == SF_VIEW_CLUSTER ? state.cluster : NULL;
-    state.view.problem = state.conf ? state.cluster_error.text : state.conf_error.text;
-    state.view.map_problem = state.map ? NULL : state.map_error.text;
+    describe(need);
 }
+
+static const struct sf_view *acquire(enum sf_view_need need, bitstr_t *offered)
+{
+    pthread_mutex_lock(&lock);
+    if (need != SF_VIEW_AS_TESTED || !state.view.cluster ||
+        state.view.cluster->node_count != node_record_count)
+        refresh(need, offered);
+    return &state.view;
+}
+
+static void release(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* Each plugin has a copy of this file. The select plugin exports its own for job_submit to use. */
+struct provider {
+    size_t sizes[4]; /* tell the plugin of another build */
+    const struct sf_view *(*acquire)(enum sf_view_need need, bitstr_t *offered);
+    void (*release)(void);
+};
+
+extern const struct provider sf_view_provider;
+const struct provider sf_view_provider = {
+    {sizeof(struct sf_view), sizeof(struct sf_conf), sizeof(struct sf_cluster),
+     sizeof(struct sf_node)},
+    acquire,
+    release,
+};
+
+static const struct provider *provider = &sf_view_provider;
 
 const struct sf_view *sf_view_acquire(enum sf_view_need need)
 {
-    pthread_mutex_lock(&lock);
-    if (need != SF_VIEW_AS_TESTED)
-        refresh(need, NULL);
-    else if (!state.view.cluster || state.view.cluster->node_count != node_record_count)
-        refresh(SF_VIEW_CLUSTER, NULL);
-    return &state.view;
+    return provider->acquire(need, NULL);
 }
 
 const struct sf_view *sf_view_acquire_for(bitstr_t *offered)
 {
-    pthread_mutex_lock(&lock);
-    refresh(SF_VIEW_CLUSTER, offered);
-    return &state.view;
+    return provider->acquire(SF_VIEW_CLUSTER, offered);
 }
 
 void sf_view_release(void)
 {
-    pthread_mutex_unlock(&lock);
+    provider->release();
 }
 
-/* Returns whether the node's Extra changed. */
-static bool publish_node(int index)
+unsigned sf_view_files_serial(void)
 {
-    node_record_t *node = node_record_table_ptr[index];
-    struct sf_text place = {0};
-    size_t length = 0;
-    const char *old = sf_extra_find(node->extra, SF_EXTRA_PLACE, &length);
-    char *extra = NULL;
-
-    sf_cluster_format_place(state.cluster, index, &place);
-    if (!place.failed &&
-        (length != place.length || (old && memcmp(old, sf_text_get(&place), length) != 0)))
-        extra = sf_extra_set(node->extra, SF_EXTRA_PLACE, place.data);
-    sf_text_free(&place);
-    if (!extra)
-        return false;
-    xfree(node->extra);
-    node->extra = *extra ? xstrdup(extra) : NULL;
-    free(extra);
-    return true;
+    return sf_reader_serial(state.reader);
 }
 
-void sf_view_publish(void)
+static int start_reader(void)
 {
-    bool changed = false;
+    char *path = get_extra_conf_path(SF_CONF_NAME);
 
-    pthread_mutex_lock(&lock);
-    if (state.build_seconds < 0.002 ||
-        clock_seconds() - state.built_at > PUBLISH_DUTY * state.build_seconds) {
-        refresh(SF_VIEW_CLUSTER, NULL);
-        for (int i = 0; state.cluster && state.published != state.view.generation &&
-                        i < state.cluster->node_count;
-             i++)
-            changed |= state.cluster->nodes[i].name && publish_node(i);
-        state.published = state.view.generation;
-    }
-    if (changed) {
-        hash_all_nodes();
-        last_node_update = time(NULL);
-    }
-    pthread_mutex_unlock(&lock);
+    state.reader = sf_reader_start(path, slurm_conf.state_save_location);
+    xfree(path);
+    return state.reader ? 0 : -1;
+}
+
+int sf_view_init(void)
+{
+    if (sf_controller_skips_prolog())
+        error("fabric: " RUN_IN_JOB_PROBLEM "; no job with a request will run until it is removed");
+    if (start_reader() < 0)
+        return -1;
+    sf_reader_await(state.reader, FIRST_READING_SECONDS);
+    return 0;
+}
+
+/* Slurm loads the select plugin first. It is found by its soname, and is never unmapped. */
+static const struct provider *find_select_plugin(void)
+{
+    if (!sf_controller_selects_us())
+        return NULL;
+
+    void *plugin = dlopen(SELECT_PLUGIN, RTLD_LAZY | RTLD_NOLOAD);
+
+    if (!plugin)
+        return NULL;
+
+    const struct provider *found = dlsym(plugin, "sf_view_provider");
+
+    dlclose(plugin);
+    if (found && memcmp(found->sizes, sf_view_provider.sizes, sizeof(found->sizes)) == 0)
+        return found;
+    return NULL;
+}
+
+int sf_view_join(void)
+{
+    const struct provider *found = find_select_plugin();
+
+    if (!found)
+        return start_reader();
+    provider = found;
+    return 0;
 }
 
 void sf_view_fini(void)
 {
     pthread_mutex_lock(&lock);
-    sf_conf_destroy(state.conf);
-    sf_map_destroy(state.map);
+    sf_reader_stop(state.reader);
+    sf_conf_destroy(state.files.conf);
+    sf_map_destroy(state.files.map);
     sf_cluster_destroy(state.cluster);
     free(state.hashes);
     state = (struct state){0};
+    provider = &sf_view_provider;
     pthread_mutex_unlock(&lock);
 }

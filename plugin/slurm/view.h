@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * One plugin's picture of the controller: fabric.conf, the map, and the cluster made of them and
- * the nodes' Extra. No hook tells of a change, so each use looks for one. A file that cannot be
- * read is logged once and leaves the last good one in use.
+ * The picture of the controller that both plugins share: fabric.conf and the map, as the reader
+ * hands them over, and the cluster made of them and the nodes' Extra. No hook tells of a change to
+ * a node, so each use looks for one. Nothing here uses the file system. See docs/locks.md.
  */
 #ifndef SF_VIEW_H
 #define SF_VIEW_H
@@ -11,31 +11,39 @@
 #include "plugin/slurm/internal.h"
 
 struct sf_view {
-    const struct sf_conf *conf;       /* NULL if fabric.conf is bad and never was good */
-    const struct sf_cluster *cluster; /* NULL then too, and if it could not be made */
+    const struct sf_conf *conf;       /* NULL until fabric.conf is read, or if it never was good */
+    const struct sf_cluster *cluster; /* NULL then too, and whenever no promise can be made */
     const char *problem;              /* why `cluster` is NULL */
-    const char *map_problem;          /* why there is no map at all, or NULL */
+    bool loading;                     /* that is only since the files have not been read yet */
+    const char *map_problem;          /* why there is no map though nodes need one, or NULL */
+    const char *default_problem;      /* why the site's default request is unknown, or NULL */
+    bool default_likely;              /* there may well be one, then */
     unsigned generation;              /* changes when the cluster's indexes may have */
 };
 
 enum sf_view_need {
-    SF_VIEW_POLICY,    /* only `conf`, up to a second old: cheap enough for any job */
-    SF_VIEW_CONF,      /* only `conf`, as it is now */
+    SF_VIEW_POLICY,    /* no `cluster`: cheap enough for any job */
     SF_VIEW_AS_TESTED, /* everything, as the job test under the same locks saw it */
     SF_VIEW_CLUSTER,   /* everything, as it is now */
+    SF_VIEW_PLACES,    /* the same, with a `cluster` even if slurm.conf rules out any promise */
 };
 
-/* Locks the view and brings it up to date. The caller holds Slurm's configuration and node locks.
+/*
+ * For the select plugin: starts the reader, and gives it a few seconds for the first reading. The
+ * caller holds none of Slurm's locks. Returns 0, or logs why not and returns -1.
  */
+int sf_view_init(void);
+/* For job_submit: uses the select plugin's view, or without that plugin starts one. Never waits. */
+int sf_view_join(void);
+void sf_view_fini(void);
+
+/* Locks the view and brings it up to date. The caller holds Slurm's node lock, to read at least. */
 const struct sf_view *sf_view_acquire(enum sf_view_need need);
 /* SF_VIEW_CLUSTER for a job test: the facts of nodes not on offer may be up to a second old. */
 const struct sf_view *sf_view_acquire_for(bitstr_t *offered);
 void sf_view_release(void);
 
-/* Writes each node's place into its Extra. The caller holds the node write lock, and not the view.
- */
-void sf_view_publish(void);
-
-void sf_view_fini(void);
+/* A number that changes when a file has. After sf_view_init; needs no lock. */
+unsigned sf_view_files_serial(void);
 
 #endif

@@ -30,14 +30,15 @@ starts_in_one_unit() {
 
 @test "a map that is cut short, garbage or deleted leaves the last good one in use" {
 	head -c 700 good.map >"$MAP"
+	wait_until controller_logged 'fabric.map:[0-9]+: .*the last good map stays in use'
 	refused 'Try -N 8' --fabric=ib -N9
-	controller_logged 'fabric.map:[0-9]+: .*the last good map stays in use'
 	head -c 5000 /dev/urandom >"$MAP"
 	refused 'Try -N 8' --fabric=ib -N9
 	sed 's/"format": *1/"format": 99/' good.map >"$MAP"
+	wait_until controller_logged 'format 99 is newer'
 	refused 'Try -N 8' --fabric=ib -N9
-	controller_logged 'format 99 is newer'
 	rm "$MAP"
+	wait_until controller_logged 'fabric.map: cannot read: .*the last good map stays in use'
 	starts_in_one_unit
 }
 
@@ -45,8 +46,7 @@ starts_in_one_unit() {
 	sed 's/ib0/east/g; s/ib1/west/g' good.map >new.map
 	mv new.map "$MAP"
 	waits_with "$job" 'the most free is 3, in (east|west)'
-	run -0 sfabric show
-	assert_contains "$output" west
+	wait_until sh -c 'sfabric show | grep west'
 	starts_in_one_unit
 }
 
@@ -55,6 +55,7 @@ starts_in_one_unit() {
 	sandbox restart slurmctld
 	end "$blocker"
 	waits_with "$job" 'is not in the fabric map'
+	assert_contains "$(sfabric explain "$job")" 'there is no map'
 	run -0 srun -N9 true
 	cp good.map "$MAP"
 	runs_on "$job" 'a\[(01-04|05-08)\]'
@@ -64,7 +65,9 @@ starts_in_one_unit() {
 	site '# policy' Mode=sometimes
 	refused 'Try -N 8' --fabric=ib -N9
 	controller_logged 'fabric.conf:2: Mode: expected enforce or report.*the last good one stays in use'
-	sandbox restart slurmctld
+	sandbox stop slurmctld
+	rm -f "$SANDBOX/state/fabric.conf.saved"
+	sandbox start slurmctld
 	refused 'fabric.conf:2: Mode' --fabric=ib -N2
 	end "$blocker"
 	waits_with "$job" 'fabric.conf:2: Mode'
@@ -85,7 +88,7 @@ starts_in_one_unit() {
 	assert_contains "$output" "b01 has unreadable facts: the node's summary has format 7"
 	sandbox publish 'a01,a05,b[01-02]'
 	runs_on "$job" 'a\[01-08\]'
-	assert_matches "$(scontrol show node b02 | grep -o 'Extra=.*' | cut -c99990-)" '^\{+ sfabric=1'
+	assert_matches "$(scontrol show node b02 | grep -o 'Extra=.*' | cut -c99990-)" '^\{+ (sfabric_place=[^ ]+ )?sfabric=1'
 }
 
 @test "requests outlast a reconfigure, and a controller that is killed" {
@@ -109,6 +112,10 @@ starts_in_one_unit() {
 	sandbox conf "PluginDir=$PWD:$plugins"
 	sandbox restart slurmctld
 	refused 'built for another slurmctld' --fabric=ib -N2
+	site DefaultRequest=ib
+	run -0 sbatch --hold -N2 --wrap true
+	assert_contains "$output" "the site's default request cannot be promised"
+	site ''
 	controller_logged "job record has [0-9]+ bytes, but the plugin was built for"
 	wait_for_state "$job" 'FAILED|CANCELLED'
 	run -0 srun -N2 true

@@ -63,6 +63,7 @@ stand_in() {
 
 @test "the admin's settings and commands" {
 	block docs/admins.md ini 1 >"$SANDBOX/etc/fabric.conf"
+	wait_until cmp "$SANDBOX/etc/fabric.conf" "$SANDBOX/state/fabric.conf.saved"
 	run -0 srun --fabric=ib -w a01,b01 true
 	grep 'fabric: report: JobId=.* does not keep its request' "$SANDBOX/log/slurmctld.log"
 	# The sandbox's own topology.conf joins the fabrics, which doctor would report.
@@ -71,9 +72,10 @@ stand_in() {
 	run -0 run_blocks docs/admins.md
 	assert_contains "$output" 'a[01-04]'
 	block docs/admins.md ini 2 >"$SANDBOX/etc/fabric.conf"
+	wait_until cmp "$SANDBOX/etc/fabric.conf" "$SANDBOX/state/fabric.conf.saved"
 	run -0 srun -N6 --gpus-per-node=8 true
 	assert_contains "$output" 'fabric: 6 nodes in 1 unit of ib1'
 	block docs/admins.md ini 3 >declared.conf
 	run -0 on a01 sfabric probe --conf declared.conf
-	: >"$SANDBOX/etc/fabric.conf"
+	echo '# no settings' >"$SANDBOX/etc/fabric.conf"
 }

@@ -49,9 +49,26 @@ end() {
 	done
 }
 
-# site LINE...: replaces fabric.conf.
+# site LINE...: replaces fabric.conf, and waits until a controller with our plugins has read it.
 site() {
-	printf '%s\n' "$@" >"$SANDBOX/etc/fabric.conf"
+	local conf=$SANDBOX/etc/fabric.conf before
+
+	[[ ! -s $conf || $(<"$conf") != "$(printf '%s\n' "$@")" ]] || return 0
+	before=$(conf_readings)
+	printf '%s\n' "$@" >"$conf.new"
+	mv "$conf.new" "$conf"
+	grep -q '^SelectType=.*fabric' "$SANDBOX/etc/slurm.conf" || return 0
+	sandbox pid slurmctld >/dev/null || return 0
+	wait_until conf_read_since "$before"
+}
+
+# The controller logs each new fabric.conf once, good or bad.
+conf_readings() {
+	grep -cE 'fabric: (read )?/[^ ]*/fabric\.conf:( Mode=|[0-9])' "$SANDBOX/log/slurmctld.log" || true
+}
+
+conf_read_since() {
+	(($(conf_readings) > $1))
 }
 
 # break_port NODES DEVICE, and heal NODES: the change, and the health check that reports it.

@@ -93,12 +93,26 @@ static void only_a_missing_file_gives_the_defaults(void **state)
     assert_string_equal(error.text, "/dev/zero: cannot read: not a regular file");
 }
 
+static void an_outline_needs_no_good_file(void **state)
+{
+    (void)state;
+    assert_true(sf_conf_outline("MaxWiat=2h\nPartitionName=a defaultrequest = ib").may_bind);
+    assert_true(sf_conf_outline("DefaultRequest=ib # Mode=report\n").may_bind);
+    assert_false(sf_conf_outline("DefaultRequest=ib\nMaxWiat=2h Mode = \"Report\"").may_bind);
+    assert_false(sf_conf_outline("#DefaultRequest=ib\nMaxWiat=2h\n").may_bind);
+    assert_int_equal(sf_conf_outline(" # nothing\r\n\n").digest, 0);
+    assert_int_equal(sf_conf_outline("# a\nMaxWait=1\n\n").digest,
+                     sf_conf_outline("MaxWait=1").digest);
+    assert_int_not_equal(sf_conf_outline("MaxWait=1").digest, sf_conf_outline("MaxWait=2").digest);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_as_an_editor_saves_it),
         cmocka_unit_test(errors_give_file_and_line),
         cmocka_unit_test(only_a_missing_file_gives_the_defaults),
+        cmocka_unit_test(an_outline_needs_no_good_file),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

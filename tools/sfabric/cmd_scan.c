@@ -178,6 +178,8 @@ static enum sf_exit finish(struct run *run)
 
     if (path && !refused && sf_store_save(&run->store, run->scan.map, &run->error) < 0)
         return sf_command_fail("%s", run->error.text);
+    if (!refused && run->nodes && sf_args_has(run->args, "save"))
+        sf_store_await_controller(run->scan.map, run->conf);
     if (sf_args_has(run->args, "json")) {
         sf_report_json(shown, &run->scan, refused ? NULL : path, &text);
     } else if (!refused) {

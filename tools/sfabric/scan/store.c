@@ -6,15 +6,21 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "plugin/core/extra.h"
 #include "plugin/core/file.h"
 #include "tools/sfabric/command.h"
+#include "tools/sfabric/site.h"
 
 #define LOCK_TRIES 500
 #define LOCK_PAUSE_US 20000
+#define AWAIT_SECONDS 10
+#define AWAIT_PAUSE_US 100000
 
 /*
  * The lock only makes a scan compare itself with the very last map; the file is safe without it.
@@ -76,6 +82,65 @@ int sf_store_save(const struct sf_store *store, const struct sf_map *map, struct
 
     sf_text_free(&text);
     return rc;
+}
+
+static bool controller_places_nodes(void)
+{
+    slurm_conf_t *live = NULL;
+
+    if (slurm_load_ctl_conf(0, &live) != SLURM_SUCCESS)
+        return false;
+
+    bool ours = live->select_type && strstr(live->select_type, "fabric");
+
+    slurm_free_ctl_conf(live);
+    return ours;
+}
+
+static bool shows_place(const struct sf_cluster *cluster, int index, const char *extra)
+{
+    struct sf_text place = {0};
+    size_t length = 0;
+    const char *shown = sf_extra_find(extra, SF_EXTRA_PLACE, &length);
+
+    sf_cluster_format_place(cluster, index, &place);
+
+    bool same =
+        length == place.length && (!shown || memcmp(shown, sf_text_get(&place), length) == 0);
+
+    sf_text_free(&place);
+    return same;
+}
+
+/* False too if the controller cannot be asked. */
+static bool controller_lags(const struct sf_map *map, const struct sf_conf *conf)
+{
+    node_info_msg_t *nodes = sf_site_nodes(NULL);
+    struct sf_cluster *cluster = nodes ? sf_site_cluster(nodes, map, conf, NULL) : NULL;
+    bool lags = false;
+
+    for (int i = 0; cluster && i < cluster->node_count && !lags; i++)
+        lags = cluster->nodes[i].name && !shows_place(cluster, i, nodes->node_array[i].extra);
+    sf_cluster_destroy(cluster);
+    if (nodes)
+        slurm_free_node_info_msg(nodes);
+    return lags;
+}
+
+void sf_store_await_controller(const struct sf_map *map, const struct sf_conf *conf)
+{
+    time_t deadline = time(NULL) + AWAIT_SECONDS;
+
+    if (!controller_places_nodes())
+        return;
+    while (controller_lags(map, conf)) {
+        if (time(NULL) >= deadline) {
+            sf_command_warn("the map is saved, but the controller does not yet place the nodes as "
+                            "it and this " SF_CONF_NAME " do; see sfabric doctor");
+            return;
+        }
+        usleep(AWAIT_PAUSE_US);
+    }
 }
 
 void sf_store_close(struct sf_store *store)

@@ -3,6 +3,7 @@
 #ifndef SF_STORE_H
 #define SF_STORE_H
 
+#include "plugin/core/conf.h"
 #include "plugin/core/map.h"
 
 struct sf_store {
@@ -18,6 +19,11 @@ struct sf_store {
 int sf_store_open(struct sf_store *store, const char *path, bool force, struct sf_error *error);
 /* Replaces the file in one step. */
 int sf_store_save(const struct sf_store *store, const struct sf_map *map, struct sf_error *error);
+/*
+ * Waits, for ten seconds at most, until the controller shows the places that `map` and `conf` give
+ * its nodes, and warns if it does not. Returns at once if it does not run the select plugin.
+ */
+void sf_store_await_controller(const struct sf_map *map, const struct sf_conf *conf);
 void sf_store_close(struct sf_store *store);
 
 #endif

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/slurm/places.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "plugin/core/extra.h"
+#include "plugin/core/intern.h"
+#include "plugin/slurm/controller.h"
+#include "plugin/slurm/view.h"
+#include "plugin/slurm/watch.h"
+
+#include "src/slurmctld/locks.h"
+
+#pragma weak slurmctld_config
+
+#define TICK_MICROSECONDS 20000
+/* After a pass the thread rests this many times as long, up to a limit. A new file cuts it short.
+ */
+#define REST_FACTOR 100
+#define LONGEST_REST_SECONDS 2.0
+
+static pthread_t thread;
+static bool started;
+static atomic_bool stopping;
+
+/* What the places were last found to agree with. */
+struct checked {
+    unsigned generation;
+    uint64_t digest;
+};
+
+static uint64_t digest_places(void)
+{
+    uint64_t digest = 0;
+
+    for (int i = 0; i < node_record_count; i++) {
+        const node_record_t *node = node_record_table_ptr[i];
+        size_t length;
+        const char *place = node ? sf_extra_find(node->extra, SF_EXTRA_PLACE, &length) : NULL;
+
+        digest = digest * 31 + (place ? sf_intern_hash(place, length) : 0);
+    }
+    return digest;
+}
+
+/* The node's Extra with its place corrected, which the caller frees; NULL if it is right. */
+static char *corrected_extra(const struct sf_cluster *cluster, int index)
+{
+    if (!cluster->nodes[index].name)
+        return NULL;
+
+    const char *extra = node_record_table_ptr[index]->extra;
+    struct sf_text place = {0};
+    size_t length = 0;
+    const char *old = sf_extra_find(extra, SF_EXTRA_PLACE, &length);
+    char *corrected = NULL;
+
+    sf_cluster_format_place(cluster, index, &place);
+    if (!place.failed &&
+        (length != place.length || (old && memcmp(old, sf_text_get(&place), length) != 0)))
+        corrected = sf_extra_set(extra, SF_EXTRA_PLACE, place.data);
+    sf_text_free(&place);
+    return corrected;
+}
+
+/* Returns whether all places are right, as they are afterwards if `may_write`. */
+static bool compare_places(const struct sf_cluster *cluster, bool may_write)
+{
+    for (int i = 0; i < cluster->node_count; i++) {
+        char *extra = corrected_extra(cluster, i);
+
+        if (!extra)
+            continue;
+        if (!may_write) {
+            free(extra);
+            return false;
+        }
+
+        node_record_t *node = node_record_table_ptr[i];
+
+        xfree(node->extra);
+        node->extra = *extra ? xstrdup(extra) : NULL;
+        free(extra);
+        last_node_update = time(NULL);
+    }
+    return true;
+}
+
+/* Before Slurm has read its state there are no nodes, and at shutdown it frees them unlocked. */
+static bool nodes_are_usable(void)
+{
+    return idle_node_bitmap && sf_slurm_layout_matches(NULL) && !slurmctld_config.shutdown_time;
+}
+
+/* Returns false if places have to be written and `level` does not allow it. */
+static bool pass(struct checked *checked, lock_level_t level)
+{
+    const slurmctld_lock_t locks = {.conf = READ_LOCK, .node = level, .part = READ_LOCK};
+    bool right = true;
+
+    lock_slurmctld(locks);
+    if (nodes_are_usable()) {
+        const struct sf_view *view = sf_view_acquire(SF_VIEW_PLACES);
+
+        if (view->cluster &&
+            (view->generation != checked->generation || digest_places() != checked->digest)) {
+            right = compare_places(view->cluster, level == WRITE_LOCK);
+            if (right)
+                *checked = (struct checked){view->generation, digest_places()};
+        }
+        sf_view_release();
+    }
+    unlock_slurmctld(locks);
+    return right;
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/*
+ * last_node_update is only a hint, so it is read without a lock. It counts whole seconds, and Slurm
+ * does not set it for every change of Extra, so each new second brings a pass too.
+ */
+static bool nodes_may_have_changed(time_t last_pass)
+{
+    return time(NULL) != last_pass ||
+           __atomic_load_n(&last_node_update, __ATOMIC_RELAXED) >= last_pass;
+}
+
+static void *run(void *unused)
+{
+    struct checked checked = {0};
+    unsigned files = 0;
+    time_t last_pass = 0;
+    double rest_until = 0;
+
+    for (; !stopping; usleep(TICK_MICROSECONDS)) {
+        bool rested = sf_watch_clock() >= rest_until;
+
+        if (files == sf_view_files_serial() && !(rested && nodes_may_have_changed(last_pass)))
+            continue;
+        files = sf_view_files_serial();
+        last_pass = time(NULL);
+
+        double before = cpu_seconds();
+
+        if (!pass(&checked, READ_LOCK))
+            pass(&checked, WRITE_LOCK);
+
+        double rest = REST_FACTOR * (cpu_seconds() - before);
+
+        rest_until = sf_watch_clock() + MIN(rest, LONGEST_REST_SECONDS);
+    }
+    return unused;
+}
+
+int sf_places_start(void)
+{
+    stopping = false;
+    started = sf_controller_start_thread(&thread, "fabric-places", run, NULL) == 0;
+    return started ? 0 : -1;
+}
+
+void sf_places_stop(void)
+{
+    stopping = true;
+    if (started)
+        pthread_join(thread, NULL);
+    started = false;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The thread that keeps each node's place in its Extra, for `sfabric show`. No hook of a plugin
+ * is called with the node write lock in every release, so the thread takes that lock itself.
+ */
+#ifndef SF_PLACES_H
+#define SF_PLACES_H
+
+/* After sf_view_init. Returns 0, or logs why not and returns -1. */
+int sf_places_start(void);
+
+/* Waits for the thread, if there is one. The caller holds none of Slurm's locks. */
+void sf_places_stop(void);
+
+#endif
