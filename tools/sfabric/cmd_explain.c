@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,8 @@
 #include "tools/sfabric/site.h"
 
 #define ANSWER_LIMIT ((size_t)4 << 20)
+#define ANSWER_START "fabric: " SF_EXPLAIN_HEADING "\n"
+#define MAX_ARGUMENTS 24
 #define SCRIPT "#!/bin/sh\n"
 
 /* Runs sbatch with an empty script on its input, for when the arguments name none. */
@@ -84,34 +87,108 @@ static int find_job(const char *id, job_info_msg_t **jobs, struct sf_error *erro
     return 0;
 }
 
-/* The trial looks like the job, so that the site's other job_submit plugins let it through. */
+/* sbatch's arguments for a trial; it owns them. */
+struct trial {
+    char *arguments[MAX_ARGUMENTS];
+    int count;
+};
+
+static void add_text(struct trial *trial, const char *option, const char *value)
+{
+    if (value && *value && trial->count < MAX_ARGUMENTS &&
+        asprintf(&trial->arguments[trial->count], "--%s=%s", option, value) >= 0)
+        trial->count++;
+}
+
+/* Leaves out 0, and any number from `unset` up, which is how Slurm says that there is none. */
+static void add_number(struct trial *trial, const char *option, uint64_t value, uint64_t unset)
+{
+    char digits[24];
+
+    snprintf(digits, sizeof(digits), "%" PRIu64, value);
+    if (value && value < unset)
+        add_text(trial, option, digits);
+}
+
+/* Turns a list such as "gres/gpu:a100:2,gres/nic=1" into sbatch's form, keeping what follows
+ * `prefix`. */
+static void add_tres(struct trial *trial, const char *option, const char *tres, const char *prefix)
+{
+    struct sf_text list = {0};
+    char *copy = tres ? strdup(tres) : NULL;
+    char *rest = copy;
+
+    for (char *item; (item = strsep(&rest, ","));) {
+        if (strncmp(item, "gres:", 5) != 0 && strncmp(item, "gres/", 5) != 0)
+            continue;
+        item += 5;
+        for (char *equals = item; (equals = strchr(equals, '='));)
+            *equals = ':';
+        if (strncmp(item, prefix, strlen(prefix)) == 0)
+            sf_text_printf(&list, "%s%s", list.length ? "," : "", item + strlen(prefix));
+    }
+    add_text(trial, option, list.data);
+    sf_text_free(&list);
+    free(copy);
+}
+
+static void add_accounting(struct trial *trial, const job_info_t *job)
+{
+    add_text(trial, "partition", job->partition);
+    add_text(trial, "account", job->account);
+    add_text(trial, "qos", job->qos);
+    add_number(trial, "time", job->time_limit, NO_VAL);
+}
+
+static void add_resources(struct trial *trial, const job_info_t *job)
+{
+    add_number(trial, "nodes", job->num_nodes, NO_VAL);
+    add_number(trial, "ntasks", job->num_tasks, NO_VAL);
+    add_number(trial, "cpus-per-task", job->cpus_per_task, NO_VAL16);
+    if (job->pn_min_memory & MEM_PER_CPU)
+        add_number(trial, "mem-per-cpu", job->pn_min_memory & ~MEM_PER_CPU, NO_VAL);
+    else
+        add_number(trial, "mem", job->pn_min_memory, NO_VAL);
+    add_tres(trial, "gres", job->tres_per_node, "");
+    add_tres(trial, "gpus", job->tres_per_job, "gpu:");
+    add_tres(trial, "gpus-per-task", job->tres_per_task, "gpu:");
+    add_text(trial, "constraint", job->features);
+    add_text(trial, "reservation", job->resv_name);
+    add_text(trial, "licenses", job->licenses);
+    add_text(trial, "job-name", job->name);
+    add_text(trial, "comment", job->comment);
+    add_text(trial, "wckey", job->wckey);
+}
+
+static bool is_answer(const char *said)
+{
+    return strstr(said, ANSWER_START) != NULL;
+}
+
+/*
+ * The trial has to get past the site's other job_submit plugins. The fewer options it has, the
+ * fewer sbatch can object to, so it takes on the job's resources only if it is turned away.
+ */
 static char *ask_about_job(const char *id, struct sf_error *error)
 {
     job_info_msg_t *jobs = NULL;
-    char minutes[16];
-    char *arguments[10] = {"--fabric=none"};
-    int count = 1;
+    struct trial trial = {0};
 
     if (find_job(id, &jobs, error) < 0)
         return NULL;
-    if (jobs->record_count) {
-        const job_info_t *job = jobs->job_array;
-        char *const options[][2] = {{"--partition", job->partition},
-                                    {"--account", job->account},
-                                    {"--qos", job->qos},
-                                    {"--time", job->time_limit < NO_VAL ? minutes : NULL}};
+    add_text(&trial, "fabric", "none");
+    if (jobs->record_count)
+        add_accounting(&trial, jobs->job_array);
 
-        snprintf(minutes, sizeof(minutes), "%u", job->time_limit);
-        for (size_t i = 0; i < SF_COUNT(options); i++) {
-            if (options[i][1]) {
-                arguments[count++] = options[i][0];
-                arguments[count++] = options[i][1];
-            }
-        }
+    char *said = ask(id, trial.arguments, trial.count, error);
+
+    if (said && !is_answer(said) && jobs->record_count) {
+        free(said);
+        add_resources(&trial, jobs->job_array);
+        said = ask(id, trial.arguments, trial.count, error);
     }
-
-    char *said = ask(id, arguments, count, error);
-
+    for (int i = 0; i < trial.count; i++)
+        free(trial.arguments[i]);
     slurm_free_job_info_msg(jobs);
     return said;
 }
@@ -119,7 +196,7 @@ static char *ask_about_job(const char *id, struct sf_error *error)
 static enum sf_exit print_answer(char *said, bool json)
 {
     static const char marker[] = "fabric: ";
-    char *rest = strstr(said, "fabric: " SF_EXPLAIN_HEADING "\n");
+    char *rest = strstr(said, ANSWER_START);
     int partitions = 0, refusals = 0;
 
     if (!rest && strstr(said, " to start at "))
