@@ -128,3 +128,32 @@ optional $PWD/slurm-fabric/24.11.6/spank_fabric.so"
 	diff <(grep -oP 'ROW\(\w+, "\K[^"]+", \w+' "$TOP/tools/sfabric/doctor/doctor.h" | tr -d '",' | tr '[:upper:]' '[:lower:]') \
 		<(grep -oP '^\| .\K[a-z-]+. \| (error|warning|note)' "$TOP/docs/doctor.md" | tr -d '`|' | tr -s ' ')
 }
+
+@test "RunInJob is an error, and Contain takes its place" {
+	sed -i 's/^PrologFlags=.*/PrologFlags=runinjob,Serial/' slurm.conf
+	doctor_finds controller-unreachable prolog-flags
+	says prolog-flags RunInJob
+	apply_fixes
+	grep -x PrologFlags=Serial,Contain,DeferBatch slurm.conf
+	doctor_finds controller-unreachable
+}
+
+@test "a prolog timeout must leave room for ProbeTimeout" {
+	echo PrologEpilogTimeout=100 >>slurm.conf
+	doctor_finds controller-unreachable
+	echo ProbeTimeout=45 >fabric.conf
+	doctor_finds controller-unreachable prolog-timeout
+	says prolog-timeout 'PrologEpilogTimeout=100, but'
+	apply_fixes
+	doctor_finds controller-unreachable
+	echo PrologTimeout=30 >>slurm.conf
+	doctor_finds controller-unreachable prolog-timeout
+	says prolog-timeout 'PrologTimeout=30, but'
+}
+
+@test "JobRequeue=0 matters only where a fault is to requeue" {
+	echo JobRequeue=0 >>slurm.conf
+	doctor_finds controller-unreachable job-requeue
+	echo OnFault=fail >fabric.conf
+	doctor_finds controller-unreachable
+}

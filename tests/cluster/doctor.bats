@@ -7,6 +7,7 @@ load ../cli/doctor
 
 setup_file() {
 	sandbox_up --nodes 'a[03-06],b[01-02],p01,r01'
+	echo '# not empty' >>"$SANDBOX/etc/fabric.conf"
 	cp -a "$SANDBOX/etc" "$SANDBOX/state/fabric.map" "$BATS_FILE_TMPDIR/"
 }
 
@@ -70,14 +71,23 @@ setup() {
 	sandbox publish a06
 	echo 'NodeName=gpu[1-4] Rails=8' >"$SANDBOX/etc/fabric.conf"
 	run doctor_finds fabric-conf-nodes nodes-unpublished nodes-unreadable nodes-degraded
-	rm "$SANDBOX/etc/fabric.conf"
+	cp "$BATS_FILE_TMPDIR/etc/fabric.conf" "$SANDBOX/etc/"
 	sandbox hardware --reset a06
 	sandbox publish
 	assert_equal "$status $output" '0 '
 	says nodes-unpublished 'a[03-04]'
+	says nodes-unpublished 'slurmd --extra erases'
 	says nodes-unreadable b01
 	says nodes-degraded a06
-	doctor_finds
+	wait_until doctor_finds
+}
+
+@test "a node that cannot check launches is named, with the reason" {
+	scontrol update NodeName=a04 "Extra=$(node_field a04 extra | sed 's/+z/+xcommand+z/')"
+	run doctor_finds nodes-cannot-check
+	sandbox publish a04
+	assert_equal "$status $output" '0 '
+	says nodes-cannot-check 'goes to node a04; a04 says that it cannot check launches: sfabric does not start'
 }
 
 @test "a gres.conf that disagrees with the GPUs" {

@@ -75,10 +75,19 @@ static void check_controller(struct sf_doctor *doctor)
 
 /* A check may use what those before it have filled in. */
 static void (*const checks[])(struct sf_doctor *) = {
-    check_controller,         sf_doctor_check_plugins,      sf_doctor_check_prolog,
-    sf_doctor_check_health,   sf_doctor_check_fabric_conf,  sf_doctor_check_map,
-    sf_doctor_check_places,   sf_doctor_check_nodes,        sf_doctor_check_gres,
-    sf_doctor_check_topology, sf_doctor_check_next_release,
+    check_controller,
+    sf_doctor_check_plugins,
+    sf_doctor_check_prolog,
+    sf_doctor_check_health,
+    sf_doctor_check_fabric_conf,
+    sf_doctor_check_fault_handling,
+    sf_doctor_check_controllers,
+    sf_doctor_check_map,
+    sf_doctor_check_places,
+    sf_doctor_check_nodes,
+    sf_doctor_check_gres,
+    sf_doctor_check_topology,
+    sf_doctor_check_next_release,
 };
 
 static enum sf_exit examine(struct sf_doctor *doctor, const struct sf_args *args)
@@ -86,6 +95,7 @@ static enum sf_exit examine(struct sf_doctor *doctor, const struct sf_args *args
     struct json_object *json = sf_json_create(SF_JSON_FORMAT);
 
     doctor->findings = sf_json_add_array(json, "findings");
+    doctor->controllers = sf_json_add_array(json, "controllers");
     for (size_t i = 0; i < SF_COUNT(checks); i++)
         checks[i](doctor);
     sf_json_add_string(json, "slurm", sf_release_name(doctor->release).text);

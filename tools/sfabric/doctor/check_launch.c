@@ -12,11 +12,14 @@
 #define USUAL_INTERVAL 300
 #define MAX_SCRIPT (1 << 20)
 
+/* What the SPANK prolog allows sfabric beyond ProbeTimeout, and what we advise on top of both. */
+#define PROLOG_EXTRA_SECONDS 60
+#define PROLOG_MARGIN_SECONDS 30
+
 /* Slurm turns Alloc on for the flags that need it. */
 static bool runs_at_allocation(const struct sf_slurm_conf *settings)
 {
-    static const char *const flags[] = {"Alloc", "Contain", "X11", "RunInJob",
-                                        "ForceRequeueOnFail"};
+    static const char *const flags[] = {"Alloc", "Contain", "X11", "ForceRequeueOnFail"};
 
     for (size_t i = 0; i < SF_COUNT(flags); i++)
         if (sf_slurm_conf_has(settings, SF_KEY_PROLOG_FLAGS, flags[i]))
@@ -29,25 +32,95 @@ static bool defers_batch(const struct sf_slurm_conf *settings)
     return sf_slurm_conf_has(settings, SF_KEY_PROLOG_FLAGS, "DeferBatch");
 }
 
+static bool runs_in_job(const struct sf_slurm_conf *settings)
+{
+    return sf_slurm_conf_has(settings, SF_KEY_PROLOG_FLAGS, "RunInJob");
+}
+
+/* RunInJob implies Contain, which the site may rely on, so that takes its place. */
+static void refuse_run_in_job(struct sf_doctor *doctor)
+{
+    const char *flags = sf_slurm_conf_get(&doctor->file, SF_KEY_PROLOG_FLAGS);
+    struct sf_text kept = {0};
+
+    while (*flags) {
+        int length = (int)strcspn(flags, ",");
+
+        if (length && strncasecmp(flags, "RunInJob", strlen("RunInJob")) != 0)
+            sf_text_printf(&kept, ",%.*s", length, flags);
+        flags += length + (flags[length] == ',');
+    }
+    if (!sf_slurm_conf_has(&doctor->file, SF_KEY_PROLOG_FLAGS, "Contain"))
+        sf_text_puts(&kept, ",Contain");
+    if (!defers_batch(&doctor->file))
+        sf_text_puts(&kept, ",DeferBatch");
+    sf_doctor_find(doctor, SF_DOCTOR_PROLOG_FLAGS,
+                   "PrologFlags has RunInJob, under which Slurm skips the check of a job's nodes, "
+                   "so no job with a request can run");
+    sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s", kept.length ? kept.data + 1 : "");
+    sf_text_free(&kept);
+}
+
 void sf_doctor_check_prolog(struct sf_doctor *doctor)
 {
     const char *flags = sf_slurm_conf_get(&doctor->file, SF_KEY_PROLOG_FLAGS);
     bool alloc = runs_at_allocation(&doctor->file);
     bool defer = defers_batch(&doctor->file);
 
-    if (!alloc || !defer) {
+    if (runs_in_job(&doctor->file)) {
+        refuse_run_in_job(doctor);
+    } else if (!alloc || !defer) {
         sf_doctor_find(
             doctor, SF_DOCTOR_PROLOG_FLAGS, "PrologFlags lacks %s",
             !alloc ? "Alloc, so the controller's verdict does not reach every node"
                    : "DeferBatch, so a script can start before its other nodes are checked");
         sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s%s%s%s%s", flags, *flags ? "," : "",
                       alloc ? "" : "Alloc", alloc || defer ? "" : ",", defer ? "" : "DeferBatch");
-    } else if (doctor->live.known &&
-               (!runs_at_allocation(&doctor->live) || !defers_batch(&doctor->live))) {
+    } else if (doctor->live.known && (!runs_at_allocation(&doctor->live) ||
+                                      !defers_batch(&doctor->live) || runs_in_job(&doctor->live))) {
         sf_doctor_find(doctor, SF_DOCTOR_PROLOG_FLAGS,
                        "the controller does not yet use the PrologFlags of slurm.conf; restart "
                        "slurmctld and every slurmd");
     }
+}
+
+/* From 25.05 PrologTimeout, if it is set, overrides PrologEpilogTimeout. */
+static void check_prolog_timeout(struct sf_doctor *doctor)
+{
+    enum sf_slurm_key key = SF_KEY_PROLOG_EPILOG_TIMEOUT;
+    int needed = doctor->conf->policy.probe_timeout + PROLOG_EXTRA_SECONDS;
+    int allowed;
+
+    if (*sf_slurm_conf_get(&doctor->file, SF_KEY_PROLOG_TIMEOUT))
+        key = SF_KEY_PROLOG_TIMEOUT;
+    if (!sf_text_to_int(sf_slurm_conf_get(&doctor->file, key), 0, needed, &allowed))
+        return;
+    sf_doctor_find(doctor, SF_DOCTOR_PROLOG_TIMEOUT,
+                   "%s=%d, but the check of a node with a hung driver can take %d s (ProbeTimeout "
+                   "and %d more); Slurm would then drain the node and hold the job",
+                   sf_slurm_key_name(key), allowed, needed, PROLOG_EXTRA_SECONDS);
+    sf_doctor_set(doctor, key, "%d", needed + PROLOG_MARGIN_SECONDS);
+}
+
+static void check_requeue(struct sf_doctor *doctor)
+{
+    const struct sf_policy *policy = &doctor->conf->policy;
+
+    if (strcmp(sf_slurm_conf_get(&doctor->file, SF_KEY_JOB_REQUEUE), "0") != 0 ||
+        policy->on_fault != SF_ON_FAULT_REQUEUE)
+        return;
+    sf_doctor_find(doctor, SF_DOCTOR_JOB_REQUEUE,
+                   "with JobRequeue=0, a job that meets a fault at its launch fails unless it was "
+                   "submitted with --requeue; if that is meant, say OnFault=fail in " SF_CONF_NAME);
+    sf_doctor_set(doctor, SF_KEY_JOB_REQUEUE, "1");
+}
+
+void sf_doctor_check_fault_handling(struct sf_doctor *doctor)
+{
+    if (!doctor->conf)
+        return;
+    check_prolog_timeout(doctor);
+    check_requeue(doctor);
 }
 
 /* A site may call the wrapper, or the command itself, from a script of its own. */

@@ -2,6 +2,7 @@
 /* What placement stands on: fabric.conf, the map, and what the nodes have published. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -157,11 +158,57 @@ static bool is_running(const node_info_t *node)
                                  NODE_STATE_POWERING_UP | NODE_STATE_POWERING_DOWN));
 }
 
+/* Whether Extra holds anything but the place that the controller writes. */
+static bool has_other_extra(const node_info_t *node)
+{
+    char *rest = sf_extra_set(node->extra, SF_EXTRA_PLACE, NULL);
+    bool other = rest && *rest;
+
+    free(rest);
+    return other;
+}
+
 static bool is_silent(const struct sf_doctor *doctor, int node, const void *context)
 {
+    const node_info_t *record = &doctor->nodes->node_array[node];
+
     (void)context;
-    return doctor->cluster->nodes[node].facts == SF_NODE_UNPUBLISHED &&
-           is_running(&doctor->nodes->node_array[node]);
+    return doctor->cluster->nodes[node].facts == SF_NODE_UNPUBLISHED && is_running(record) &&
+           !has_other_extra(record);
+}
+
+static bool is_overwritten(const struct sf_doctor *doctor, int node, const void *context)
+{
+    const node_info_t *record = &doctor->nodes->node_array[node];
+
+    (void)context;
+    return doctor->cluster->nodes[node].facts == SF_NODE_UNPUBLISHED && is_running(record) &&
+           has_other_extra(record);
+}
+
+static bool cannot_check(const struct sf_doctor *doctor, int node, const void *context)
+{
+    (void)context;
+    return doctor->cluster->nodes[node].cannot_check;
+}
+
+static void report_cannot_check(struct sf_doctor *doctor)
+{
+    struct sf_text names = {0};
+    int count = sf_doctor_list_nodes(doctor, cannot_check, NULL, &names);
+
+    for (int i = 0; count && i < doctor->cluster->node_count; i++) {
+        const struct sf_node *node = &doctor->cluster->nodes[i];
+
+        if (!node->cannot_check)
+            continue;
+        sf_doctor_find(doctor, SF_DOCTOR_NODES_CANNOT_CHECK,
+                       "no job with a request goes to node%s %s; %s says that %s", sf_plural(count),
+                       sf_text_get(&names), node->name,
+                       node->fault ? node->fault : "it cannot check launches");
+        break;
+    }
+    sf_text_free(&names);
 }
 
 static bool is_undeclared(const struct sf_doctor *doctor, int node, const void *context)
@@ -194,6 +241,10 @@ void sf_doctor_check_nodes(struct sf_doctor *doctor)
     } rows[] = {
         {SF_DOCTOR_NODES_UNPUBLISHED, is_silent, "nothing published by",
          "they get no job that needs a fabric; run sfabric check --publish there as root"},
+        {SF_DOCTOR_NODES_UNPUBLISHED, is_overwritten, "only the site's own text in the Extra of",
+         "they get no job that needs a fabric. slurmd --extra erases our facts each time it "
+         "registers, and so does a tool that sets the whole field; drop that, and run sfabric "
+         "check --publish there as root"},
         {SF_DOCTOR_NODES_UNDECLARED, is_undeclared, "nothing published by the stopped",
          "to let a request power them up, declare them with NodeName= in " SF_CONF_NAME},
         {SF_DOCTOR_NODES_UNREADABLE, is_unreadable, "a damaged or newer summary in the Extra of",
@@ -211,4 +262,6 @@ void sf_doctor_check_nodes(struct sf_doctor *doctor)
                            sf_text_get(&names), rows[i].cure);
         sf_text_free(&names);
     }
+    if (doctor->cluster)
+        report_cannot_check(doctor);
 }

@@ -20,15 +20,24 @@
     ROW(SPANK_NOT_LOADED, "spank-not-loaded", ERROR)               \
     ROW(SPANK_REQUIRED, "spank-required", WARNING)                 \
     ROW(PROLOG_FLAGS, "prolog-flags", ERROR)                       \
+    ROW(PROLOG_TIMEOUT, "prolog-timeout", WARNING)                 \
+    ROW(JOB_REQUEUE, "job-requeue", WARNING)                       \
     ROW(HEALTH_CHECK_PROGRAM, "health-check-program", ERROR)       \
     ROW(HEALTH_CHECK_INTERVAL, "health-check-interval", ERROR)     \
     ROW(HEALTH_CHECK_STATES, "health-check-states", WARNING)       \
     ROW(FABRIC_CONF, "fabric-conf", ERROR)                         \
     ROW(FABRIC_CONF_NODES, "fabric-conf-nodes", WARNING)           \
+    ROW(FABRIC_CONF_UNLOADED, "fabric-conf-unloaded", ERROR)       \
+    ROW(FABRIC_CONF_SAVED, "fabric-conf-saved", WARNING)           \
+    ROW(FABRIC_CONF_DIFFERS, "fabric-conf-differs", WARNING)       \
+    ROW(FABRIC_CONF_UNSEEN, "fabric-conf-unseen", NOTE)            \
+    ROW(BACKUP_DIFFERS, "backup-differs", WARNING)                 \
+    ROW(BACKUP_SAVED, "backup-saved", NOTE)                        \
     ROW(REPORT_ONLY, "report-only", NOTE)                          \
     ROW(NODES_UNPUBLISHED, "nodes-unpublished", ERROR)             \
     ROW(NODES_UNDECLARED, "nodes-undeclared", WARNING)             \
     ROW(NODES_UNREADABLE, "nodes-unreadable", ERROR)               \
+    ROW(NODES_CANNOT_CHECK, "nodes-cannot-check", ERROR)           \
     ROW(NODES_DEGRADED, "nodes-degraded", WARNING)                 \
     ROW(MAP_MISSING, "map-missing", ERROR)                         \
     ROW(MAP_UNREADABLE, "map-unreadable", ERROR)                   \
@@ -71,6 +80,7 @@ struct sf_doctor {
     struct sf_cluster *cluster;
 
     struct json_object *findings;
+    struct json_object *controllers;
     bool errors;
 };
 
@@ -105,6 +115,8 @@ void sf_doctor_check_next_release(struct sf_doctor *doctor);
 void sf_doctor_check_prolog(struct sf_doctor *doctor);
 void sf_doctor_check_health(struct sf_doctor *doctor);
 void sf_doctor_check_fabric_conf(struct sf_doctor *doctor);
+void sf_doctor_check_fault_handling(struct sf_doctor *doctor);
+void sf_doctor_check_controllers(struct sf_doctor *doctor);
 void sf_doctor_check_map(struct sf_doctor *doctor);
 void sf_doctor_check_places(struct sf_doctor *doctor);
 void sf_doctor_check_nodes(struct sf_doctor *doctor);

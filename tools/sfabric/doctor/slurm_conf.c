@@ -15,6 +15,9 @@ static const char *const keys[SF_SLURM_KEYS] = {
     [SF_KEY_JOB_SUBMIT] = "JobSubmitPlugins",
     [SF_KEY_PLUGSTACK] = "PlugStackConfig",
     [SF_KEY_PROLOG_FLAGS] = "PrologFlags",
+    [SF_KEY_PROLOG_EPILOG_TIMEOUT] = "PrologEpilogTimeout",
+    [SF_KEY_PROLOG_TIMEOUT] = "PrologTimeout",
+    [SF_KEY_JOB_REQUEUE] = "JobRequeue",
     [SF_KEY_HEALTH_PROGRAM] = "HealthCheckProgram",
     [SF_KEY_HEALTH_INTERVAL] = "HealthCheckInterval",
     [SF_KEY_HEALTH_STATES] = "HealthCheckNodeState",
@@ -72,6 +75,24 @@ int sf_slurm_conf_read(struct sf_slurm_conf *settings, const char *path, struct 
     return settings->known ? 0 : -1;
 }
 
+static bool runs_in_job(const slurm_conf_t *live)
+{
+#ifdef PROLOG_FLAG_RUN_IN_JOB
+    return live->prolog_flags & PROLOG_FLAG_RUN_IN_JOB;
+#else
+    (void)live;
+    return false;
+#endif
+}
+
+static void copy_controllers(struct sf_slurm_conf *settings, const slurm_conf_t *live)
+{
+    for (uint32_t i = 0; i < live->control_cnt && i < SF_MAX_CONTROLLERS; i++) {
+        SF_COPY(settings->controllers[i], live->control_machine[i] ? live->control_machine[i] : "");
+        settings->controller_count++;
+    }
+}
+
 int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error)
 {
     slurm_conf_t *live = NULL;
@@ -82,8 +103,10 @@ int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error)
         return -1;
     if (slurm_load_ctl_conf(0, &live) != SLURM_SUCCESS)
         return sf_fail(error, "%s", slurm_strerror(errno));
-    snprintf(flags, sizeof(flags), "%s,%s", live->prolog_flags & PROLOG_FLAG_ALLOC ? "Alloc" : "",
-             live->prolog_flags & PROLOG_FLAG_DEFER_BATCH ? "DeferBatch" : "");
+    snprintf(flags, sizeof(flags), "%s,%s,%s",
+             live->prolog_flags & PROLOG_FLAG_ALLOC ? "Alloc" : "",
+             live->prolog_flags & PROLOG_FLAG_DEFER_BATCH ? "DeferBatch" : "",
+             runs_in_job(live) ? "RunInJob" : "");
     snprintf(interval, sizeof(interval), "%d", live->health_check_interval);
 
     const char *const texts[SF_SLURM_KEYS] = {
@@ -100,6 +123,7 @@ int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error)
         settings->values[key].text = texts[key] ? strdup(texts[key]) : NULL;
     settings->release = sf_release_parse(live->version ? live->version : "");
     settings->known = true;
+    copy_controllers(settings, live);
     slurm_free_ctl_conf(live);
     return 0;
 }

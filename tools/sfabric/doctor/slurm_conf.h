@@ -16,6 +16,9 @@ enum sf_slurm_key {
     SF_KEY_JOB_SUBMIT,
     SF_KEY_PLUGSTACK,
     SF_KEY_PROLOG_FLAGS,
+    SF_KEY_PROLOG_EPILOG_TIMEOUT,
+    SF_KEY_PROLOG_TIMEOUT,
+    SF_KEY_JOB_REQUEUE,
     SF_KEY_HEALTH_PROGRAM,
     SF_KEY_HEALTH_INTERVAL,
     SF_KEY_HEALTH_STATES,
@@ -24,11 +27,15 @@ enum sf_slurm_key {
     SF_SLURM_KEYS,
 };
 
+#define SF_MAX_CONTROLLERS 8
+
 /* Starts as {0}. */
 struct sf_slurm_conf {
     bool known;
-    char path[PATH_MAX]; /* of slurm.conf */
-    int release;         /* of the controller; 0 for the file */
+    char path[PATH_MAX];                                /* of slurm.conf */
+    int release;                                        /* of the controller; 0 for the file */
+    char controllers[SF_MAX_CONTROLLERS][SF_NAME_SIZE]; /* the primary first; none for the file */
+    int controller_count;
     struct sf_slurm_value {
         char *text; /* NULL if not set */
         char *path; /* where it is set, which may be an included file; or NULL */
