@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "plugin/core/check.h"
+#include "plugin/core/intern.h"
 
 /* Over how many of each the step's nodes are spread: 1, or 2 for more. */
 struct spread {
@@ -11,6 +12,50 @@ struct spread {
     int pods;
     int domains; /* 0 if a node is in none */
 };
+
+static int count_members(const struct sf_verdict_group *group, const struct sf_intern *names)
+{
+    struct sf_hostlist list = {0};
+    int count = 0;
+
+    sf_hostlist_expand(&list, group->nodes, NULL);
+    for (int i = 0; i < list.count; i++)
+        count += sf_intern_find(names, list.names[i], strlen(list.names[i])) >= 0;
+    sf_hostlist_free(&list);
+    return count;
+}
+
+/* One pass over the groups, since a large job may have as many groups as nodes. */
+static struct spread measure_groups(const struct sf_plan *plan, const struct sf_hostlist *nodes)
+{
+    const struct spread widest = {nodes->count, 2, 2, 2};
+    struct spread spread = {nodes->count, 1, 1, *plan->group->domain ? 1 : 0};
+    struct sf_intern *names = sf_intern_create();
+    int found = 0;
+
+    if (!names)
+        return widest;
+    for (int i = 0; i < nodes->count; i++)
+        sf_intern_add(names, nodes->names[i], strlen(nodes->names[i]));
+    for (int i = 0; i < plan->verdict->group_count; i++) {
+        const struct sf_verdict_group *group = &plan->verdict->groups[i];
+        int members = count_members(group, names);
+
+        if (!members)
+            continue;
+        found += members;
+        if (strcmp(group->unit, plan->group->unit) != 0)
+            spread.units = 2;
+        if (strcmp(group->pod, plan->group->pod) != 0)
+            spread.pods = 2;
+        if (strcmp(group->domain, plan->group->domain) != 0)
+            spread.domains = 2;
+    }
+    if (found < sf_intern_count(names))
+        spread = widest;
+    sf_intern_destroy(names);
+    return spread;
+}
 
 static struct spread measure(const struct sf_plan *plan, const struct sf_request *step,
                              const char *nodes)
@@ -24,19 +69,8 @@ static struct spread measure(const struct sf_plan *plan, const struct sf_request
         return spread;
     spread.nodes = list.count;
     /* Looking each node up takes time in a large step, and most requests do not care. */
-    if (plan->group && (step->within || step->segment || !step->network)) {
-        spread = (struct spread){list.count, 1, 1, *plan->group->domain ? 1 : 0};
-        for (int i = 0; i < list.count; i++) {
-            const struct sf_verdict_group *group = sf_verdict_find(verdict, list.names[i]);
-
-            if (!group || strcmp(group->unit, plan->group->unit) != 0)
-                spread.units = 2;
-            if (!group || strcmp(group->pod, plan->group->pod) != 0)
-                spread.pods = 2;
-            if (!group || strcmp(group->domain, plan->group->domain) != 0)
-                spread.domains = 2;
-        }
-    }
+    if (plan->group && (step->within || step->segment || !step->network))
+        spread = measure_groups(plan, &list);
     sf_hostlist_free(&list);
     return spread;
 }

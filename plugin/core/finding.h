@@ -21,7 +21,7 @@ enum sf_breaks {
     SF_BREAKS_ALL,
 };
 
-enum sf_scope {
+enum sf_finding_scope {
     SF_SCOPE_JOB,       /* alike on all nodes, so one of them says it */
     SF_SCOPE_NODE,      /* each node says its own */
     SF_SCOPE_PUBLISHED, /* a node's own, which the controller cannot tell from the plain facts */
@@ -109,7 +109,7 @@ struct sf_finding_kind {
     const char *id;
     enum sf_severity severity;
     enum sf_breaks breaks;
-    enum sf_scope scope;
+    enum sf_finding_scope scope;
 };
 
 extern const struct sf_finding_kind sf_finding_kinds[SF_FINDING_KINDS];

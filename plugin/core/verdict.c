@@ -36,6 +36,7 @@ static const struct field verdict_fields[] = {
     FIELD(sf_verdict, "set_env", POINTER, policy.set_env),
     FIELD(sf_verdict, "allow_env", POINTER, policy.allow_env),
     FIELD(sf_verdict, "allow_findings", POINTER, policy.allow_findings),
+    FIELD(sf_verdict, "prolog_limit", INT, prolog_limit),
     FIELD(sf_verdict, "restarts", INT, restarts),
     FIELD(sf_verdict, "nodes", INT, node_count),
     FIELD(sf_verdict, "units", INT, unit_count),

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * What the controller decided for one allocation. It is written into the job's spank_job_env, and
- * reaches each node's prolog as SPANK_FABRIC_VERDICT.
+ * reaches each node's prolog as SPANK_FABRIC_VERDICT: see verdict_env.h.
  */
 #ifndef SF_VERDICT_H
 #define SF_VERDICT_H
@@ -10,6 +10,10 @@
 
 #define SF_VERDICT_FORMAT 1
 #define SF_VERDICT_VARIABLE "FABRIC_VERDICT"
+#define SF_VERDICT_SIZE_MAX (32 << 20) /* as text */
+
+/* In the environment of a job that has a promise: its id, or its array's. */
+#define SF_PROMISED_VARIABLE "SLURM_FABRIC_PROMISED"
 
 /* Nodes of the job that are alike in all of this. Strings are "" for none, never NULL. */
 struct sf_verdict_group {
@@ -25,8 +29,9 @@ struct sf_verdict {
     /* What was promised: `auto` resolved, and without the parts that this job cannot use. */
     struct sf_request request;
     struct sf_policy policy;
-    int restarts;   /* how often the job has been requeued */
-    int node_count; /* of all the components of a heterogeneous job */
+    int prolog_limit; /* seconds after which slurmd ends a prolog and drains the node; 0 if never */
+    int restarts;     /* how often the job has been requeued */
+    int node_count;   /* of all the components of a heterogeneous job */
     int unit_count; /* these three are 0 in a heterogeneous job: later components are not placed yet
                      */
     int pod_count;

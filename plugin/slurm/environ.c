@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "plugin/core/request.h"
+#include "plugin/core/verdict_env.h"
 #include "plugin/slurm/internal.h"
 
 static bool starts_with(const char *string, const char *prefix)
@@ -52,6 +52,41 @@ const char *sf_environ_request(char *const *entries, uint32_t count)
     const char *text = sf_environ_get(entries, count, SF_REQUEST_VARIABLE);
 
     return text ? text : sf_environ_get(entries, count, "SPANK_" SF_REQUEST_VARIABLE);
+}
+
+struct array {
+    char **entries;
+    uint32_t count;
+};
+
+static const char *get_in_array(const void *context, const char *name)
+{
+    const struct array *array = context;
+
+    return sf_environ_get(array->entries, array->count, name);
+}
+
+static void set_in_array(void *context, const char *name, const char *value)
+{
+    struct array *array = context;
+
+    sf_environ_set(&array->entries, &array->count, name, value);
+}
+
+struct sf_verdict *sf_environ_verdict(char *const *entries, uint32_t count)
+{
+    return sf_verdict_from_env(get_in_array, &(struct array){(char **)entries, count}, NULL);
+}
+
+int sf_environ_set_verdict(char ***entries, uint32_t *count, const struct sf_verdict *verdict,
+                           struct sf_error *error)
+{
+    struct array array = {*entries, *count};
+    int status = sf_verdict_to_env(verdict, set_in_array, &array, error);
+
+    *entries = array.entries;
+    *count = array.count;
+    return status;
 }
 
 void sf_environ_strip(char **entries, uint32_t *count, const char *keep)

@@ -2,14 +2,38 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plugin/core/history.h"
 #include "plugin/core/place_explain.h"
+#include "plugin/core/verdict_env.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* The verdict's variable is the first line, and the rest is each of its parts. */
+static const char *get_variable(const void *lines, const char *name)
+{
+    return ((char *const *)lines)[strcmp(name, SF_VERDICT_VARIABLE) != 0];
+}
+
+/* A job's history is the other text that a launch reads from the controller. */
+static void read_as_history(const char *comment)
+{
+    struct sf_history history;
+
+    sf_history_read(&history, comment);
+    sf_history_add(&history, 2, "a1", comment);
+    free(sf_history_write(&history, comment));
+    free(sf_history_failed_nodes(comment));
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
-    struct sf_verdict *verdict = sf_verdict_parse(text, NULL);
+    char *lines[] = {text, text};
+
+    read_as_history(text);
+    strsep(&lines[1], "\n");
+
+    struct sf_verdict *verdict = sf_verdict_from_env(get_variable, lines, NULL);
     struct sf_text words = {0};
 
     if (verdict) {
