@@ -6,14 +6,47 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "plugin/core/file.h"
 
-#define SIZE_LIMIT (4 << 20)
+/* Quoting can double the size of the verdict. */
+#define SIZE_LIMIT (2 * SF_VERDICT_SIZE_MAX + (4 << 20))
+
+/* Several times the files of a usual job. */
+#define TRIAL_SIZE (256 << 10)
+
+/* Seconds, beyond the probe's own limit, for telling the controller of a fault. */
+#define REPORT_TIME 60
 
 static const char *const state_keys[] = {"unchecked", "go", "stop"};
+
+struct sf_launch_times sf_launch_times(const struct sf_launch *launch, int uptime)
+{
+    const struct sf_verdict *verdict = launch->verdict;
+    struct sf_launch_times times = {.probe = verdict->policy.probe_timeout};
+
+    if (!verdict->policy.report_only)
+        times.settle = MAX(SF_LAUNCH_BOOT_TIME - uptime, 0);
+    times.total = times.probe + times.settle + REPORT_TIME;
+    /* This node also waits for the other components, whose nodes may just have booted. */
+    if (launch->first && launch->heterogeneous)
+        times.total += SF_LAUNCH_BOOT_TIME;
+    if (verdict->prolog_limit && times.total >= verdict->prolog_limit) {
+        times.total = MAX(verdict->prolog_limit - 1, 1);
+        times.probe = MIN(times.probe, MAX(times.total / 2, 1));
+        times.settle = MIN(times.settle, MAX(times.total - times.probe - REPORT_TIME, 0));
+    }
+
+    int spare = times.total - times.probe - times.settle;
+    int grace = MIN(spare / 3, REPORT_TIME / 6);
+
+    times.check = times.probe + times.settle + grace;
+    times.command = times.total - grace;
+    return times;
+}
 
 void sf_launch_path(char path[SF_LAUNCH_PATH_SIZE], uint32_t job_id, const char *ending)
 {
@@ -35,6 +68,7 @@ char *sf_launch_format(const struct sf_launch *launch)
         sf_json_add_string(json, "option", launch->option);
         sf_json_add_int(json, "gpus", launch->gpus);
         sf_json_add_string(json, "verdict", verdict);
+        sf_json_add_int(json, "settle_time", launch->settle_time);
         sf_json_add_string(json, "state", state_keys[launch->state]);
         sf_findings_to_json(&launch->findings, json);
         if (launch->state == SF_LAUNCH_GO)
@@ -61,6 +95,7 @@ static int read_launch(struct sf_launch *launch, struct json_object *json, struc
     launch->job_id = read_unsigned(json, "job");
     launch->leader_id = read_unsigned(json, "leader");
     launch->gpus = read_unsigned(json, "gpus");
+    launch->settle_time = sf_json_int(json, "settle_time", 0);
     launch->heterogeneous = sf_json_bool(json, "heterogeneous");
     launch->first = sf_json_bool(json, "first");
     SF_COPY(launch->node, sf_json_string(json, "node", ""));
@@ -124,12 +159,37 @@ int sf_launch_make_directory(const char *path, struct sf_error *error)
     return 0;
 }
 
+static int make_directories(struct sf_error *error)
+{
+    if (sf_launch_make_directory(SF_STATE_DIR, error) < 0)
+        return -1;
+    return sf_launch_make_directory(SF_LAUNCH_DIR, error);
+}
+
+int sf_launch_test_directory(struct sf_error *error)
+{
+    static const char path[] = SF_LAUNCH_DIR "/.trial";
+
+    if (make_directories(error) < 0)
+        return -1;
+
+    char *zeroes = calloc(TRIAL_SIZE, 1);
+
+    if (!zeroes)
+        return sf_fail_memory(error);
+
+    int status = sf_file_replace(path, zeroes, TRIAL_SIZE, 0600, error);
+
+    unlink(path);
+    free(zeroes);
+    return status;
+}
+
 int sf_launch_save(const struct sf_launch *launch, struct sf_error *error)
 {
     char path[SF_LAUNCH_PATH_SIZE];
 
-    if (sf_launch_make_directory(SF_STATE_DIR, error) < 0 ||
-        sf_launch_make_directory(SF_LAUNCH_DIR, error) < 0)
+    if (make_directories(error) < 0)
         return -1;
     sf_launch_path(path, launch->job_id, "json");
 

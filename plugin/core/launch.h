@@ -13,6 +13,9 @@
 #define SF_LAUNCH_DIR SF_STATE_DIR "/jobs"
 #define SF_LAUNCH_PATH_SIZE (sizeof(SF_LAUNCH_DIR) + 24)
 
+/* Seconds after a boot in which ports and the fabric manager may still be coming up. */
+#define SF_LAUNCH_BOOT_TIME 180
+
 enum sf_launch_state {
     SF_LAUNCH_UNCHECKED, /* as the prolog first writes it, so that a check that dies fails closed */
     SF_LAUNCH_GO,
@@ -28,11 +31,23 @@ struct sf_launch {
     char option[SF_REQUEST_MAX + 1]; /* --fabric= as the job gave it, or "" */
     uint32_t gpus;                   /* by GRES index */
     struct sf_verdict *verdict;      /* without groups if no controller made it; never NULL */
+    int settle_time; /* seconds for which the check waits for a fault to pass, after a boot */
 
     enum sf_launch_state state;
     struct sf_findings findings;
     struct sf_facts facts; /* all unknown until the node has been probed */
 };
+
+/* A prolog's time limits, in seconds. The last three count from its start. */
+struct sf_launch_times {
+    int probe;   /* for one look at the node */
+    int settle;  /* for sf_launch.settle_time */
+    int check;   /* until the command has completed the record */
+    int command; /* until it has ended */
+    int total;   /* until the prolog has acted in its place; less than slurmd allows */
+};
+
+struct sf_launch_times sf_launch_times(const struct sf_launch *launch, int uptime);
 
 /* The job's file with this ending; "json" is the record. */
 void sf_launch_path(char path[SF_LAUNCH_PATH_SIZE], uint32_t job_id, const char *ending);
@@ -46,6 +61,9 @@ void sf_launch_destroy(struct sf_launch *launch);
 char *sf_launch_format(const struct sf_launch *launch);
 struct sf_launch *sf_launch_parse(const char *text, size_t length, const char *path,
                                   struct sf_error *error);
+
+/* Whether a record could be saved now. */
+int sf_launch_test_directory(struct sf_error *error);
 
 /* Makes a directory that all may read, or accepts one that only we can write to. */
 int sf_launch_make_directory(const char *path, struct sf_error *error);

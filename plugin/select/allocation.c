@@ -4,8 +4,10 @@
 
 #include <stdlib.h>
 
+#include "plugin/core/history.h"
 #include "plugin/core/place_verdict.h"
 #include "plugin/select/trial.h"
+#include "plugin/slurm/api.h"
 #include "plugin/slurm/environ.h"
 #include "plugin/slurm/gres.h"
 
@@ -61,33 +63,71 @@ bool sf_selection_keeps(const struct sf_problem *problem, const job_record_t *re
     return kept;
 }
 
+/*
+ * Lets a step that finds no launch record tell this job from one without a promise. A task of an
+ * array does not have its own id yet.
+ */
+static void set_promised(job_record_t *record, bool promised)
+{
+    sf_details *details = record->details;
+    uint32_t count = details->env_cnt; /* 16 bits wide in some releases */
+    char id[16];
+
+    snprintf(id, sizeof(id), "%u", record->array_job_id ? record->array_job_id : record->job_id);
+    sf_environ_set(&details->env_sup, &count, SF_PROMISED_VARIABLE, promised ? id : NULL);
+    details->env_cnt = count;
+}
+
 static bool write_verdict(const struct sf_view *view, const struct sf_problem *problem,
-                          const struct sf_allocation *allocation, job_record_t *record)
+                          const struct sf_allocation *allocation, job_record_t *record,
+                          struct sf_error *why)
 {
     struct sf_verdict *verdict = sf_allocation_verdict(problem, allocation);
+    bool report = view->conf->policy.report_only;
     struct sf_text line = {0};
 
     if (!verdict)
         return false;
     verdict->restarts = record->restart_cnt;
     verdict->node_count = sf_het_count_nodes(record, allocation->count);
+    verdict->prolog_limit = sf_api_prolog_limit(&slurm_conf);
     verdict->policy = view->conf->policy;
 
-    char *text = sf_verdict_format(verdict);
+    bool written = sf_environ_set_verdict(&record->spank_job_env, &record->spank_job_env_size,
+                                          verdict, why) == 0;
 
-    sf_verdict_describe(verdict, &line);
+    if (written)
+        sf_verdict_describe(verdict, &line);
+    else
+        sf_text_printf(&line, "not started: %s", why->text);
+    if (!report) {
+        sf_job_comment(record, sf_text_get(&line));
+        set_promised(record, written && !sf_request_is_none(&verdict->request));
+    } else if (written) {
+        info("fabric: report: JobId=%u keeps its request: %s", record->job_id, sf_text_get(&line));
+    }
     verdict->policy = (struct sf_policy){0}; /* its strings are the configuration's */
     sf_verdict_destroy(verdict);
-    if (text)
-        sf_environ_set(&record->spank_job_env, &record->spank_job_env_size, SF_VERDICT_VARIABLE,
-                       text);
-    if (view->conf->policy.report_only)
-        info("fabric: report: JobId=%u keeps its request: %s", record->job_id, sf_text_get(&line));
-    else
-        sf_job_comment(record, sf_text_get(&line));
     sf_text_free(&line);
-    free(text);
-    return text != NULL;
+    return written;
+}
+
+/* Unless this launch fails too, the job has no nodes to keep away from any more. */
+static void mark_retried(job_record_t *record)
+{
+    struct sf_history history;
+
+    if (!sf_history_read(&history, record->admin_comment))
+        return;
+    history.retried = true;
+
+    char *comment = sf_history_write(&history, record->admin_comment);
+
+    if (!comment)
+        return;
+    xfree(record->admin_comment);
+    record->admin_comment = xstrdup(comment);
+    free(comment);
 }
 
 /* Returns whether the job may start. */
@@ -112,7 +152,7 @@ static bool judge(const struct sf_view *view, job_record_t *record)
     problem.scope = sf_het_running_scope(&problem, record);
 
     bool kept = keeps(&problem, record, &allocation, &why) &&
-                write_verdict(view, &problem, &allocation, record);
+                write_verdict(view, &problem, &allocation, record, &why);
 
     if (!kept && report)
         info("fabric: report: JobId=%u does not keep its request: %s", record->job_id, why.text);
@@ -124,7 +164,7 @@ static bool judge(const struct sf_view *view, job_record_t *record)
 
 int sf_select_job_begin(job_record_t *record)
 {
-    /* With no verdict written, each node's prolog stops a job that has a request. */
+    /* The prologs stop a job that has a request, and no verdict or that of an earlier run. */
     if (!sf_slurm_layout_matches(record))
         return sf_stock_job_begin(record);
     sf_environ_strip(record->spank_job_env, &record->spank_job_env_size, SF_DEFAULT_VARIABLE);
@@ -132,11 +172,17 @@ int sf_select_job_begin(job_record_t *record)
         !sf_job_may_request(record->spank_job_env, record->spank_job_env_size))
         return sf_stock_job_begin(record);
 
+    set_promised(record, false);
+
     bool allowed = judge(sf_view_acquire(SF_VIEW_AS_TESTED), record);
 
     sf_view_release();
-    errno = allowed ? errno : ESLURM_NODES_BUSY;
-    return allowed ? sf_stock_job_begin(record) : SLURM_ERROR;
+    if (!allowed) {
+        errno = ESLURM_NODES_BUSY;
+        return SLURM_ERROR;
+    }
+    mark_retried(record);
+    return sf_stock_job_begin(record);
 }
 
 /* Nodes merged in from another job were never tested against this one's promise. */

@@ -10,12 +10,30 @@
 #define slurm_free_ctl_conf slurm_free_conf
 #endif
 
+#ifdef PROLOG_FLAG_RUN_IN_JOB
+#define SF_API_RUN_IN_JOB PROLOG_FLAG_RUN_IN_JOB
+#else
+#define SF_API_RUN_IN_JOB 0 /* it came with 24.05 */
+#endif
+
 /* The job id in a message about a job; it can be assigned to. */
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
 #define SF_API_JOB_ID(message) ((message)->step_id.job_id)
 #else
 #define SF_API_JOB_ID(message) ((message)->job_id)
 #endif
+
+/* The seconds that slurmd gives a prolog, or 0 if there is no limit. */
+static inline int sf_api_prolog_limit(const slurm_conf_t *conf)
+{
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0)
+    uint16_t seconds = conf->prolog_timeout;
+#else
+    uint16_t seconds = conf->prolog_epilog_timeout;
+#endif
+
+    return seconds >= NO_VAL16 ? 0 : seconds;
+}
 
 static inline int sf_api_signal_step(uint32_t job_id, uint32_t step_id, uint16_t signal)
 {

@@ -1,22 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Decides what to believe of a job's spank_job_env, records that, and has `sfabric check` hold it
- * against the hardware. Drivers and NVML can hang or crash, so they stay out of Slurm's processes.
- */
+/* Decides what to believe of a job's spank_job_env, and makes the job's launch record from it. */
 #include <errno.h>
 #include <limits.h>
-#include <slurm/slurm.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "plugin/core/hostlist.h"
-#include "plugin/spank/run.h"
+#include "plugin/core/verdict_env.h"
+#include "plugin/slurm/api.h"
 #include "plugin/spank/spank.h"
-
-/* Seconds, beyond the probe's own limit, for telling the controller of a fault. */
-#define REPORT_TIME 60
 
 /* slurmd's own settings. The type is public, and fixed within the release that may load us. */
 extern slurm_conf_t slurm_conf __attribute__((weak));
@@ -34,6 +28,20 @@ static const char *from_controller(const char *name)
 {
     return controller_configured() && slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC ? getenv(name)
                                                                                   : NULL;
+}
+
+static const char *get_verdict_variable(const void *context, const char *name)
+{
+    char prefixed[64];
+
+    (void)context;
+    snprintf(prefixed, sizeof(prefixed), "SPANK_%s", name);
+    return from_controller(prefixed);
+}
+
+bool sf_spank_prolog_is_skipped(void)
+{
+    return &slurm_conf && slurm_conf.prolog_flags & SF_API_RUN_IN_JOB;
 }
 
 struct sf_conf *sf_spank_conf(struct sf_error *error)
@@ -87,24 +95,30 @@ static int describe_job(struct sf_launch *launch, const char *option)
     return count;
 }
 
-/* Saves the record, and has the command complete it. Without a record, that ends the job. */
-static void check(const struct sf_launch *launch)
+/*
+ * A controller whose plugins do not match it can touch no job record, so a requeued job keeps its
+ * last verdict. Slurm 22.05 does not tell the prolog how often the job has restarted.
+ */
+static bool is_of_earlier_run(const struct sf_verdict *verdict)
 {
-    char job[16];
-    char command[] = SF_SPANK_COMMAND;
-    char *const arguments[] = {command, "check", "--launch", job, NULL};
-    struct sf_error error;
+    const char *restarts = getenv("SLURM_JOB_RESTART_COUNT");
+    const char *node = getenv("SLURMD_NODENAME");
 
-    snprintf(job, sizeof(job), "%u", launch->job_id);
-    if (sf_launch_save(launch, &error) < 0) {
-        slurm_error("fabric: job %s: %s", job, error.text);
-        if (launch->verdict->policy.report_only)
-            return;
-    }
-    if (sf_request_is_none(&launch->verdict->request) && launch->state == SF_LAUNCH_GO)
-        return;
-    if (sf_spank_run(arguments, launch->verdict->policy.probe_timeout + REPORT_TIME, &error) < 0)
-        slurm_error("fabric: job %s: %s", job, error.text);
+    if (restarts && strtol(restarts, NULL, 10) != verdict->restarts)
+        return true;
+    return node && sf_hostlist_name_ok(node) && !sf_verdict_find(verdict, node);
+}
+
+static struct sf_verdict *read_verdict(struct sf_error *error)
+{
+    struct sf_verdict *verdict = sf_verdict_from_env(get_verdict_variable, NULL, error);
+
+    if (!verdict || verdict->policy.report_only || !is_of_earlier_run(verdict))
+        return verdict;
+    sf_error_set(error, "its verdict is that of an earlier run; submit it again, or ask an admin "
+                        "to run sfabric doctor");
+    sf_verdict_destroy(verdict);
+    return NULL;
 }
 
 static void refuse(struct sf_launch *launch, const char *why)
@@ -154,7 +168,7 @@ static void check_without_verdict(struct sf_launch *launch, const char *option, 
     } else if (sf_request_is_none(&verdict.request)) {
         launch->state = SF_LAUNCH_GO;
     }
-    check(launch);
+    sf_spank_check(launch);
     launch->verdict = NULL;
     sf_conf_destroy(conf);
 }
@@ -165,7 +179,7 @@ void sf_spank_prolog(spank_t spank)
     const char *verdict = from_controller("SPANK_" SF_VERDICT_VARIABLE);
     struct sf_error error;
 
-    /* A run that ended without an epilog must not speak for this one. */
+    /* Remove the record left by an earlier run of this job id. */
     sf_spank_epilog(spank);
     if (!option && !verdict)
         return;
@@ -174,11 +188,11 @@ void sf_spank_prolog(spank_t spank)
 
     if (!launch || spank_get_item(spank, S_JOB_ID, &launch->job_id) != ESPANK_SUCCESS) {
         slurm_error("fabric: cannot check a job's launch");
-    } else if (verdict && (launch->verdict = sf_verdict_parse(verdict, &error))) {
+    } else if (verdict && (launch->verdict = read_verdict(&error))) {
         describe_job(launch, option);
         if (sf_request_is_none(&launch->verdict->request))
             launch->state = SF_LAUNCH_GO;
-        check(launch);
+        sf_spank_check(launch);
     } else {
         check_without_verdict(launch, option, verdict ? error.text : NULL);
     }

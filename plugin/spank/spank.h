@@ -17,8 +17,13 @@ const char *sf_spank_option(void);
 /* prolog.c: as root, once a job on each node. */
 void sf_spank_prolog(spank_t spank);
 void sf_spank_epilog(spank_t spank);
+/* Whether slurm.conf has PrologFlags=RunInJob, with which Slurm runs no SPANK prolog. */
+bool sf_spank_prolog_is_skipped(void);
 /* This node's fabric.conf, or NULL with a message. */
 struct sf_conf *sf_spank_conf(struct sf_error *error);
+
+/* check.c: saves the prolog's record, and sees that the job is either checked or stopped. */
+void sf_spank_check(struct sf_launch *launch);
 
 /* step.c: in slurmstepd as root, then in each task as the user. */
 void sf_spank_step_init(spank_t spank);

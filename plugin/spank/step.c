@@ -26,6 +26,7 @@ static struct {
     uint32_t local_tasks;
     bool is_script; /* the batch script or salloc's shell, which may yet change its settings */
     bool report_only;
+    bool promised;
     char option[SF_REQUEST_MAX + 2];
     bool has_option;
     struct sf_launch *launch;
@@ -44,27 +45,77 @@ static void find_option(spank_t spank)
                                                step.option, sizeof(step.option)) == ESPANK_SUCCESS;
 }
 
-/* A step asks for something, and no prolog has seen a request: nothing was promised. */
-static void judge_without_record(const char *problem)
+/* Whether the controller says that this job has a promise. Another job's word may be inherited. */
+static bool job_has_promise(spank_t spank)
+{
+    uint32_t array_id = 0;
+    char value[16];
+
+    if (spank_getenv(spank, SF_PROMISED_VARIABLE, value, sizeof(value)) != ESPANK_SUCCESS)
+        return false;
+    spank_get_item(spank, S_JOB_ARRAY_ID, &array_id);
+
+    unsigned long id = strtoul(value, NULL, 10);
+
+    return id && (id == step.job_id || id == array_id);
+}
+
+static bool variable_is(spank_t spank, const char *name, const char *expected)
+{
+    char value[16];
+
+    return spank_getenv(spank, name, value, sizeof(value)) == ESPANK_SUCCESS &&
+           strcmp(value, expected) == 0;
+}
+
+/* Whether the step's option asks for anything that its job could use. */
+static bool step_has_request(spank_t spank)
 {
     struct sf_request request;
 
-    if (!problem && sf_request_parse(&request, step.option, NULL) == 0 &&
-        (request.automatic || sf_request_is_none(&request)))
+    if (!step.has_option)
+        return false;
+    if (sf_request_parse(&request, step.option, NULL) < 0)
+        return true;
+    if (variable_is(spank, "SLURM_JOB_NUM_NODES", "1")) {
+        sf_request_drop_network(&request);
+        if (variable_is(spank, "SLURM_GPUS_ON_NODE", "1"))
+            sf_request_drop_nvlink(&request);
+    }
+    return !request.automatic && !sf_request_is_none(&request);
+}
+
+/* The prolog has left no record that can be read. `problem` says why, unless there is just none. */
+static void judge_without_record(spank_t spank, const char *problem)
+{
+    struct sf_finding finding;
+
+    if (!problem && !step.promised && !step_has_request(spank))
+        return;
+    if (problem)
+        finding = sf_finding_make(SF_FINDING_UNCHECKED, "%s", problem);
+    else if (sf_spank_prolog_is_skipped())
+        finding = sf_finding_make(SF_FINDING_UNCHECKED,
+                                  "the job cannot be checked, because Slurm runs no SPANK prolog "
+                                  "with PrologFlags=RunInJob; ask an admin to remove that flag");
+    else if (step.promised)
+        finding = sf_finding_make(SF_FINDING_UNCHECKED,
+                                  "the prolog has left no record of this job in " SF_LAUNCH_DIR
+                                  "; slurmd's log says why");
+    else
+        finding = sf_finding_make(SF_FINDING_STEP_REQUEST,
+                                  "this step asks for --fabric=%s, but its job was started "
+                                  "without a request; give the option to sbatch or salloc",
+                                  step.option);
+    sf_findings_add(&step.findings, finding);
+    /* The controller promises nothing under Mode=report, so its word outranks this node's file. */
+    if (step.promised)
         return;
 
     struct sf_conf *conf = sf_spank_conf(NULL);
 
     step.report_only = conf && conf->policy.report_only;
     sf_conf_destroy(conf);
-    if (problem)
-        sf_findings_add(&step.findings, sf_finding_make(SF_FINDING_UNCHECKED, "%s", problem));
-    else
-        sf_findings_add(&step.findings,
-                        sf_finding_make(SF_FINDING_STEP_REQUEST,
-                                        "this step asks for --fabric=%s, but its job was started "
-                                        "without a request; give the option to sbatch or salloc",
-                                        step.option));
 }
 
 void sf_spank_step_init(spank_t spank)
@@ -79,6 +130,7 @@ void sf_spank_step_init(spank_t spank)
     spank_get_item(spank, S_JOB_NODEID, &step.node_index);
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &step.local_tasks);
     step.is_script = step.id == SLURM_BATCH_SCRIPT || step.id == SLURM_INTERACTIVE_STEP;
+    step.promised = job_has_promise(spank);
     find_option(spank);
 
     struct sf_launch *launch = step.launch = sf_launch_load(step.job_id, &error);
@@ -88,9 +140,9 @@ void sf_spank_step_init(spank_t spank)
         sf_plan_init(&step.plan, launch->node, &launch->facts, launch->verdict, launch->gpus);
         step.plan.whole_node = false;
     } else if (errno != ENOENT && errno != ENOTDIR) {
-        judge_without_record(error.text);
-    } else if (step.has_option) {
-        judge_without_record(NULL);
+        judge_without_record(spank, error.text);
+    } else {
+        judge_without_record(spank, NULL);
     }
     if (launch || step.findings.count)
         sf_said_open(launch ? step.job_id : 0);
@@ -268,6 +320,8 @@ void sf_spank_task_init(spank_t spank)
     char first[2];
 
     /* A job that was submitted from inside another inherits what we set for that one. */
+    if (!step.promised)
+        spank_unsetenv(spank, SF_PROMISED_VARIABLE);
     if (!launch && !step.findings.count &&
         spank_getenv(spank, SF_ENV_VARIABLES, first, sizeof(first)) == ESPANK_ENV_NOEXIST)
         return;

@@ -19,13 +19,13 @@ program() {
 
 @test "it publishes with the site's settings, then runs the site's checks and returns their status" {
 	# shellcheck disable=SC2016
-	program bin/sfabric 'echo "sfabric $* $SLURM_CONF"; exit 1'
+	program bin/sfabric 'echo "sfabric $* $SLURM_CONF $SFABRIC_TIME_LIMIT"; exit 1'
 	program slurm-fabric/health-check.d/1-nhc 'echo nhc; exit 3'
 	program slurm-fabric/health-check.d/2-other 'echo other'
 	echo 'echo not executable' >slurm-fabric/health-check.d/README
 	echo SLURM_CONF=/opt/slurm.conf >slurm-fabric/health-check.conf
 	run -3 sh wrapper
-	assert_equal "${lines[*]}" 'sfabric check --publish /opt/slurm.conf nhc other'
+	assert_equal "${lines[*]}" 'sfabric check --publish /opt/slurm.conf 50 nhc other'
 
 	rm slurm-fabric/health-check.d/*
 	run -0 sh wrapper

@@ -74,6 +74,98 @@ assert_no_drain() {
 	[[ ! -e ran ]]
 }
 
+@test "the requeues count only since the last good launch" {
+	policy MaxRequeues=1
+	sandbox hardware a02 ports.mlx5_4.state=DOWN
+	job=$(submit "${JOB_SHAPE[@]}" -w a02 --wrap 'echo $SLURM_RESTART_COUNT >>runs; sleep infinity')
+	wait_until job_field_matches "$job" admin_comment '^fabric: run 1, fault 1: .*\(failed on a02\)$'
+	sandbox hardware --reset a02
+	sandbox publish a02
+	wait_until grep -qx 1 runs
+	job_field_matches "$job" admin_comment '\(retried after a02\)$'
+
+	sandbox hardware a02 ports.mlx5_4.state=DOWN
+	scontrol requeue "$job"
+	wait_for_state "$job" PENDING
+	scontrol update JobId="$job" StartTime=now+2
+	wait_until job_field_matches "$job" admin_comment '^fabric: run 3, fault 1: '
+	sandbox hardware --reset a02
+	sandbox publish a02
+	wait_until grep -qx 3 runs
+}
+
+# task_is ARRAY_TASK STATES. squeue takes the id of the last task for the whole array.
+task_is() {
+	assert_matches "$(squeue --noheader --states=all --array -o '%i %T' | grep "^$1 ")" " ($2)\$"
+}
+
+# Starts tasks 0 to 2 of an array on a01, a02 and a03, the last two after those nodes broke.
+start_array() {
+	local second third
+
+	second=$(occupy a02)
+	third=$(occupy a03)
+	ARRAY=$(submit --fabric=nvlink --gpus-per-node=8 -x a04 --array=0-2 -o out.%a "$@" \
+		--wrap 'touch ran.$SLURM_ARRAY_TASK_ID; sleep infinity')
+	wait_until test -e ran.0
+	sandbox hardware 'a[02-03]' 'gpus.3.nvlinks.0=down'
+	scancel "$second" "$third"
+}
+
+@test "a fault ends only its own task of an array, even the one with the array's id" {
+	start_array --no-requeue
+	for task in 1 2; do
+		wait_until task_is "${ARRAY}_$task" 'CANCELLED|FAILED'
+		assert_contains "$(cat out.$task)" 'may not be requeued'
+		[[ ! -e ran.$task ]]
+	done
+	task_is "${ARRAY}_0" RUNNING
+}
+
+@test "a fault requeues and annotates only its own task of an array" {
+	start_array
+	tasks() { squeue --noheader --array --sort=i -O arraytaskid,state,restartcnt,admin_comment:14 | xargs; }
+	requeued() { assert_matches "$(tasks)" '^0 RUNNING 0 \(null\) 1 PENDING 1 fabric: run 1, 2 PENDING 1 fabric: run 1,$'; }
+	wait_until requeued
+}
+
+# random_variables COUNT BYTES: SetEnv= lines with values that do not compress below BYTES.
+random_variables() {
+	head -c $(($1 * $2)) /dev/urandom | od -An -v -tx1 -w"$2" | tr -d ' ' | awk '{print "SetEnv=PAD" NR "=" $0}'
+}
+
+@test "a verdict that is too large for one variable reaches the prologs" {
+	policy "$(random_variables 400 500)"
+	last=$(sed -n 's/^SetEnv=PAD400=//p' "$SANDBOX/etc/fabric.conf")
+	wait_until sh -c "srun ${JOB_SHAPE[*]} printenv PAD400 | grep -cx $last | grep -x 2"
+	assert_no_drain
+}
+
+@test "a verdict that no environment can hold makes the job wait, and drains nothing" {
+	policy "$(random_variables 30 50000)"
+	held_back() {
+		job=$(submit "${JOB_SHAPE[@]}" --wrap true)
+		wait_until job_field_matches "$job" system_comment 'fabric: '
+		job_field_matches "$job" system_comment 'too large for the nodes.* prologs; shorten SetEnv='
+	}
+	wait_until held_back
+	assert_no_drain
+	policy MaxRequeues=3
+	wait_until queue_is_empty
+}
+
+@test "just after a boot, the prolog waits for a port that is still coming up" {
+	echo '1.00 1.00' >"$SANDBOX/log/uptime"
+	on a02 mount --bind "$SANDBOX/log/uptime" /proc/uptime
+	sandbox hardware a02 ports.mlx5_4.state=INIT
+	job=$(submit "${JOB_SHAPE[@]}" -w 'a[01-02]' --wrap true)
+	wait_until grep -q "fabric: job $job: waiting.*mlx5_4:1 is initializing" "$SANDBOX"/log/*a02.log
+	on a02 umount /proc/uptime
+	sandbox hardware --reset a02
+	wait_for_end "$job"
+	assert_equal "$(job_field "$job" state) $(job_field "$job" restartcnt)" 'COMPLETED 0'
+}
+
 @test "two nodes that find faults at once requeue a heterogeneous job once" {
 	sandbox hardware 'a[01-02]' ports.mlx5_4.state=DOWN
 	job=$(submit --fabric=ib --exclusive -N1 : --exclusive -N1 --wrap 'echo $SLURM_RESTART_COUNT >>runs')

@@ -81,6 +81,7 @@ assert_forgery_ignored() {
 	on a02 chmod 777 /run/slurm-fabric/jobs
 	run ! srun --fabric=ib -N2 touch ran
 	on a02 chmod 755 /run/slurm-fabric/jobs
+	sandbox publish a02
 	assert_matches "$output" 'a02: the job cannot be checked'
 	[[ ! -e ran ]]
 }

@@ -70,6 +70,26 @@ updates() {
 	assert_equal "$(on a01 cat /run/slurm-fabric/facts.json | jq -r '.ports[] | select(.dead_rail).name')" mlx5_3:1
 }
 
+@test "the health check publishes a wedged driver before it is cut off, whatever ProbeTimeout is" {
+	echo ProbeTimeout=3600 >slow.conf
+	sandbox hardware p01 nvml_hang=true
+	run -1 on p01 env SFABRIC_TIME_LIMIT=4 timeout "$PATIENCE" sfabric check --publish --conf slow.conf
+	assert_contains "$output" 'took more than 2 s'
+	assert_contains "$(summary_of p01)" +xprobe+
+	sandbox hardware --reset p01
+	sandbox publish p01
+	refute_contains "$(summary_of p01)" +x
+}
+
+@test "the health check does not wait for a controller that is down" {
+	sandbox stop slurmctld
+	sed 's/^MessageTimeout=.*/MessageTimeout=1000/' "$SANDBOX/etc/slurm.conf" >"$SANDBOX/etc/patient.conf"
+	run on a01 env SLURM_CONF="$SANDBOX/etc/patient.conf" timeout "$PATIENCE" sfabric check --publish
+	sandbox start slurmctld
+	assert_equal "$status" 2
+	assert_contains "$output" 'slurmctld does not answer'
+}
+
 @test "an ordinary user cannot publish" {
 	need_other_user
 	scontrol update NodeName=r01 Extra=blank

@@ -327,6 +327,25 @@ static void history_is_bounded(void **state)
     free(comment);
 }
 
+static void a_prolog_ends_before_slurmd_would_drain_the_node(void **state)
+{
+    struct sf_verdict verdict = {.policy.probe_timeout = 20};
+    static struct sf_launch launch;
+
+    (void)state;
+    launch.verdict = &verdict;
+    assert_int_equal(sf_launch_times(&launch, 86400).total, 80);
+    assert_int_equal(sf_launch_times(&launch, 30).settle, SF_LAUNCH_BOOT_TIME - 30);
+    launch.first = launch.heterogeneous = true;
+    for (verdict.prolog_limit = 6; verdict.prolog_limit < 600; verdict.prolog_limit++) {
+        struct sf_launch_times times = sf_launch_times(&launch, 0);
+
+        assert_true(times.probe > 0 && times.probe + times.settle < times.check);
+        assert_true(times.check <= times.command && times.command < times.total);
+        assert_true(times.total < verdict.prolog_limit);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -340,6 +359,7 @@ int main(void)
         cmocka_unit_test(history_counts_only_faults_in_a_row),
         cmocka_unit_test(history_names_no_nodes_unless_the_retry_fails),
         cmocka_unit_test(history_is_bounded),
+        cmocka_unit_test(a_prolog_ends_before_slurmd_would_drain_the_node),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,7 @@
 #include "tools/sfabric/check/job.h"
 #include "tools/sfabric/check/prolog.h"
 #include "tools/sfabric/check/subject.h"
+#include "tools/sfabric/site.h"
 
 static void print_findings(const struct sf_subject *subject)
 {
@@ -44,13 +45,17 @@ static void print_findings(const struct sf_subject *subject)
 
 static int publish(const struct sf_subject *subject, struct sf_error *error)
 {
+    bool live = sf_probe_is_live(&subject->source);
+
     if (!*subject->node)
         return sf_fail(error, "the capture does not name its node, so it cannot be published");
-    if (sf_health_publish(&subject->survey, subject->result, subject->node, subject->conf,
-                          &subject->conf->policy, error) < 0)
+    /* Any other call would keep trying for MessageTimeout, and hold up the site's own checks. */
+    if (sf_site_ping(error) < 0)
         return -1;
-    return sf_probe_is_live(&subject->source) ? sf_survey_save_counters(&subject->survey, error)
-                                              : 0;
+    if (sf_health_publish(&subject->survey, subject->result, subject->node, subject->conf,
+                          &subject->conf->policy, live, error) < 0)
+        return -1;
+    return live ? sf_survey_save_counters(&subject->survey, error) : 0;
 }
 
 static enum sf_exit check(const struct sf_args *args)

@@ -9,6 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* What slurm_init has read. The type is public, and fixed within libslurm's release. */
+extern slurm_conf_t slurm_conf __attribute__((weak));
+
 const char *sf_site_slurm_conf(void)
 {
     static const char *const usual[] = {
@@ -75,9 +78,22 @@ int sf_site_connect(struct sf_error *error)
     return 0;
 }
 
+int sf_site_ping(struct sf_error *error)
+{
+    if (sf_site_connect(error) < 0)
+        return -1;
+    /* Pings do not go to SlurmctldAddr, which may be the only way to the controller. */
+    if (!&slurm_conf || slurm_conf.slurmctld_addr)
+        return 0;
+    for (uint32_t i = 0; i < slurm_conf.control_cnt; i++)
+        if (slurm_ping((int)i) == SLURM_SUCCESS)
+            return 0;
+    return sf_fail(error, "slurmctld does not answer: %s", slurm_strerror(errno));
+}
+
 struct sf_conf *sf_site_conf(const char *path, struct sf_error *error)
 {
-    const char *slurm_conf = sf_site_slurm_conf();
+    const char *slurm_path = sf_site_slurm_conf();
     char beside[PATH_MAX];
 
     if (path && access(path, F_OK) < 0) {
@@ -86,13 +102,13 @@ struct sf_conf *sf_site_conf(const char *path, struct sf_error *error)
     }
     if (path)
         return sf_conf_load(path, error);
-    if (!slurm_conf)
+    if (!slurm_path)
         return sf_conf_parse("", 0, SF_CONF_NAME, error);
 
-    const char *slash = strrchr(slurm_conf, '/');
+    const char *slash = strrchr(slurm_path, '/');
 
-    snprintf(beside, sizeof(beside), "%.*s%s", slash ? (int)(slash - slurm_conf) + 1 : 0,
-             slurm_conf, SF_CONF_NAME);
+    snprintf(beside, sizeof(beside), "%.*s%s", slash ? (int)(slash - slurm_path) + 1 : 0,
+             slurm_path, SF_CONF_NAME);
     return sf_conf_load(beside, error);
 }
 

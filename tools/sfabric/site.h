@@ -15,6 +15,9 @@ const char *sf_site_slurm_conf(void);
 /* Initialises libslurm, once. -1 if there is no slurm.conf or libslurm refuses it. */
 int sf_site_connect(struct sf_error *error);
 
+/* Connects, and tries each controller once. -1 if none of them answers. */
+int sf_site_ping(struct sf_error *error);
+
 /* fabric.conf from `path`, which must exist; or with NULL from beside slurm.conf, or defaults. */
 struct sf_conf *sf_site_conf(const char *path, struct sf_error *error);
 

@@ -2,28 +2,15 @@
 #include "tools/sfabric/check/health.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "plugin/core/check.h"
-#include "plugin/core/extra.h"
+#include "plugin/core/launch.h"
+#include "plugin/slurm/api_node.h"
+#include "tools/sfabric/command.h"
 #include "tools/sfabric/probe/publish.h"
 #include "tools/sfabric/site.h"
-
-/* False if the node has published nothing, in which case it gets no job that needs a fabric. */
-static bool load_published(char *node, struct sf_summary *summary)
-{
-    node_info_msg_t *nodes = NULL;
-    size_t length = 0;
-
-    if (sf_site_connect(NULL) < 0 || slurm_load_node_single(&nodes, node, SHOW_ALL) != 0)
-        return false;
-
-    const char *text = sf_extra_find(nodes->record_count ? nodes->node_array[0].extra : NULL,
-                                     SF_EXTRA_SUMMARY, &length);
-    bool loaded = text && sf_summary_parse(summary, text, length, NULL) == 0;
-
-    slurm_free_node_info_msg(nodes);
-    return loaded;
-}
 
 static void judge(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
                   const struct sf_policy *policy, struct sf_findings *findings)
@@ -41,31 +28,76 @@ static void judge(const struct sf_survey *survey, const char *node, const struct
                  SF_STAGE_NODE);
 }
 
+static bool has_rights_of_prolog(void)
+{
+    struct stat status;
+
+    return geteuid() == 0 || (stat(SF_STATE_DIR, &status) == 0 && status.st_uid == geteuid());
+}
+
+/* Sets the summary's obstacle: by trying what a launch needs or, if we cannot, as it was. */
+static int find_obstacle(struct sf_summary *summary, const char *node, bool live,
+                         struct sf_error *error)
+{
+    struct sf_summary published;
+    struct sf_error cause;
+
+    if (!live || !has_rights_of_prolog()) {
+        if (sf_api_load_summary(node, &published, error) < 0)
+            return -1;
+        summary->obstacle = published.obstacle;
+    } else if (sf_launch_test_directory(&cause) < 0) {
+        sf_command_error("%s cannot check launches: %s", node, cause.text);
+        summary->obstacle = SF_OBSTACLE_RECORD;
+    }
+    return 0;
+}
+
+/* The hardware stays on record, so that jobs wait for the node and are not refused. */
+static int summarise_failure(struct sf_summary *summary, const char *node, struct sf_error *error)
+{
+    if (sf_api_load_summary(node, summary, error) < 0)
+        return -1;
+    summary->obstacle = SF_OBSTACLE_PROBE;
+    /* A controller of release 0.1.0 knows no obstacles. */
+    for (int i = 0; i < summary->port_count; i++)
+        summary->ports[i].up = false;
+    summary->nvlink_fault = true;
+    return 0;
+}
+
 int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result result,
                       const char *node, const struct sf_conf *conf, const struct sf_policy *policy,
-                      struct sf_error *error)
+                      bool live, struct sf_error *error)
 {
     struct sf_facts *facts = malloc(sizeof(*facts));
     struct sf_findings findings = {0};
     struct sf_summary summary;
-    int status = 0;
+    struct sf_error cache_error;
+    int status = -1;
 
     if (!facts)
         return sf_fail_memory(error);
     *facts = survey->facts;
     SF_COPY(facts->host, node);
+
+    bool cached = sf_publish_facts(facts, &cache_error) == 0;
+
+    if (sf_site_connect(error) < 0)
+        goto done;
     if (result == SF_SURVEY_DONE) {
         judge(survey, node, conf, policy, &findings);
         sf_facts_summarise(facts, &summary);
         sf_check_mark(&findings, facts, &summary);
-        status = sf_publish(facts, &summary, error);
-    } else if (load_published(facts->host, &summary)) {
-        /* The hardware stays on record, so that jobs wait for the node and are not refused. */
-        for (int i = 0; i < summary.port_count; i++)
-            summary.ports[i].up = false;
-        summary.nvlink_fault = true;
-        status = sf_publish(facts, &summary, error);
+        status = find_obstacle(&summary, node, live, error);
+    } else {
+        status = summarise_failure(&summary, node, error);
     }
+    if (status == 0)
+        status = sf_api_publish_summary(node, &summary, error);
+    if (status == 0 && !cached)
+        status = sf_fail(error, "%s", cache_error.text);
+done:
     sf_findings_free(&findings);
     free(facts);
     return status;

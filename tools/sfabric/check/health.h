@@ -7,10 +7,11 @@
 
 /*
  * Publishes the facts of `node`, less whatever a launch would stop for. For a survey that was not
- * done, marks all that it last published as unusable. Returns as sf_publish does.
+ * done, marks all that it last published as unusable. `live` says that the survey is of this
+ * machine, which then also tells whether it can check launches.
  */
 int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result result,
                       const char *node, const struct sf_conf *conf, const struct sf_policy *policy,
-                      struct sf_error *error);
+                      bool live, struct sf_error *error);
 
 #endif

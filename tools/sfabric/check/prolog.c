@@ -2,9 +2,13 @@
 #include "tools/sfabric/check/prolog.h"
 
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "plugin/core/check.h"
 #include "plugin/core/launch.h"
+#include "plugin/slurm/api_job.h"
+#include "plugin/slurm/api_node.h"
 #include "tools/sfabric/check/health.h"
 #include "tools/sfabric/check/job.h"
 #include "tools/sfabric/site.h"
@@ -31,7 +35,6 @@ static void log_findings(const struct sf_launch *launch, struct sf_text *errors)
 static void add_job_notes(struct sf_launch *launch, const struct sf_plan *plan)
 {
     const struct sf_verdict *verdict = launch->verdict;
-    struct sf_error history;
 
     if (!plan->group)
         sf_findings_add(&launch->findings,
@@ -48,35 +51,81 @@ static void add_job_notes(struct sf_launch *launch, const struct sf_plan *plan)
                                         "their addresses, not observed; srun sfabric verify tests "
                                         "it",
                                         verdict->fabric));
-    /* The earlier run's output is gone, as Slurm truncates the file for each run. */
-    if (verdict->restarts && sf_job_last_fault(launch->leader_id, verdict->restarts, &history))
-        sf_findings_add(
-            &launch->findings,
-            sf_finding_make(SF_FINDING_REQUEUED, "this job was requeued after %s", history.text));
+}
+
+/* The earlier run's output is gone, as Slurm truncates the file for each run. */
+static void add_requeue_note(struct sf_launch *launch)
+{
+    int restarts = launch->verdict->restarts;
+    struct sf_error fault;
+
+    if (!restarts || !sf_job_last_fault(launch->leader_id, restarts, &fault))
+        return;
+    sf_findings_add(
+        &launch->findings,
+        sf_finding_make(SF_FINDING_REQUEUED, "this job was requeued after %s", fault.text));
+    sf_launch_save(launch, NULL);
+}
+
+/* One look at the node. Fills the launch's facts, `plan` and `found`. */
+static enum sf_survey_result inspect(struct sf_launch *launch, struct sf_survey *survey,
+                                     const struct sf_conf *conf, struct sf_plan *plan,
+                                     struct sf_findings *found)
+{
+    const struct sf_probe_source source = {.quick = true};
+    struct sf_error error;
+    enum sf_survey_result result =
+        sf_survey_take(survey, &source, conf, launch->verdict->policy.probe_timeout, &error);
+
+    launch->facts = survey->facts;
+    sf_plan_init(plan, launch->node, &launch->facts, launch->verdict, launch->gpus);
+    plan->whole_node = false;
+    if (result == SF_SURVEY_DONE)
+        sf_check_run(&(struct sf_check){.plan = plan,
+                                        .findings = found,
+                                        .host = &survey->host,
+                                        .declared = sf_conf_find_node(conf, launch->node)},
+                     SF_STAGE_NODE);
+    else
+        sf_findings_add(found, sf_survey_finding(result, launch->node, &error));
+    return result;
+}
+
+static time_t seconds_now(void)
+{
+    struct timespec now;
+
+    /* The time of day often jumps just after a boot. */
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+static void log_wait(const struct sf_launch *launch, const struct sf_findings *found)
+{
+    for (int i = 0; i < found->count; i++)
+        if (found->items[i].stops)
+            printf("job %u: waiting up to %d s, as the node has just booted: %s\n", launch->job_id,
+                   launch->settle_time, found->items[i].message);
+    fflush(stdout);
 }
 
 static enum sf_survey_result check_node(struct sf_launch *launch, struct sf_survey *survey,
                                         const struct sf_conf *conf)
 {
-    const struct sf_probe_source source = {.quick = true};
+    time_t settled = seconds_now() + launch->settle_time;
     struct sf_findings found = {0};
-    struct sf_error error;
     struct sf_plan plan;
-    enum sf_survey_result result =
-        sf_survey_take(survey, &source, conf, launch->verdict->policy.probe_timeout, &error);
+    enum sf_survey_result result = inspect(launch, survey, conf, &plan, &found);
 
-    launch->facts = survey->facts;
-    sf_plan_init(&plan, launch->node, &launch->facts, launch->verdict, launch->gpus);
-    plan.whole_node = false;
-    if (result == SF_SURVEY_DONE)
-        sf_check_run(&(struct sf_check){.plan = &plan,
-                                        .findings = &found,
-                                        .host = &survey->host,
-                                        .declared = sf_conf_find_node(conf, launch->node)},
-                     SF_STAGE_NODE);
-    else
-        sf_findings_add(&found, sf_survey_finding(result, launch->node, &error));
-
+    /* slurmd may well start before the links are up and the fabric manager is done. */
+    for (int tries = 0; found.stops && result == SF_SURVEY_DONE && seconds_now() < settled;
+         tries++) {
+        if (!tries)
+            log_wait(launch, &found);
+        sleep(1);
+        sf_findings_free(&found);
+        result = inspect(launch, survey, conf, &plan, &found);
+    }
     for (int i = 0; i < found.count; i++) {
         /* A fault in what this job was not promised is only worth knowing. */
         if (found.items[i].severity == SF_SEVERITY_ERROR && !found.items[i].stops)
@@ -103,6 +152,21 @@ static struct sf_conf *load_conf(void)
     return sf_conf_parse("", 0, SF_CONF_NAME, NULL);
 }
 
+static void act_on_fault(const struct sf_launch *launch, const char *errors)
+{
+    bool drain = launch->verdict->policy.drain_on_fault;
+    struct sf_error error;
+
+    if (sf_site_connect(&error) < 0) {
+        sf_command_error("%s", error.text);
+        return;
+    }
+    if (drain && sf_api_drain_node(launch->node, errors, &error) < 0)
+        sf_command_error("%s", error.text);
+    if (launch->state == SF_LAUNCH_STOP && sf_api_stop_job(launch, errors, &error) < 0)
+        sf_command_error("%s", error.text);
+}
+
 static enum sf_exit run(struct sf_launch *launch, struct sf_survey *survey,
                         const struct sf_conf *conf)
 {
@@ -110,26 +174,34 @@ static enum sf_exit run(struct sf_launch *launch, struct sf_survey *survey,
     bool probed = launch->state == SF_LAUNCH_UNCHECKED;
     enum sf_survey_result result = probed ? check_node(launch, survey, conf) : SF_SURVEY_DONE;
     bool fault = launch->findings.stops;
-    bool stop = fault && !policy->report_only && policy->on_fault != SF_ON_FAULT_WARN;
+    bool enforced = fault && !policy->report_only;
     struct sf_text errors = {0};
     struct sf_error error;
 
-    launch->state = stop ? SF_LAUNCH_STOP : SF_LAUNCH_GO;
+    launch->state = SF_LAUNCH_GO;
+    if (enforced && policy->on_fault != SF_ON_FAULT_WARN)
+        launch->state = SF_LAUNCH_STOP;
     log_findings(launch, &errors);
-    if (sf_launch_save(launch, &error) < 0)
-        sf_command_error("%s", error.text);
+    if (sf_launch_save(launch, &error) < 0) {
+        sf_text_free(&errors);
+        return sf_command_fail("%s", error.text);
+    }
 
-    /* First, so that a requeued job is not placed here again. */
-    if (fault && probed &&
-        sf_health_publish(survey, result, launch->node, conf, policy, &error) < 0)
+    /*
+     * First, so that a requeued job is not placed here again. After a boot, the last health check
+     * may have seen ports that were not up yet.
+     */
+    if (probed && (fault || launch->settle_time) &&
+        sf_health_publish(survey, result, launch->node, conf, policy, true, &error) < 0)
         sf_command_error("%s", error.text);
-    if (fault && policy->drain_on_fault && !policy->report_only &&
-        sf_job_drain_node(launch->node, sf_text_get(&errors), &error) < 0)
-        sf_command_error("%s", error.text);
-    if (stop && sf_job_stop(launch->leader_id, launch->verdict, sf_text_get(&errors), &error) < 0)
-        sf_command_error("%s", error.text);
-    if (!stop && launch->first && launch->heterogeneous && !policy->report_only)
-        sf_job_await_components(launch->job_id, policy->probe_timeout + COMPONENT_GRACE);
+    if (enforced)
+        act_on_fault(launch, sf_text_get(&errors));
+    if (launch->state == SF_LAUNCH_GO && launch->first)
+        add_requeue_note(launch);
+    if (launch->state == SF_LAUNCH_GO && launch->first && launch->heterogeneous &&
+        !policy->report_only)
+        sf_job_await_components(launch->job_id,
+                                SF_LAUNCH_BOOT_TIME + policy->probe_timeout + COMPONENT_GRACE);
     sf_text_free(&errors);
     return fault ? SF_EXIT_FINDING : SF_EXIT_GOOD;
 }
@@ -138,25 +210,18 @@ enum sf_exit sf_prolog_run(uint32_t job_id)
 {
     struct sf_error error;
     struct sf_launch *launch = sf_launch_load(job_id, &error);
+
+    if (!launch)
+        return sf_command_fail("%s", error.text);
+
     struct sf_survey *survey = malloc(sizeof(*survey));
     struct sf_conf *conf = load_conf();
-    enum sf_exit status = SF_EXIT_USAGE;
+    enum sf_exit status;
 
-    if (launch && survey && conf) {
+    if (survey && conf)
         status = run(launch, survey, conf);
-    } else {
-        /* Its tasks would find no record, and take the job for one without a request. */
-        struct sf_finding finding =
-            sf_finding_make(SF_FINDING_UNCHECKED, "%s: the job cannot be checked: %s",
-                            sf_site_node_name(), launch ? "out of memory" : error.text);
-        struct sf_text line = {0};
-
-        sf_finding_format(&finding, &line);
-        printf("job %u: %s\n", job_id, sf_text_get(&line));
-        if (sf_job_stop(job_id, NULL, sf_text_get(&line), &error) < 0)
-            sf_command_error("%s", error.text);
-        sf_text_free(&line);
-    }
+    else
+        status = sf_command_fail("out of memory");
     sf_conf_destroy(conf);
     sf_launch_destroy(launch);
     free(survey);

@@ -5,7 +5,10 @@
 
 #include "tools/sfabric/command.h"
 
-/* Completes the job's record, and acts on a fault. What it prints goes to slurmd's log. */
+/*
+ * Completes the job's record, and acts on a fault. What it prints goes to slurmd's log. If it
+ * leaves the record unchecked, the SPANK prolog stops the job.
+ */
 enum sf_exit sf_prolog_run(uint32_t job_id);
 
 #endif

@@ -3,11 +3,14 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "plugin/core/env.h"
 #include "tools/sfabric/check/script.h"
 #include "tools/sfabric/site.h"
+
+#define PUBLISH_TIME 10 /* seconds */
 
 static struct sf_launch *own_launch(void)
 {
@@ -47,12 +50,23 @@ static int read_settings(struct sf_subject *subject, const char *path, struct sf
     return 0;
 }
 
+/* The health check must publish a wedged driver before its wrapper cuts it off. */
+static int probe_timeout(const struct sf_conf *conf)
+{
+    const char *given = getenv("SFABRIC_TIME_LIMIT");
+    int limit = 0;
+
+    if (!given || !sf_text_to_int(given, 2, INT_MAX, &limit))
+        return conf->policy.probe_timeout;
+    return MIN(conf->policy.probe_timeout, MAX(limit - PUBLISH_TIME, limit / 2));
+}
+
 static int survey(struct sf_subject *subject, struct sf_error *error)
 {
     bool live = sf_probe_is_live(&subject->source);
 
     subject->result = sf_survey_take(&subject->survey, &subject->source, subject->conf,
-                                     subject->conf->policy.probe_timeout, error);
+                                     probe_timeout(subject->conf), error);
     SF_COPY(subject->node, live ? sf_site_node_name() : subject->survey.facts.host);
     if (subject->result == SF_SURVEY_DONE)
         return 0;

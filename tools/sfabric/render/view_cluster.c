@@ -163,7 +163,7 @@ void sf_view_from_cluster(struct sf_view *view, const struct sf_cluster *cluster
         view->nodes[view->node_count++] = (struct sf_view_node){
             .name = sf_view_keep(view, node->name),
             .state = state_of(&nodes->node_array[i]),
-            .degraded = node->rails_degraded || node->nvlink_degraded,
+            .degraded = node->rails_degraded || node->nvlink_degraded || node->cannot_check,
             .unpublished = node->facts == SF_NODE_UNPUBLISHED || node->facts == SF_NODE_UNREADABLE,
             .fault = sf_view_keep(view, node->fault),
             .why_not = serves ? NULL : sf_view_keep(view, why.text),

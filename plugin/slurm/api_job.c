@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugin/slurm/api_job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "plugin/core/history.h"
+
+/* Seconds. A restart within the second of the requeue finds its credential revoked. */
+#define RESTART_DELAY 3
+#define EPILOG_PATIENCE 120
+#define OUTPUT_PATIENCE 10
+
+#ifndef KILL_FAIL_JOB
+#define KILL_FAIL_JOB 0 /* older releases can only cancel */
+#endif
+
+/* Slurm answers with all the tasks of an array, or components of a job, that share the id. */
+slurm_job_info_t *sf_api_load_job(uint32_t job_id, job_info_msg_t **jobs)
+{
+    *jobs = NULL;
+    if (slurm_load_job(jobs, job_id, SHOW_ALL) != SLURM_SUCCESS)
+        return NULL;
+    for (uint32_t i = 0; i < (*jobs)->record_count; i++)
+        if (SF_API_JOB_ID(&(*jobs)->job_array[i]) == job_id)
+            return &(*jobs)->job_array[i];
+    return NULL;
+}
+
+static int update_job(uint32_t job_id, char *comment, time_t begin)
+{
+    job_desc_msg_t change;
+
+    slurm_init_job_desc_msg(&change);
+    SF_API_JOB_ID(&change) = job_id;
+    change.admin_comment = comment;
+    change.begin_time = begin;
+    return slurm_update_job(&change);
+}
+
+/* The job itself or one of its components, as opposed to another task of its array. */
+static bool is_part_of(const slurm_job_info_t *job, uint32_t job_id)
+{
+    return SF_API_JOB_ID(job) == job_id || job->het_job_id == job_id;
+}
+
+static void write_history(const job_info_msg_t *jobs, uint32_t job_id,
+                          const struct sf_history *history)
+{
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+
+        if (!is_part_of(job, job_id))
+            continue;
+
+        char *comment = sf_history_write(history, job->admin_comment);
+
+        if (comment)
+            update_job(SF_API_JOB_ID(job), comment, 0);
+        free(comment);
+    }
+}
+
+static bool still_running(const slurm_job_info_t *job, int restarts)
+{
+    return job && (job->job_state & JOB_STATE_BASE) == JOB_RUNNING && job->restart_cnt == restarts;
+}
+
+/* Our caller waits for the end of our output, so a child that outlives us must let go of it. */
+static void detach(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    setsid();
+    dup2(null, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
+}
+
+/* Brings the begin time of each waiting component near. Returns whether one is still ending. */
+static bool begin_soon(uint32_t job_id, bool just_requeued)
+{
+    job_info_msg_t *jobs = NULL;
+    bool completing = false;
+
+    sf_api_load_job(job_id, &jobs);
+    for (uint32_t i = 0; jobs && i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+        time_t soon = time(NULL) + RESTART_DELAY;
+
+        if (!is_part_of(job, job_id) || (job->job_state & JOB_STATE_BASE) != JOB_PENDING)
+            continue;
+        completing |= (job->job_state & JOB_COMPLETING) != 0;
+        if (just_requeued || job->eligible_time > soon)
+            update_job(SF_API_JOB_ID(job), NULL, soon);
+    }
+    slurm_free_job_info_msg(jobs);
+    return completing;
+}
+
+/*
+ * When the last epilog ends, Slurm delays a requeued job by two minutes unless its begin time is
+ * still ahead. Epilogs wait for this prolog, so a child sees to one that was slow.
+ */
+static void hasten(uint32_t job_id, bool heterogeneous)
+{
+    int patience = EPILOG_PATIENCE;
+
+    begin_soon(job_id, true);
+    fflush(NULL);
+    if (fork() != 0)
+        return;
+    detach();
+    alarm(2 * EPILOG_PATIENCE);
+    do
+        sleep(1);
+    while (begin_soon(job_id, false) && --patience);
+    /* Only backfill starts a heterogeneous job, and on a quiet cluster only a change wakes it. */
+    if (heterogeneous) {
+        sleep(RESTART_DELAY);
+        update_job(job_id, NULL, 0);
+    }
+    _exit(0);
+}
+
+static bool become(uid_t uid, gid_t gid)
+{
+    const struct passwd *user = getpwuid(uid);
+
+    if (geteuid() != 0)
+        return geteuid() == uid;
+    return (user ? initgroups(user->pw_name, gid) : setgroups(0, NULL)) == 0 && setgid(gid) == 0 &&
+           setuid(uid) == 0;
+}
+
+/* No batch step will open the job's output. Its owner chose the path, so its owner writes it. */
+static void append_to_output(slurm_job_info_t *job, const char *message)
+{
+    char path[PATH_MAX];
+
+    slurm_get_job_stderr(path, sizeof(path), job);
+    /* From 25.11 that is empty where standard error goes to standard output. */
+    if (!*path)
+        slurm_get_job_stdout(path, sizeof(path), job);
+    fflush(NULL);
+
+    pid_t child = fork();
+
+    if (child == 0) {
+        detach();
+        if (become(job->user_id, job->group_id))
+            dprintf(open(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0600), "%s",
+                    message);
+        _exit(0);
+    }
+    /* The file system may hang, and the owner may stop a process that is now theirs. */
+    for (int i = 0; child > 0 && waitpid(child, NULL, WNOHANG) == 0; i++) {
+        if (i == OUTPUT_PATIENCE * 100) {
+            kill(child, SIGKILL);
+            break;
+        }
+        usleep(10000);
+    }
+}
+
+static void tell_owner(uint32_t job_id, slurm_job_info_t *job, const char *errors,
+                       const char *outcome)
+{
+    struct sf_text message = {0};
+
+    for (size_t length; *errors; errors += length + (errors[length] == '\n')) {
+        length = strcspn(errors, "\n");
+        sf_text_printf(&message, "fabric: %.*s\n", (int)length, errors);
+    }
+    sf_text_printf(&message, "fabric: job %u ends before it starts%s\n", job_id, outcome);
+    if (!message.failed && job->batch_flag) {
+        append_to_output(job, message.data);
+    } else if (!message.failed) {
+        for (char *rest = message.data, *line; (line = strsep(&rest, "\n")) && *line;)
+            slurm_notify_job(job_id, line);
+    }
+    sf_text_free(&message);
+}
+
+/* Why the job is not to be requeued, as the end of a sentence; NULL if it is. */
+static const char *why_not_requeue(const slurm_job_info_t *job, const struct sf_verdict *verdict,
+                                   int faults)
+{
+    /* Without the controller's plugins it would be placed on the same node again. */
+    if (!verdict->group_count || verdict->policy.on_fault == SF_ON_FAULT_FAIL)
+        return "";
+    if (!job->batch_flag)
+        return "; run it again, and it gets other nodes";
+    if (!job->requeue)
+        return ": it may not be requeued";
+    return faults > verdict->policy.max_requeues ? ": it has used up its requeues" : NULL;
+}
+
+/* A refusal may only mean that another node of the job has requeued it. */
+static bool requeue(uint32_t job_id, int restarts, bool heterogeneous)
+{
+    job_info_msg_t *jobs = NULL;
+
+    if (slurm_requeue(job_id, 0) == SLURM_SUCCESS) {
+        printf("job %u: requeued\n", job_id);
+        hasten(job_id, heterogeneous);
+        return true;
+    }
+
+    const slurm_job_info_t *job = sf_api_load_job(job_id, &jobs);
+    bool gone = job && !still_running(job, restarts);
+
+    slurm_free_job_info_msg(jobs);
+    return gone;
+}
+
+/* One task of an array has the array's id, and by default Slurm takes that for all the tasks. */
+static int kill_job(const slurm_job_info_t *job)
+{
+#ifdef KILL_ARRAY_TASK
+    return slurm_kill_job(SF_API_JOB_ID(job), SIGKILL, KILL_ARRAY_TASK | KILL_FAIL_JOB);
+#else
+    char task[32];
+
+    if (job->array_task_id == NO_VAL)
+        return slurm_kill_job(job->job_id, SIGKILL, 0);
+    snprintf(task, sizeof(task), "%u_%u", job->array_job_id, job->array_task_id);
+    return slurm_kill_job2(task, SIGKILL, 0, NULL);
+#endif
+}
+
+int sf_api_stop_job(const struct sf_launch *launch, const char *errors, struct sf_error *error)
+{
+    const struct sf_verdict *verdict = launch->verdict;
+    uint32_t job_id = launch->leader_id;
+    job_info_msg_t *jobs = NULL;
+    slurm_job_info_t *job = sf_api_load_job(job_id, &jobs);
+    struct sf_history history;
+    int status = 0;
+
+    if (!job) {
+        status =
+            sf_fail(error, "cannot ask slurmctld for job %u: %s", job_id, slurm_strerror(errno));
+        goto done;
+    }
+    if (!still_running(job, verdict->group_count ? verdict->restarts : job->restart_cnt))
+        goto done;
+    sf_history_read(&history, job->admin_comment);
+    sf_history_add(&history, job->restart_cnt + 1, launch->node, errors);
+    write_history(jobs, job_id, &history);
+
+    const char *outcome = why_not_requeue(job, verdict, history.faults);
+
+    if (!outcome && requeue(job_id, job->restart_cnt, job->het_job_id != 0))
+        goto done;
+    tell_owner(job_id, job, errors, outcome ? outcome : ": Slurm refused to requeue it");
+    printf("job %u: ended\n", job_id);
+    if (kill_job(job) != SLURM_SUCCESS && errno != ESLURM_ALREADY_DONE)
+        status = sf_fail(error, "cannot end job %u: %s", job_id, slurm_strerror(errno));
+done:
+    slurm_free_job_info_msg(jobs);
+    return status;
+}
