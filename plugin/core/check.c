@@ -8,15 +8,22 @@
 #define VALUE_SHOWN 200 /* bytes of a setting's value, so that the advice still fits */
 
 static const struct {
-    enum sf_stage stage;
+    unsigned stages;
     void (*run)(const struct sf_check *check);
 } checks[] = {
-    {SF_STAGE_NODE, sf_check_rails},         {SF_STAGE_NODE, sf_check_counters},
-    {SF_STAGE_NODE, sf_check_pkeys},         {SF_STAGE_NODE, sf_check_addresses},
-    {SF_STAGE_NODE, sf_check_pcie},          {SF_STAGE_NODE, sf_check_nvlinks},
-    {SF_STAGE_NODE, sf_check_nvlink_domain}, {SF_STAGE_NODE, sf_check_gpudirect},
-    {SF_STAGE_NODE, sf_check_unused_ports},  {SF_STAGE_TASK, sf_check_devices},
-    {SF_STAGE_TASK, sf_check_memlock},       {SF_STAGE_TASK, sf_check_gpu_peers},
+    {SF_STAGE_NODE, sf_check_rails},
+    {SF_STAGE_NODE, sf_check_counters},
+    {SF_STAGE_NODE, sf_check_pkeys},
+    {SF_STAGE_NODE, sf_check_addresses},
+    {SF_STAGE_NODE, sf_check_pcie},
+    {SF_STAGE_NODE, sf_check_nvlinks},
+    {SF_STAGE_NODE, sf_check_nvlink_domain},
+    {SF_STAGE_NODE, sf_check_gpudirect},
+    {SF_STAGE_NODE, sf_check_unused_ports},
+    {SF_STAGE_NODE | SF_STAGE_TASK, sf_check_adapter_devices},
+    {SF_STAGE_TASK, sf_check_imex_devices},
+    {SF_STAGE_TASK, sf_check_memlock},
+    {SF_STAGE_TASK, sf_check_gpu_peers},
     {SF_STAGE_SETTINGS, sf_check_settings},
 };
 
@@ -25,7 +32,7 @@ void sf_check_run(const struct sf_check *check, unsigned stages)
     if (sf_request_is_none(&check->plan->request))
         return;
     for (size_t i = 0; i < SF_COUNT(checks); i++)
-        if (checks[i].stage & stages)
+        if (checks[i].stages & stages)
             checks[i].run(check);
 }
 

@@ -62,17 +62,20 @@ static void check_imex_channel(const struct sf_check *check)
     sf_sysfs_list_free(&channels);
 }
 
-void sf_check_devices(const struct sf_check *check)
+void sf_check_adapter_devices(const struct sf_check *check)
 {
-    const struct sf_plan *plan = check->plan;
-
     if (!check->root)
         return;
     /* A capture without the directory does not show it; a live node without it lacks it. */
-    if (!*check->root || sf_sysfs_exists(check->root, "/dev/infiniband"))
-        for (int i = 0; i < plan->rail_count; i++)
-            check_adapter(check, plan->rails[i]);
-    if (sf_plan_spans_nvlink(plan) &&
+    if (*check->root && !sf_sysfs_exists(check->root, "/dev/infiniband"))
+        return;
+    for (int i = 0; i < check->plan->rail_count; i++)
+        check_adapter(check, check->plan->rails[i]);
+}
+
+void sf_check_imex_devices(const struct sf_check *check)
+{
+    if (check->root && sf_plan_spans_nvlink(check->plan) &&
         (sf_sysfs_exists(check->root, IMEX_CHANNELS) || sf_host_has_imex_driver(check->root)))
         check_imex_channel(check);
 }

@@ -67,7 +67,7 @@ enum sf_finding_scope {
     ROW(NVLINK_DOMAIN, "nvlink-domain", ERROR, NVLINK, NODE)               \
     ROW(IMEX_DAEMON, "imex-daemon", ERROR, NVLINK, PUBLISHED)              \
     ROW(IMEX_CHANNEL, "imex-channel", ERROR, NVLINK, NODE)                 \
-    ROW(DEVICE_BLOCKED, "device-blocked", ERROR, NETWORK, NODE)            \
+    ROW(DEVICE_BLOCKED, "device-blocked", ERROR, NETWORK, PUBLISHED)       \
     ROW(MEMLOCK_LOW, "memlock-low", ERROR, NETWORK, NODE)                  \
     ROW(MEMLOCK_LIMITED, "memlock-limited", WARNING, NOTHING, NODE)        \
     ROW(GPUS_HIDDEN, "gpus-hidden", WARNING, NOTHING, JOB)                 \

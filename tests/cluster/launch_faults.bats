@@ -251,11 +251,23 @@ random_variables() {
 }
 
 @test "case 5: a device that one node's tasks cannot open ends the step on all nodes" {
-	on a02 rm /dev/infiniband/uverbs3
-	run ! srun "${JOB_SHAPE[@]}" --ntasks-per-node=2 sleep "$PATIENCE"
+	need_other_user
+	on a02 chmod 600 /dev/infiniband/uverbs3
+	run ! as_user nobody srun "${JOB_SHAPE[@]}" --ntasks-per-node=2 sleep "$PATIENCE"
+	on a02 chmod 666 /dev/infiniband/uverbs3
 	assert_equal "$(grep -c 'error: a02: cannot open /dev/infiniband/uverbs3, the device of mlx5_3:1' <<<"$output")" 1
 	assert_matches "$output" "STEP .* CANCELLED"
 	assert_no_drain
+}
+
+@test "a device file that is gone costs one launch" {
+	on a02 mv /dev/infiniband/uverbs3 /dev/infiniband/gone
+	run_job "${JOB_SHAPE[@]}" --wrap 'srun true'
+	run -0 sfabric show
+	on a02 mv /dev/infiniband/gone /dev/infiniband/uverbs3
+	assert_equal "$JOB_STATE $(job_field "$JOB" restartcnt)" 'COMPLETED 1'
+	assert_contains "$JOB_OUTPUT" 'requeued after error: a02: cannot open /dev/infiniband/uverbs3'
+	assert_contains "$output" 'fault: a02: mlx5_3:1'
 }
 
 @test "case 7: rails that are known to be isolated" {

@@ -13,7 +13,7 @@
 #include "tools/sfabric/site.h"
 
 static void judge(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
-                  const struct sf_policy *policy, struct sf_findings *findings)
+                  const struct sf_policy *policy, bool live, struct sf_findings *findings)
 {
     struct sf_verdict verdict = sf_plan_local_verdict(NULL, policy, 2);
     struct sf_plan plan;
@@ -24,6 +24,7 @@ static void judge(const struct sf_survey *survey, const char *node, const struct
                                     .findings = findings,
                                     .host = &survey->host,
                                     .declared = sf_conf_find_node(conf, node),
+                                    .root = live ? "" : NULL,
                                     .every_port = true},
                  SF_STAGE_NODE);
 }
@@ -86,7 +87,7 @@ int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result resu
     if (sf_site_connect(error) < 0)
         goto done;
     if (result == SF_SURVEY_DONE) {
-        judge(survey, node, conf, policy, &findings);
+        judge(survey, node, conf, policy, live, &findings);
         sf_facts_summarise(facts, &summary);
         sf_check_mark(&findings, facts, &summary);
         status = find_obstacle(&summary, node, live, error);

@@ -84,6 +84,7 @@ static enum sf_survey_result inspect(struct sf_launch *launch, struct sf_survey 
         sf_check_run(&(struct sf_check){.plan = plan,
                                         .findings = found,
                                         .host = &survey->host,
+                                        .root = "",
                                         .declared = sf_conf_find_node(conf, launch->node)},
                      SF_STAGE_NODE);
     else
