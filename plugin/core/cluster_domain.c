@@ -86,7 +86,7 @@ static int find_domain(struct sf_build *build, int index, const struct sf_intern
     if (name && relies_on_declaration(&build->cluster->nodes[index], draft)) {
         int number = sf_intern_find(names, name, strlen(name));
 
-        if (number < 0)
+        if (number < 0 || !votes[number].id)
             return add_domain(build, name, true);
         return add_domain(build, votes[number].id, false);
     }

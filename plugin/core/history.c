@@ -52,7 +52,8 @@ static void add_node(struct sf_history *history, const char *name, size_t length
         history->node_count--;
         memmove(history->nodes, history->nodes + 1, sizeof(history->nodes) - SF_NAME_SIZE);
     }
-    SF_COPY(history->nodes[history->node_count++], node);
+    SF_COPY(history->nodes[history->node_count], node);
+    history->node_count++;
 }
 
 /* Reads the list that ends `text`, and returns where it starts; NULL if there is none. */

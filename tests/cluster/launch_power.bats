@@ -26,7 +26,8 @@ node_is() {
 	job=$(submit --fabric=ib-nvlink -N3 --gpus-per-node=8 --wrap 'srun printenv SLURM_FABRIC_RAILS')
 	wait_for_state "$job" CONFIGURING
 	sandbox hardware --reset a03
-	sandbox start slurmd a03
+	# With -b, slurmd says that its node has booted.
+	sandbox start slurmd a03 --under "sh -c 'exec \"\$@\" -b' sh"
 	wait_for_state "$job" COMPLETED
 	assert_equal "$(grep -cx 8 "slurm-$job.out") $(job_field "$job" restartcnt)" '3 0'
 }

@@ -330,10 +330,9 @@ static void history_is_bounded(void **state)
 static void a_prolog_ends_before_slurmd_would_drain_the_node(void **state)
 {
     struct sf_verdict verdict = {.policy.probe_timeout = 20};
-    static struct sf_launch launch;
+    struct sf_launch launch = {.verdict = &verdict};
 
     (void)state;
-    launch.verdict = &verdict;
     assert_int_equal(sf_launch_times(&launch, 86400).total, 80);
     assert_int_equal(sf_launch_times(&launch, 30).settle, SF_LAUNCH_BOOT_TIME - 30);
     launch.first = launch.heterogeneous = true;

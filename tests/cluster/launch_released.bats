@@ -1,0 +1,22 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+# A verdict in parts, on nodes of a release that reads only whole ones.
+
+load helper
+
+setup_file() { :; }
+
+@test "a large verdict stops the job on an old node, and does not drain it" {
+	need_root
+	released=$("$BATS_TEST_DIRNAME/build" released) || { (($? == 3)) && skip "needs git's history"; }
+	printf 'SetEnv=PAD%d=%050000d\n' 1 0 2 0 3 0 >fabric.conf
+	sandbox_up --prefix "$released" --nodes 'a[01-02]' --fabric-conf fabric.conf
+	sandbox run mount --bind "$STAGE" "$released"
+	sandbox restart slurmctld
+	wait_for_slurmds
+
+	run_job --fabric=ib -N2 --wrap 'touch ran'
+	assert_contains "$JOB_OUTPUT" 'verdict format 2 is newer'
+	[[ ! -e ran ]]
+	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
+}
