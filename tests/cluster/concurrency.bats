@@ -18,9 +18,11 @@ setup() {
 	sandbox_setup
 	sandbox_up --nodes 'a[01-04],b[01-02]' --cloud 256 --topology none --conf DebugFlags=NO_CONF_HASH
 	sed "s|^PluginDir=|&$PLUGINS:|" "$SANDBOX/etc/slurm.conf" >"$SANDBOX/etc/sanitized.conf"
+	# Slurm 22.05 reads AuthInfo without a lock, while a reconfigure frees it.
+	echo interceptor_via_fun:slurm_auth_opts_to_socket >suppressions
 	sandbox restart slurmctld --env "SLURM_CONF=$SANDBOX/etc/sanitized.conf" \
 		--env "LD_PRELOAD=$(gcc -print-file-name=libasan.so)" --env "UBSAN_OPTIONS=$options" \
-		--env "ASAN_OPTIONS=$options:detect_leaks=0:detect_odr_violation=0"
+		--env "ASAN_OPTIONS=$options:detect_leaks=0:detect_odr_violation=0:suppressions=$PWD/suppressions"
 }
 
 teardown() {
@@ -44,7 +46,7 @@ survives() {
 	run sandbox run "$BATS_TEST_DIRNAME/concurrency.py" --rounds "$1"
 	no_reports
 	assert_equal "$status" 0
-	assert_contains "$output" "$1 reconfigures"
+	assert_contains "$output" " $1 reconfigures"
 
 	# The controller comes to rest on what it was last told.
 	cp fabric.conf "$SANDBOX/etc/"

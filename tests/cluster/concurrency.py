@@ -29,6 +29,9 @@ CONF, MAP = SANDBOX / "etc/fabric.conf", SANDBOX / "state/fabric.map"
 PATIENCE = float(os.environ.get("SFABRIC_PATIENCE", 60))  # seconds; it only bounds a failure
 CLOUD = "cloud[00001-00256]"
 BAD_KEY = "NoSuchKey"
+# Stock Slurm 22.05 drops some of the messages that arrive while it reads slurm.conf again.
+DROPPED = re.compile("missing socket error|Zero Bytes were transmitted|Connection reset by peer")
+TRIES = 3
 
 SBATCH = "sbatch --output=/dev/null --time=5 --wrap=true"
 SUBMISSIONS = (
@@ -66,14 +69,20 @@ def is_good(result: subprocess.CompletedProcess[str]) -> bool:
     return result.returncode in (0, 1) or BAD_KEY in result.stderr
 
 
-def run(what: str, command: str) -> str:
+def execute(command: str) -> subprocess.CompletedProcess[str]:
     words = shlex.split(command)
     try:
-        result = subprocess.run(
-            words, capture_output=True, text=True, timeout=PATIENCE, check=False
-        )
+        return subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE, check=False)
     except subprocess.TimeoutExpired:
         raise Failure(f"{command}: no answer in {PATIENCE:.0f} s") from None
+
+
+def run(what: str, command: str) -> str:
+    for _ in range(TRIES):
+        result = execute(command)
+        if not DROPPED.search(result.stderr):
+            break
+        count("dropped messages")
     if not is_good(result):
         raise Failure(f"{command}: status {result.returncode}\n{result.stdout}{result.stderr}")
     count(what)
