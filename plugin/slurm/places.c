@@ -17,8 +17,7 @@
 #pragma weak slurmctld_config
 
 #define TICK_MICROSECONDS 20000
-/* After a pass the thread rests this many times as long, up to a limit. A new file cuts it short.
- */
+/* After a pass the thread rests this many times as long, unless a file changes. */
 #define REST_FACTOR 100
 #define LONGEST_REST_SECONDS 2.0
 

@@ -14,13 +14,15 @@
 /* Parses what was read. NULL, with the reason in content->problem and a retry due, if it is bad. */
 static struct sf_conf *parse(struct sf_watch *watch, struct sf_content *content)
 {
+    struct sf_error problem = content->problem;
     struct sf_conf *conf = NULL;
 
     if (content->text && !content->length)
-        sf_error_set(&content->problem, "%s is empty", watch->path);
+        sf_error_set(&problem, "%s is empty", watch->path);
     else if (content->text)
-        conf = sf_conf_parse(content->text, content->length, watch->path, &content->problem);
-    content->problem.text[strcspn(content->problem.text, "\n")] = '\0';
+        conf = sf_conf_parse(content->text, content->length, watch->path, &problem);
+    problem.text[strcspn(problem.text, "\n")] = '\0';
+    content->problem = problem;
     if (!conf)
         sf_watch_retry(watch);
     return conf;

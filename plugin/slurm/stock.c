@@ -203,8 +203,7 @@ int init(void)
 {
     if (!start_stock())
         return SLURM_ERROR;
-    /* Clients and slurmd load this plugin too, and up to 24.11 so does a controller that uses
-     * another. */
+    /* Clients and slurmd load us too. Up to 24.11, so does slurmctld with any SelectType. */
     if (!sf_controller_is_here() || !sf_controller_selects_us())
         return SLURM_SUCCESS;
     if (sf_view_init() == 0 && sf_places_start() == 0)

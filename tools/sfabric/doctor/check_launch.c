@@ -12,7 +12,8 @@
 #define USUAL_INTERVAL 300
 #define MAX_SCRIPT (1 << 20)
 
-/* What the SPANK prolog allows sfabric beyond ProbeTimeout, and what we advise on top of both. */
+/* What the SPANK prolog usually allows itself beyond ProbeTimeout, and what we advise on top of
+ * both. */
 #define PROLOG_EXTRA_SECONDS 60
 #define PROLOG_MARGIN_SECONDS 30
 
@@ -96,8 +97,8 @@ static void check_prolog_timeout(struct sf_doctor *doctor)
     if (!sf_text_to_int(sf_slurm_conf_get(&doctor->file, key), 0, needed, &allowed))
         return;
     sf_doctor_find(doctor, SF_DOCTOR_PROLOG_TIMEOUT,
-                   "%s=%d, but the check of a node with a hung driver can take %d s (ProbeTimeout "
-                   "and %d more); Slurm would then drain the node and hold the job",
+                   "%s=%d, but the check of a node can need %d s (ProbeTimeout and %d more); it "
+                   "is cut short, so a node that is only slow can cost a job its launch",
                    sf_slurm_key_name(key), allowed, needed, PROLOG_EXTRA_SECONDS);
     sf_doctor_set(doctor, key, "%d", needed + PROLOG_MARGIN_SECONDS);
 }
