@@ -30,10 +30,9 @@ backup_took_over() {
 	assert_equal "$(grep -c 'Running as primary controller' "$SANDBOX/log/backup.log")" "$1"
 }
 
-# take_over [TIMES-IN-ALL]
 take_over() {
 	scontrol takeover
-	wait_until backup_took_over "${1:-1}"
+	wait_until backup_took_over 1
 	sandbox stop slurmctld
 	wait_for_slurmds
 }
@@ -79,7 +78,11 @@ queued_jobs_keep_their_requests() {
 	take_over
 	sandbox start slurmctld
 	refused 'this request is the default' -N3 --gpus-per-node=8
-	take_over 2
+	scontrol takeover
+	wait_until backup_took_over 2
+	# A slurmctld asks all nodes to register only the first time that it is in charge.
+	sandbox restart slurmd
+	wait_for_slurmds
 	queued_jobs_keep_their_requests
 }
 
