@@ -53,7 +53,7 @@ void sf_explain_prospects(const struct sf_problem *problem, const struct sf_plac
     }
     sf_future_offers(future, problem->cluster->node_count, now, false, offers);
     if (sf_place_choose(problem, &placement) > 0) {
-        sf_text_puts(text, "free now, unless reserved or planned for a job ahead: ");
+        sf_text_puts(text, SF_EXPLAIN_ROOM);
         say_placement(problem, &placement, text);
         if (problem->request.wait_seconds && ideal->node_count &&
             sf_spread_wider(&placement.spread, &ideal->spread))
@@ -66,8 +66,6 @@ void sf_explain_prospects(const struct sf_problem *problem, const struct sf_plac
         sf_future_offers(future, problem->cluster->node_count, now, false, offers);
     }
     sf_placement_free(&placement);
-    sf_text_puts(text, "nodes that are up, as they are now:\n");
-    sf_judge_survey(problem, text);
 }
 
 void sf_explain_verdict(const struct sf_verdict *verdict, struct sf_text *text)

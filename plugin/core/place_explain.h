@@ -14,10 +14,16 @@
 /* The first line of the answer, and the start of a line that says the job cannot run. */
 #define SF_EXPLAIN_HEADING "explanation"
 #define SF_EXPLAIN_NEVER "refused: "
+/*
+ * job_submit cannot ask cons_tres, so it tells only of room by the core's count, and of what else
+ * could hold the job back. The command asks Slurm whether the job would start.
+ */
+#define SF_EXPLAIN_ROOM "room by our count of GPUs, CPUs and memory: "
+#define SF_EXPLAIN_MAY_WAIT "it may wait all the same, for "
 
 /*
  * Appends the best placement ever (`ideal`, which may be empty), the one free `now` or why there is
- * none and when there will be, and what each node lacks. `offers` is the problem's, and is changed.
+ * none and when there will be. `offers` is the problem's, and is left as at `now`.
  */
 void sf_explain_prospects(const struct sf_problem *problem, const struct sf_placement *ideal,
                           const struct sf_future *future, struct sf_offer *offers, time_t now,

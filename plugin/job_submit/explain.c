@@ -7,8 +7,15 @@
 #include "plugin/job_submit/admission.h"
 #include "plugin/slurm/environ.h"
 
+/* Whether PrivateData= keeps this kind of record from the user, as it does in Slurm's own answers.
+ */
+static bool is_private(uint16_t kind, uint32_t uid)
+{
+    return (slurm_conf.private_data & kind) && !validate_operator(uid);
+}
+
 /* What is free now and later, without the nodes that are down or drained. */
-static void explain_outlook(struct sf_case *trial, struct sf_text *text)
+static void explain_outlook(struct sf_case *trial, bool lists_nodes, struct sf_text *text)
 {
     struct sf_problem problem = trial->problem;
     struct sf_placement ideal = {0};
@@ -21,11 +28,15 @@ static void explain_outlook(struct sf_case *trial, struct sf_text *text)
         struct sf_future future = sf_offers_future(&trial->offers);
 
         sf_explain_prospects(&problem, &ideal, &future, trial->offers.current, time(NULL), text);
+        if (lists_nodes) {
+            sf_text_puts(text, "nodes that are up, as they are now:\n");
+            sf_judge_survey(&problem, text);
+        }
     }
     sf_placement_free(&ideal);
 }
 
-static void explain_case(struct sf_case *trial, struct sf_text *text)
+static void explain_case(struct sf_case *trial, bool lists_nodes, struct sf_text *text)
 {
     struct sf_shape other;
 
@@ -35,7 +46,7 @@ static void explain_case(struct sf_case *trial, struct sf_text *text)
         return;
     }
     if (trial->too_large) {
-        sf_text_printf(text, "\n" SF_EXPLAIN_NEVER "%s", sf_text_get(&trial->notes));
+        sf_text_printf(text, "too large\n" SF_EXPLAIN_NEVER "%s", sf_text_get(&trial->notes));
         return;
     }
     sf_text_puts(text, "--fabric=");
@@ -51,25 +62,62 @@ static void explain_case(struct sf_case *trial, struct sf_text *text)
         trial->problem = trial->asked;
         trial->problem.shape = other;
         sf_place_trim(&trial->problem, NULL);
-        explain_outlook(trial, text);
+        explain_outlook(trial, lists_nodes, text);
     } else if (trial->outlook == SF_OUTLOOK_NEVER) {
         sf_text_puts(text, SF_EXPLAIN_NEVER);
         sf_judge_refusal(&trial->asked, trial->partition->name, text);
-        sf_text_puts(text, "nodes, as they should be:\n");
-        sf_judge_survey(&trial->problem, text);
+        if (lists_nodes) {
+            sf_text_puts(text, "nodes, as they should be:\n");
+            sf_judge_survey(&trial->problem, text);
+        }
     } else if (trial->outlook == SF_OUTLOOK_YES || trial->outlook == SF_OUTLOOK_MAYBE) {
-        explain_outlook(trial, text);
+        explain_outlook(trial, lists_nodes, text);
     } else {
         sf_text_puts(text, SF_EXPLAIN_NEVER "the partition has no nodes for this job, even without "
                                             "--fabric\n");
     }
 }
 
-void sf_explain_submission(const struct sf_subject *subject, struct sf_text *text)
+static int waits_in_partition(void *item, void *context)
+{
+    const job_record_t *job = item;
+    const part_record_t *partition = context;
+
+    if (!IS_JOB_PENDING(job) || !job->priority)
+        return 0;
+    if (job->part_ptr_list || !job->part_ptr || !job->part_ptr->node_bitmap)
+        return -1;
+    return bit_overlap_any(job->part_ptr->node_bitmap, partition->node_bitmap) ? -1 : 0;
+}
+
+/* What a will-run test does not see, and could keep a new job from free nodes; or NULL. */
+static const char *find_hindrance(const job_desc_msg_t *desc, const part_record_t *partition)
+{
+    if (desc->priority == 0 || desc->dependency || desc->begin_time > time(NULL))
+        return "its own hold, dependency or begin time";
+    if (desc->licenses || desc->burst_buffer)
+        return "a licence or a burst buffer";
+    if (desc->array_inx || desc->het_job_offset != NO_VAL)
+        return "room for its other tasks or components";
+    if (partition->state_up != PARTITION_UP || !partition->node_bitmap)
+        return "the partition to be up";
+    if (desc->time_limit != NO_VAL && desc->time_limit > partition->max_time)
+        return "the partition's time limit to be raised";
+    if (accounting_enforce & ACCOUNTING_ENFORCE_LIMITS)
+        return "a limit of its QOS or account";
+    if (bit_overlap_any(partition->node_bitmap, cg_node_bitmap))
+        return "jobs that are ending";
+    if (list_for_each_ro(job_list, waits_in_partition, (void *)partition) < 0)
+        return "jobs ahead of it";
+    return NULL;
+}
+
+static void explain_subject(const struct sf_subject *subject, uint32_t uid, struct sf_text *text)
 {
     const part_record_t *partitions[SF_MAX_PARTITIONS];
     int count = sf_subject_partitions(subject, partitions);
     struct sf_budget budget = sf_budget_make(node_record_count);
+    const char *hindrance = NULL;
     struct sf_case trial;
 
     if (subject->view->conf->policy.report_only)
@@ -84,11 +132,20 @@ void sf_explain_submission(const struct sf_subject *subject, struct sf_text *tex
         }
         sf_case_open(&trial, subject, partitions[i], &budget);
         if (trial.partition)
-            explain_case(&trial, text);
+            explain_case(&trial, !is_private(PRIVATE_DATA_NODES, uid), text);
         else
             sf_text_puts(text, SF_EXPLAIN_NEVER "no such partition\n");
         sf_case_close(&trial);
+        if (!subject->record && partitions[i] && !hindrance)
+            hindrance = find_hindrance(subject->desc, partitions[i]);
     }
+    if (hindrance && strstr(sf_text_get(text), SF_EXPLAIN_ROOM))
+        sf_text_printf(text, SF_EXPLAIN_MAY_WAIT "%s\n", hindrance);
+}
+
+void sf_explain_submission(const struct sf_subject *subject, struct sf_text *text)
+{
+    explain_subject(subject, subject->desc->user_id, text);
 }
 
 static const job_record_t *find_by_id(const char *id)
@@ -103,9 +160,8 @@ static const job_record_t *find_by_id(const char *id)
 
 static void explain_started(const job_record_t *record, struct sf_text *text)
 {
-    const char *stored =
-        sf_environ_get(record->spank_job_env, record->spank_job_env_size, SF_VERDICT_VARIABLE);
-    struct sf_verdict *verdict = stored ? sf_verdict_parse(stored, NULL) : NULL;
+    struct sf_verdict *verdict =
+        sf_environ_verdict(record->spank_job_env, record->spank_job_env_size);
 
     if (verdict)
         sf_explain_verdict(verdict, text);
@@ -122,8 +178,7 @@ void sf_explain_job(const struct sf_view *view, const char *id, uint32_t uid, st
         sf_text_puts(text, "the plugins do not match this slurmctld; see its log\n");
         return;
     }
-    if (!record || ((slurm_conf.private_data & PRIVATE_DATA_JOBS) && record->user_id != uid &&
-                    uid != 0 && uid != slurm_conf.slurm_user_id)) {
+    if (!record || (is_private(PRIVATE_DATA_JOBS, uid) && record->user_id != uid)) {
         sf_text_puts(text, "there is no such job\n");
         return;
     }
@@ -132,7 +187,7 @@ void sf_explain_job(const struct sf_view *view, const char *id, uint32_t uid, st
         const struct sf_subject subject = {view, NULL, record};
 
         sf_text_printf(text, "; Slurm's reason is %s\n", sf_slurm_reason(record));
-        sf_explain_submission(&subject, text);
+        explain_subject(&subject, uid, text);
     } else {
         sf_text_printf(text, "%s%.200s\n", record->nodes && *record->nodes ? " on " : "",
                        record->nodes ? record->nodes : "");

@@ -67,6 +67,15 @@ recorded() {
 	job_is "$job" PENDING
 }
 
+@test "explain does not call a job free that a limit of its QOS would hold back" {
+	run -1 sfabric explain -- --qos=three-nodes --fabric=ib-nvlink -N6 "${WHOLE[@]}"
+	assert_contains "$output" 'refused: Slurm would not start it'
+	start --qos=sixteen-gpus -w a01,a02 "${WHOLE[@]}"
+	run sfabric explain -- --qos=sixteen-gpus --fabric=ib-nvlink -N2 "${WHOLE[@]}"
+	assert_contains "$output" 'it may wait all the same, for a limit of its QOS or account'
+	refute_contains "$output" 'free now'
+}
+
 # A production run on six nodes, and a scavenger on each of the other two of their fabric.
 fill_the_fabric() {
 	occupy 'b[01-02]'

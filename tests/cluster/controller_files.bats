@@ -220,7 +220,7 @@ never_had_a_good_file() {
 	sfabric scan --save --force --nodes 'a[01-02]' "$SANDBOX"/dumps/*.txt >scan.out 2>&1 &
 	wait_until sh -c "! grep b01 '$MAP'"
 	run -0 sfabric explain -- --fabric=ib -w b01,b02
-	assert_contains "$output" 'free now'
+	assert_contains "$output" 'room by our count'
 	kill -0 $!
 	rm hang-fabric.conf
 	wait $!

@@ -1,236 +1,145 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * sfabric explain. Only the controller has the map, the job's record and the site's policy, and
- * only sbatch knows its own options, so the question goes to job_submit/fabric as a trial
- * submission.
- */
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <spawn.h>
+/* sfabric explain: the controller's reasoning, and Slurm's word on whether the job would start. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/place_explain.h"
 #include "tools/sfabric/command.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/explain/sbatch.h"
 
-#define ANSWER_LIMIT ((size_t)4 << 20)
-#define ANSWER_START "fabric: " SF_EXPLAIN_HEADING "\n"
-#define MAX_ARGUMENTS 24
-#define SCRIPT "#!/bin/sh\n"
+#define PLANNED " to start at "
 
-/* Runs sbatch with an empty script on its input, for when the arguments name none. */
-static char *run_sbatch(char **argv, struct sf_error *error)
-{
-    FILE *input = tmpfile(), *output = tmpfile();
-    posix_spawn_file_actions_t actions;
-    char *said = NULL;
-    char path[32];
-    pid_t child;
-    int rc = errno;
-
-    if (input && output && fputs(SCRIPT, input) >= 0 && fseek(input, 0, SEEK_SET) == 0) {
-        posix_spawn_file_actions_init(&actions);
-        posix_spawn_file_actions_adddup2(&actions, fileno(input), STDIN_FILENO);
-        posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
-        posix_spawn_file_actions_adddup2(&actions, fileno(output), STDERR_FILENO);
-        rc = posix_spawnp(&child, argv[0], &actions, NULL, argv, environ);
-        posix_spawn_file_actions_destroy(&actions);
-        if (rc == 0 && waitpid(child, NULL, 0) == child) {
-            snprintf(path, sizeof(path), "/dev/fd/%d", fileno(output));
-            said = sf_file_read(path, ANSWER_LIMIT, NULL, error);
-        }
-    }
-    if (rc)
-        sf_error_set(error, "cannot run sbatch: %s", strerror(rc));
-    if (input)
-        fclose(input);
-    if (output)
-        fclose(output);
-    return said;
-}
-
-static char *ask(const char *question, char *const *arguments, int count, struct sf_error *error)
-{
-    char **argv = calloc((size_t)count + 3, sizeof(*argv));
-
-    sf_error_set(error, "out of memory");
-    if (!argv || setenv(SF_EXPLAIN_VARIABLE, question, 1) < 0) {
-        free(argv);
-        return NULL;
-    }
-    argv[0] = "sbatch";
-    argv[1] = "--test-only";
-    memcpy(argv + 2, arguments, (size_t)count * sizeof(*argv));
-
-    char *said = run_sbatch(argv, error);
-
-    free(argv);
-    return said;
-}
-
-static int find_job(const char *id, job_info_msg_t **jobs, struct sf_error *error)
-{
-    size_t digits = strspn(id, "0123456789");
-    const char *rest = id + digits + (id[digits] == '_' || id[digits] == '+');
-
-    if (!digits || digits > 9 || rest[strspn(rest, "0123456789")] || (!*rest && id[digits]))
-        return sf_fail(error, "\"%s\" is not a job's id; put -- before sbatch's arguments", id);
-    if (sf_site_connect(error) < 0)
-        return -1;
-    if (slurm_load_job(jobs, (uint32_t)strtoul(id, NULL, 10), SHOW_ALL) != SLURM_SUCCESS)
-        return sf_fail(error, "job %s: %s", id, slurm_strerror(errno));
-    return 0;
-}
-
-/* sbatch's arguments for a trial; it owns them. */
-struct trial {
-    char *arguments[MAX_ARGUMENTS];
-    int count;
+struct answer {
+    struct json_object *lines;
+    int partitions;
+    int refusals;
+    bool has_room;
+    bool may_wait;
 };
 
-static void add_text(struct trial *trial, const char *option, const char *value)
+static bool starts_with(const char *text, const char *prefix)
 {
-    if (value && *value && trial->count < MAX_ARGUMENTS &&
-        asprintf(&trial->arguments[trial->count], "--%s=%s", option, value) >= 0)
-        trial->count++;
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Leaves out 0, and any number from `unset` up, which is how Slurm says that there is none. */
-static void add_number(struct trial *trial, const char *option, uint64_t value, uint64_t unset)
+static void add_line(struct answer *answer, char *text)
 {
-    char digits[24];
-
-    snprintf(digits, sizeof(digits), "%" PRIu64, value);
-    if (value && value < unset)
-        add_text(trial, option, digits);
+    sf_text_defuse(text, false);
+    answer->partitions += starts_with(text, "partition ");
+    answer->refusals += starts_with(text, SF_EXPLAIN_NEVER);
+    answer->has_room |= starts_with(text, SF_EXPLAIN_ROOM);
+    answer->may_wait |= starts_with(text, SF_EXPLAIN_MAY_WAIT);
+    json_object_array_add(answer->lines, json_object_new_string(text));
 }
 
-/* Turns a list such as "gres/gpu:a100:2,gres/nic=1" into sbatch's form, keeping what follows
- * `prefix`. */
-static void add_tres(struct trial *trial, const char *option, const char *tres, const char *prefix)
-{
-    struct sf_text list = {0};
-    char *copy = tres ? strdup(tres) : NULL;
-    char *rest = copy;
-
-    for (char *item; (item = strsep(&rest, ","));) {
-        if (strncmp(item, "gres:", 5) != 0 && strncmp(item, "gres/", 5) != 0)
-            continue;
-        item += 5;
-        for (char *equals = item; (equals = strchr(equals, '='));)
-            *equals = ':';
-        if (strncmp(item, prefix, strlen(prefix)) == 0)
-            sf_text_printf(&list, "%s%s", list.length ? "," : "", item + strlen(prefix));
-    }
-    add_text(trial, option, list.data);
-    sf_text_free(&list);
-    free(copy);
-}
-
-static void add_accounting(struct trial *trial, const job_info_t *job)
-{
-    add_text(trial, "partition", job->partition);
-    add_text(trial, "account", job->account);
-    add_text(trial, "qos", job->qos);
-    add_number(trial, "time", job->time_limit, NO_VAL);
-}
-
-static void add_resources(struct trial *trial, const job_info_t *job)
-{
-    add_number(trial, "nodes", job->num_nodes, NO_VAL);
-    add_number(trial, "ntasks", job->num_tasks, NO_VAL);
-    add_number(trial, "cpus-per-task", job->cpus_per_task, NO_VAL16);
-    if (job->pn_min_memory & MEM_PER_CPU)
-        add_number(trial, "mem-per-cpu", job->pn_min_memory & ~MEM_PER_CPU, NO_VAL);
-    else
-        add_number(trial, "mem", job->pn_min_memory, NO_VAL);
-    add_tres(trial, "gres", job->tres_per_node, "");
-    add_tres(trial, "gpus", job->tres_per_job, "gpu:");
-    add_tres(trial, "gpus-per-task", job->tres_per_task, "gpu:");
-    add_text(trial, "constraint", job->features);
-    add_text(trial, "reservation", job->resv_name);
-    add_text(trial, "licenses", job->licenses);
-    add_text(trial, "job-name", job->name);
-    add_text(trial, "comment", job->comment);
-    add_text(trial, "wckey", job->wckey);
-}
-
-static bool is_answer(const char *said)
-{
-    return strstr(said, ANSWER_START) != NULL;
-}
-
-/*
- * The trial has to get past the site's other job_submit plugins. The fewer options it has, the
- * fewer sbatch can object to, so it takes on the job's resources only if it is turned away.
- */
-static char *ask_about_job(const char *id, struct sf_error *error)
-{
-    job_info_msg_t *jobs = NULL;
-    struct trial trial = {0};
-
-    if (find_job(id, &jobs, error) < 0)
-        return NULL;
-    add_text(&trial, "fabric", "none");
-    if (jobs->record_count)
-        add_accounting(&trial, jobs->job_array);
-
-    char *said = ask(id, trial.arguments, trial.count, error);
-
-    if (said && !is_answer(said) && jobs->record_count) {
-        free(said);
-        add_resources(&trial, jobs->job_array);
-        said = ask(id, trial.arguments, trial.count, error);
-    }
-    for (int i = 0; i < trial.count; i++)
-        free(trial.arguments[i]);
-    slurm_free_job_info_msg(jobs);
-    return said;
-}
-
-static enum sf_exit print_answer(char *said, bool json)
+/* `rest` starts with the heading. */
+static void add_reasoning(struct answer *answer, char *rest)
 {
     static const char marker[] = "fabric: ";
-    char *rest = strstr(said, ANSWER_START);
-    int partitions = 0, refusals = 0;
-
-    if (!rest && strstr(said, " to start at "))
-        return sf_command_fail("slurmctld does not run job_submit/fabric; see sfabric doctor");
-    if (!rest)
-        return sf_command_fail("%s", *said ? said : "sbatch gave no answer");
-
-    struct json_object *object = sf_json_create(SF_JSON_FORMAT);
-    struct json_object *lines = sf_json_add_array(object, "lines");
 
     strsep(&rest, "\n");
     for (char *line; (line = strsep(&rest, "\n"));) {
         char *text = strstr(line, marker);
 
-        if (!text)
-            continue;
-        text += strlen(marker);
-        sf_text_defuse(text, false);
-        partitions += strncmp(text, "partition ", strlen("partition ")) == 0;
-        refusals += strncmp(text, SF_EXPLAIN_NEVER, strlen(SF_EXPLAIN_NEVER)) == 0;
-        if (json && lines)
-            json_object_array_add(lines, json_object_new_string(text));
-        else
-            puts(text);
+        if (text)
+            add_line(answer, text + strlen(marker));
     }
+}
 
-    bool refused = refusals && refusals >= partitions;
+/* `planned` is at sbatch's " to start at TIME using N processors on nodes NODES in partition". */
+static void describe_plan(const char *planned, bool may_wait, struct sf_text *line)
+{
+    static const char before_nodes[] = " on nodes ";
+    time_t start = (time_t)strtoll(planned + strlen(PLANNED), NULL, 10);
+    const char *nodes = strstr(planned, before_nodes);
+    char clock[32] = "";
+    struct tm when;
+
+    nodes = nodes ? nodes + strlen(before_nodes) : "";
+    if (localtime_r(&start, &when))
+        strftime(clock, sizeof(clock), "%Y-%m-%dT%H:%M:%S", &when);
+    if (start > time(NULL))
+        sf_text_printf(line, "Slurm plans to start it at %s: ", clock);
+    else if (strstr(planned, "Preempts:"))
+        sf_text_puts(line, "Slurm would preempt other jobs for it: ");
+    else if (may_wait)
+        sf_text_puts(line, "Slurm finds room too: ");
+    else
+        sf_text_puts(line, "free now: ");
+    sf_text_append(line, nodes, strcspn(nodes, " \n"));
+}
+
+/* sbatch's last line gives the reason for a failure. */
+static const char *last_line(char *said)
+{
+    const char *text = sf_text_trim(said);
+    const char *newline = strrchr(text, '\n');
+
+    return newline ? newline + 1 : text;
+}
+
+static int add_slurms_word(struct answer *answer, const struct sf_args *args,
+                           struct sf_error *error)
+{
+    char *said = sf_sbatch_plan(args->operands, args->operand_count, error);
+    struct sf_text line = {0};
+
+    if (!said)
+        return -1;
+
+    const char *planned = strstr(said, PLANNED);
+
+    if (planned) {
+        describe_plan(planned, answer->may_wait, &line);
+    } else {
+        sf_text_printf(&line, SF_EXPLAIN_NEVER "Slurm would not start it: %s", last_line(said));
+        answer->refusals = answer->partitions;
+    }
+    if (line.data)
+        add_line(answer, line.data);
+    sf_text_free(&line);
+    free(said);
+    return 0;
+}
+
+/* Takes over `object`, which holds the lines. */
+static enum sf_exit print_answer(const struct answer *answer, struct json_object *object, bool json)
+{
+    bool refused = answer->refusals && answer->refusals >= answer->partitions;
 
     sf_json_add_bool(object, "refused", refused);
-    if (json)
+    if (json) {
         sf_command_print_json(object);
-    else
+    } else {
+        for (size_t i = 0; i < json_object_array_length(answer->lines); i++)
+            puts(json_object_get_string(json_object_array_get_idx(answer->lines, i)));
         json_object_put(object);
+    }
     return refused ? SF_EXIT_FINDING : SF_EXIT_GOOD;
+}
+
+static enum sf_exit explain(const struct sf_args *args, char *said)
+{
+    char *reasoning = strstr(said, SF_SBATCH_ANSWER_START);
+    struct sf_error error;
+
+    if (!reasoning && strstr(said, PLANNED))
+        return sf_command_fail("slurmctld does not run job_submit/fabric; see sfabric doctor");
+    if (!reasoning)
+        return sf_command_fail("%s", *said ? said : "sbatch gave no answer");
+
+    struct json_object *object = sf_json_create(SF_JSON_FORMAT);
+    struct answer answer = {sf_json_add_array(object, "lines")};
+
+    if (!answer.lines) {
+        json_object_put(object);
+        return sf_command_fail("out of memory");
+    }
+    add_reasoning(&answer, reasoning);
+    if (args->separator && answer.has_room && add_slurms_word(&answer, args, &error) < 0) {
+        json_object_put(object);
+        return sf_command_fail("%s", error.text);
+    }
+    return print_answer(&answer, object, sf_args_has(args, "json"));
 }
 
 static enum sf_exit run(const struct sf_args *args)
@@ -240,13 +149,13 @@ static enum sf_exit run(const struct sf_args *args)
     if (args->separator ? !args->operand_count : args->operand_count != 1)
         return sf_command_fail("give one job's id, or -- and sbatch's arguments");
 
-    char *said = args->separator ? ask("submission", args->operands, args->operand_count, &error)
-                                 : ask_about_job(args->operands[0], &error);
+    char *said = args->separator ? sf_sbatch_explain(args->operands, args->operand_count, &error)
+                                 : sf_sbatch_explain_job(args->operands[0], &error);
 
     if (!said)
         return sf_command_fail("%s", error.text);
 
-    enum sf_exit status = print_answer(said, sf_args_has(args, "json"));
+    enum sf_exit status = explain(args, said);
 
     free(said);
     return status;

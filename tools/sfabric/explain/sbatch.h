@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Trial submissions. Only the controller has the map, the job's record and the site's policy, and
+ * only sbatch knows its own options, so each question is a run of `sbatch --test-only`.
+ *
+ * Each function returns all that sbatch printed, which the caller frees, or NULL with a message.
+ */
+#ifndef SF_EXPLAIN_SBATCH_H
+#define SF_EXPLAIN_SBATCH_H
+
+#include "plugin/core/place_explain.h"
+
+#define SF_SBATCH_ANSWER_START "fabric: " SF_EXPLAIN_HEADING "\n"
+
+/* job_submit/fabric's reasoning for a job with these arguments, and for the job with this id. */
+char *sf_sbatch_explain(char *const *arguments, int count, struct sf_error *error);
+char *sf_sbatch_explain_job(const char *id, struct sf_error *error);
+
+/* When and where Slurm would start a job with these arguments. The time is in epoch seconds. */
+char *sf_sbatch_plan(char *const *arguments, int count, struct sf_error *error);
+
+#endif
