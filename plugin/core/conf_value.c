@@ -106,14 +106,15 @@ int sf_conf_read_size(void *into, const char *text, struct sf_error *error)
 /* Sets a string, or with a separator adds to it. */
 static int store(char **into, const char *separator, const char *value, struct sf_error *error)
 {
-    struct sf_text text = {0};
+    size_t kept = *into && separator ? strlen(*into) : 0;
+    const char *between = *into && separator ? separator : "";
+    char *joined = realloc(*into, kept + strlen(between) + strlen(value) + 1);
 
-    if (*into && separator)
-        sf_text_printf(&text, "%s%s", *into, separator);
-    sf_text_puts(&text, value);
-    free(*into);
-    *into = sf_text_take(&text);
-    return *into ? 0 : sf_fail_memory(error);
+    if (!joined)
+        return sf_fail_memory(error);
+    stpcpy(stpcpy(joined + kept, between), value);
+    *into = joined;
+    return 0;
 }
 
 int sf_conf_read_name(void *into, const char *text, struct sf_error *error)

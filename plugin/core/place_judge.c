@@ -147,13 +147,13 @@ void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
     }
 }
 
-bool sf_judge_auto_is_void(const struct sf_problem *resolved)
+bool sf_judge_has_use_for_fabric(const struct sf_problem *problem)
 {
-    struct sf_problem fullest = *resolved;
+    struct sf_problem fullest = *problem;
 
     fullest.request = (struct sf_request){.network = SF_NETWORK_RDMA, .nvlink = true};
     sf_place_trim(&fullest, NULL);
-    return sf_request_is_none(&resolved->request) && !sf_request_is_none(&fullest.request);
+    return !sf_request_is_none(&fullest.request);
 }
 
 /* The job on `nodes` nodes, if its GPUs and tasks divide evenly among them. */

@@ -26,8 +26,8 @@ enum sf_outlook sf_judge_outlook(const struct sf_problem *problem);
 /* Resolves `auto` and drops what the job cannot use. `notes` gets a line for each; may be NULL. */
 void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes);
 
-/* Whether a resolved request is none, though the job is large enough to use RDMA or NVLink. */
-bool sf_judge_auto_is_void(const struct sf_problem *resolved);
+/* Whether the job is large enough to use RDMA or NVLink, whatever it asks for. */
+bool sf_judge_has_use_for_fabric(const struct sf_problem *problem);
 
 /* The nearest shape with the same GPUs on another number of nodes that can run. False if none. */
 bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape);

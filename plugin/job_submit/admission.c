@@ -90,7 +90,9 @@ void sf_case_open(struct sf_case *trial, const struct sf_subject *subject,
     if (asked->request.automatic && trial->problem.request.nvlink)
         asked->request.network = SF_NETWORK_RDMA;
     asked->request.nvlink |= trial->problem.request.nvlink;
-    trial->promises_nothing = asked->request.automatic && sf_judge_auto_is_void(&trial->problem);
+    trial->promises_nothing = asked->request.automatic &&
+                              sf_request_is_none(&trial->problem.request) &&
+                              sf_judge_has_use_for_fabric(asked);
     asked->request.automatic = false;
     trial->outlook = sf_judge_outlook(&trial->problem);
 }
@@ -155,6 +157,14 @@ static bool all_facts_known(const struct sf_cluster *cluster)
     return true;
 }
 
+static void say_nothing_promised(const struct sf_case *trial, struct sf_text *message)
+{
+    if (trial->origin == SF_ORIGIN_SITE)
+        sf_text_puts(message, "the site's default, auto, is none for this job\n");
+    sf_text_printf(message, "nothing is promised: partition %s has no fast path that suits it\n",
+                   trial->partition->name);
+}
+
 static int accept_case(const struct sf_subject *subject, const struct sf_case *trial,
                        struct sf_text *message)
 {
@@ -167,13 +177,7 @@ static int accept_case(const struct sf_subject *subject, const struct sf_case *t
     if (trial->origin == SF_ORIGIN_USER && !subject->record)
         sf_text_puts(message, sf_text_get(&trial->notes));
     if (trial->promises_nothing && !subject->record)
-        sf_text_printf(message,
-                       "%snothing is promised: no nodes of partition %s can give this job RDMA or "
-                       "NVLink\n",
-                       trial->origin == SF_ORIGIN_SITE
-                           ? "the site's default, auto, is none for this job\n"
-                           : "",
-                       trial->partition->name);
+        say_nothing_promised(trial, message);
     if (trial->outlook == SF_OUTLOOK_MAYBE) {
         sf_text_puts(message, "the job will wait for facts that are missing: it ");
         sf_judge_waiting(&trial->problem, message);

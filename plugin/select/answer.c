@@ -138,7 +138,7 @@ int sf_answer_deliver(struct sf_trial *trial)
     if (!best->nodes)
         return trial->failure ? trial->failure : SLURM_ERROR;
     bit_copybits(call->nodes, best->nodes);
-    if (!runs_now(trial))
+    if (call->mode == SELECT_MODE_WILL_RUN)
         call->job->start_time = best->start;
     call->job->details->pn_min_memory = best->memory;
     call->job->total_cpus = best->cpus;

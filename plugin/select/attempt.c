@@ -38,37 +38,24 @@ int64_t sf_attempt_steps(const struct sf_trial *trial, int count, bool preempt)
     return tests * (STEPS_PER_NODE * (int64_t)node_record_count + STEPS_PER_OFFERED * count);
 }
 
-/*
- * Calls cons_tres on the attempt's nodes. A will-run test overwrites their scheduling weights, on
- * which a later run-now test in the same call depends, so they are put back.
- */
 static int call_on_nodes(struct sf_call *call, const struct attempt *attempt,
                          const struct sf_gpu_choice *gpus)
 {
-    uint64_t *weights = calloc((size_t)attempt->count + 1, sizeof(*weights));
-
-    if (!weights)
-        return SLURM_ERROR;
     bit_clear_all(call->nodes);
-    for (int i = 0; i < attempt->count; i++) {
+    for (int i = 0; i < attempt->count; i++)
         bit_set(call->nodes, attempt->nodes[i]);
-        weights[i] = node_record_table_ptr[attempt->nodes[i]]->sched_weight;
-    }
     sf_gpus_hide_others(gpus);
 
     int rc = sf_stock_job_test(call);
 
     sf_gpus_reveal_others(gpus);
-    for (int i = 0; i < attempt->count; i++)
-        node_record_table_ptr[attempt->nodes[i]]->sched_weight = weights[i];
-    free(weights);
     return rc;
 }
 
 /* When the job starts by cons_tres's answer, which it gives as the present if there is no wait. */
 static time_t read_start(const struct attempt *attempt, const job_record_t *job)
 {
-    if (attempt->mode == SELECT_MODE_RUN_NOW || job->start_time <= time(NULL))
+    if (attempt->mode != SELECT_MODE_WILL_RUN || job->start_time <= time(NULL))
         return attempt->start;
     return MAX(job->start_time, attempt->start);
 }
@@ -139,6 +126,7 @@ static bool ask_by_group(struct sf_trial *trial, const struct attempt *attempt)
     if (!has_required_nodes(trial, attempt) ||
         !sf_gpus_init(&gpus, trial, attempt->nodes, attempt->count))
         return false;
+    /* A will-run test may hold the nodes only for reading, so it must hide no GPU. */
     gpus.in_groups =
         attempt->mode == SELECT_MODE_RUN_NOW && (trial->problem.request.nvlink || attempt->steered);
     for (int option = 0; option < MAX_GPU_OPTIONS && !kept; option++) {
@@ -187,18 +175,38 @@ bool sf_attempt_exact(struct sf_trial *trial, const struct sf_placement *placeme
     return ask_exactly(trial, &attempt);
 }
 
+/* A will-run test overwrites the nodes' weights, which the rest of a run-now test depends on. */
+static bool ask_keeping_weights(struct sf_trial *trial, const struct attempt *attempt)
+{
+    uint64_t *weights = calloc((size_t)attempt->count, sizeof(*weights));
+
+    if (!weights)
+        return false;
+    for (int i = 0; i < attempt->count; i++)
+        weights[i] = node_record_table_ptr[attempt->nodes[i]]->sched_weight;
+
+    bool kept = ask_exactly(trial, attempt);
+
+    for (int i = 0; i < attempt->count; i++)
+        node_record_table_ptr[attempt->nodes[i]]->sched_weight = weights[i];
+    free(weights);
+    return kept;
+}
+
 /* As a will-run test, which removes the victims together. A run-now test takes one test each. */
 bool sf_attempt_evicting(struct sf_trial *trial, const struct sf_placement *placement,
                          const bool *evicted)
 {
     struct attempt attempt = exactly(trial, placement);
+    bool kept = false;
 
     attempt.mode = SELECT_MODE_WILL_RUN;
     attempt.preemptable = sf_candidates_list(&trial->candidates, evicted);
     attempt.evicts_all = true;
-
-    bool kept = list_count(attempt.preemptable) && ask_exactly(trial, &attempt);
-
+    if (list_count(attempt.preemptable) && trial->call->mode == SELECT_MODE_RUN_NOW)
+        kept = ask_keeping_weights(trial, &attempt);
+    else if (list_count(attempt.preemptable))
+        kept = ask_exactly(trial, &attempt);
     FREE_NULL_LIST(attempt.preemptable);
     return kept;
 }

@@ -10,6 +10,12 @@ static bool resolve_auto(struct sf_problem *problem, const struct sf_job *job,
 {
     struct sf_problem ever = *problem;
     struct sf_offers nominal = {0};
+
+    if (!sf_judge_has_use_for_fabric(problem)) {
+        problem->request = (struct sf_request){.env_off = problem->request.env_off};
+        return true;
+    }
+
     bool read = sf_offers_nominal(&nominal, job, partition);
 
     ever.offers = nominal.current;
@@ -104,15 +110,30 @@ static void set_ideal(struct sf_trial *trial)
 }
 
 /*
- * A job that fails TEST_ONLY is held for good, and what looks impossible may be a passing fault, so
- * we fail it only to pass over one of several partitions.
+ * Slurm asks whether the job could ever run, at submission and whenever it cannot start. cons_tres
+ * is spared all the nodes but those of one placement.
+ *
+ * A job that fails is held for good, and what looks impossible may be a passing fault, so we fail
+ * it only to pass over one of several partitions.
  */
 static int test_only(struct sf_trial *trial)
 {
     sf_list *partitions = trial->call->job->part_ptr_list;
+    struct sf_placement placement;
 
     trial->problem.nominal = true;
-    if (partitions && list_count(partitions) > 1 && prepare(trial) &&
+    if (!prepare(trial))
+        return sf_stock_job_test(trial->call);
+    trial->budget.left = 0; /* any placement will do */
+
+    int found = sf_place_choose(&trial->problem, &placement);
+
+    if (found > 0)
+        sf_attempt_exact(trial, &placement, trial->now, false);
+    sf_placement_free(&placement);
+    if (sf_answer_deliver(trial) == SLURM_SUCCESS)
+        return SLURM_SUCCESS;
+    if (!found && partitions && list_count(partitions) > 1 &&
         sf_judge_outlook(&trial->problem) == SF_OUTLOOK_NEVER)
         return SLURM_ERROR;
     return sf_stock_job_test(trial->call);
@@ -197,7 +218,7 @@ static bool is_ours(const struct sf_call *call)
         !call->min_nodes)
         return false;
     if (sf_job_may_request(record->spank_job_env, record->spank_job_env_size))
-        return call->mode != SELECT_MODE_TEST_ONLY || record->part_ptr_list;
+        return true;
     if (call->mode != SELECT_MODE_RUN_NOW)
         return false;
 

@@ -2,8 +2,8 @@
 #include "plugin/slurm/offers.h"
 
 #include "plugin/core/array.h"
+#include "plugin/core/constraint.h"
 #include "plugin/core/gpu_set.h"
-#include "plugin/slurm/feature.h"
 #include "plugin/slurm/gres.h"
 
 static void apply_reservation(const struct sf_job *job, bitstr_t *nodes)
@@ -42,7 +42,7 @@ static void apply_constraint(const char *constraint, bitstr_t *nodes)
         if (!node)
             continue;
         if (!previous || xstrcmp(previous->features, node->features) != 0)
-            admitted = sf_feature_admits(constraint, node->features);
+            admitted = sf_constraint_admits(constraint, node->features);
         previous = node;
         if (!admitted)
             bit_clear(nodes, i);

@@ -225,12 +225,9 @@ int sf_stock_job_begin(job_record_t *job)
 
 int select_p_job_test TEST_PARAMETERS
 {
-    struct sf_call call = {job,  nodes,       min_nodes, max_nodes,     req_nodes,
-                           mode, preemptable, victims,   TEST_TAIL_INTO};
+    const struct sf_call call = {job,  nodes,       min_nodes, max_nodes,     req_nodes,
+                                 mode, preemptable, victims,   TEST_TAIL_INTO};
 
-    /* sched/builtin works out start times under the node read lock. */
-    call.nodes_read_only =
-        mode == SELECT_MODE_WILL_RUN && xstrcmp(slurm_conf.schedtype, "sched/builtin") == 0;
     return sf_select_job_test(&call);
 }
 

@@ -18,7 +18,6 @@ struct sf_call {
     time_t not_before; /* what backfill knows of the earliest start, or 0 */
     void *reserved;    /* these two are only passed on */
     void *window;
-    bool nodes_read_only; /* Slurm holds only the node read lock, so no GPU may be hidden */
 };
 
 int sf_stock_job_test(const struct sf_call *call);

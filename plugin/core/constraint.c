@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/slurm/feature.h"
+#include "plugin/core/constraint.h"
 
 #include <string.h>
 
@@ -34,7 +34,7 @@ static bool evaluate(const char **cursor, const char *features, int depth)
     }
 }
 
-bool sf_feature_admits(const char *expression, const char *features)
+bool sf_constraint_admits(const char *expression, const char *features)
 {
     if (!expression || strnlen(expression, MAX_LENGTH + 1) > MAX_LENGTH ||
         strpbrk(expression, "[*! "))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* --constraint, as far as it can be judged one node at a time. */
-#ifndef SF_FEATURE_H
-#define SF_FEATURE_H
+#ifndef SF_CONSTRAINT_H
+#define SF_CONSTRAINT_H
 
 #include <stdbool.h>
 
@@ -10,6 +10,6 @@
  * and counts speak of the job's nodes together, so an expression with them admits every node. So
  * does one of more than 256 characters.
  */
-bool sf_feature_admits(const char *expression, const char *features);
+bool sf_constraint_admits(const char *expression, const char *features);
 
 #endif
