@@ -57,6 +57,16 @@ def publish(slurm: driver.Slurm, count: int) -> None:
     slurm.must("run", "sfabric", "scan", "--save", "--force", f"--nodes={_names(count)}", dump)
 
 
+def add_urgent_partition(count: int) -> None:
+    """From the next restart on, jobs in `urgent` preempt those of the default partition."""
+    driver.sandbox(
+        "conf",
+        "PreemptType=preempt/partition_prio",
+        "PreemptMode=CANCEL",
+        f"PartitionName=urgent Nodes={_names(count)} PriorityTier=9 MaxTime=INFINITE",
+    )
+
+
 def restart(slurm: driver.Slurm, ours: bool) -> None:
     slurm.restart(ours, metered=True)
     # Power saving makes one pass a second after the start, whatever its interval, and says nothing.

@@ -3,8 +3,8 @@
  * libslurm on standard input, for drivers that make too many calls to start a command for each.
  *
  * A request is a line of words between tabs. Its answer is any number of lines, then "=STATUS".
- * A JOB is five words: nodes, GPUs a node, "whole" or "shared", --fabric's value or "", and
- * minutes.
+ * A JOB is five words: nodes or MIN-MAX, GPUs a node, "whole", "shared" or "bound", --fabric's
+ * value or "", and minutes. A bound job needs the cores next to its GPUs.
  */
 #include <errno.h>
 #include <signal.h>
@@ -53,6 +53,10 @@ static job_desc_msg_t *describe(struct job *job, char **words)
     desc->group_id = getgid();
     desc->time_limit = number(words[4]);
     desc->min_nodes = desc->max_nodes = desc->min_cpus = number(words[0]);
+    if (strchr(words[0], '-'))
+        desc->max_nodes = number(strchr(words[0], '-') + 1);
+    if (strcmp(words[2], "bound") == 0)
+        desc->bitflags |= GRES_ENFORCE_BIND;
     snprintf(job->gpus, sizeof(job->gpus), "%s:%s", GPU_PREFIX, words[1]);
     desc->tres_per_node = job->gpus;
     if (strcmp(words[2], "whole") == 0)
@@ -91,6 +95,28 @@ static int plan(char **words)
         return failure();
     printf("%.0f\t%s\n", difftime(planned->start_time, time(NULL)), planned->node_list);
     slurm_free_will_run_response_msg(planned);
+    return 0;
+}
+
+/* oversize JOB TASKS CPUS GPUS: a batch job with so many tasks a node, and CPUs and GPUs a task. */
+static int oversize(char **words)
+{
+    submit_response_msg_t *submitted = NULL;
+    char *environment[] = {(char *)"PATH=/bin"};
+    struct job job;
+    job_desc_msg_t *desc = describe(&job, words);
+
+    desc->script = (char *)"#!/bin/sh\n";
+    desc->environment = environment;
+    desc->env_size = 1;
+    desc->ntasks_per_node = (uint16_t)number(words[5]);
+    desc->cpus_per_task = (uint16_t)number(words[6]);
+    snprintf(job.gpus, sizeof(job.gpus), "%s:%s", GPU_PREFIX, words[7]);
+    desc->tres_per_task = job.gpus;
+    desc->tres_per_node = NULL;
+    if (slurm_submit_batch_job(desc, &submitted) != SLURM_SUCCESS)
+        return failure();
+    slurm_free_submit_response_response_msg(submitted);
     return 0;
 }
 
@@ -160,8 +186,8 @@ static int answer(char **words, int count)
         int least; /* words after the name */
         int (*call)(char **words);
     } requests[] = {
-        {"start", 5, start}, {"plan", 5, plan},   {"end", 1, end},
-        {"jobs", 0, jobs},   {"extra", 2, extra}, {"run", 1, run},
+        {"start", 5, start}, {"plan", 5, plan}, {"end", 1, end},           {"jobs", 0, jobs},
+        {"extra", 2, extra}, {"run", 1, run},   {"oversize", 8, oversize},
     };
 
     for (size_t i = 0; i < sizeof(requests) / sizeof(*requests); i++)
