@@ -2,6 +2,7 @@
 /* Placement of jobs that are not whole nodes, in time, and in words. */
 #include "plugin/core/place_future.h"
 #include "plugin/core/place_judge.h"
+#include "plugin/core/place_preempt.h"
 #include "plugin/core/place_verdict.h"
 #include "tests/unit/site_model.h"
 
@@ -261,6 +262,55 @@ static void the_plan_waits_for_the_right_gpus(void **state)
     assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, &when), 0);
 }
 
+static void victims_are_taken_in_slurms_order_and_none_in_vain(void **state)
+{
+    struct model *model = *state;
+    /* Candidates 1 and 3 are in the first unit, 2 and 4 in the second, and 5 has a third whole. */
+    const int candidate_of[] = {1, 3, 2, 4, 5, 5};
+    struct sf_holding holdings[SF_COUNT(candidate_of)];
+    struct sf_offer offers[SF_COUNT(candidate_of)];
+    struct sf_placement placement;
+    bool evicted[6];
+
+    for (int i = 0; i < (int)SF_COUNT(candidate_of); i++) {
+        model_add(model, i / 2, 8, 8);
+        holdings[i] = (struct sf_holding){i, 100, .whole = true, .candidate = candidate_of[i]};
+    }
+
+    const struct sf_future future = {model->offers, holdings, SF_COUNT(holdings)};
+    struct sf_problem problem = model_problem(model, "ib", SHAPE(2, 2));
+
+    problem.offers = offers;
+    assert_int_equal(sf_preempt_choose(&future, &problem, offers, 1, 5, evicted, &placement), 1);
+    assert_memory_equal(evicted, ((bool[]){0, 1, 1, 0, 0, 0}), sizeof(evicted));
+    sf_placement_free(&placement);
+    problem.request.within = SF_WITHIN_UNIT;
+    assert_int_equal(sf_preempt_choose(&future, &problem, offers, 1, 5, evicted, &placement), 1);
+    assert_memory_equal(evicted, ((bool[]){0, 1, 0, 1, 0, 0}), sizeof(evicted));
+    sf_placement_free(&placement);
+}
+
+static void a_spent_budget_still_gives_a_tight_placement(void **state)
+{
+    struct model *model = *state;
+    struct sf_budget spent = {0};
+    struct sf_placement placement;
+
+    /* Six units of 8 in three pods. Without one node of the first, 40 nodes need the other five. */
+    for (int i = 0; i < 48; i++)
+        model_add(model, i / 8, 8, 8);
+    model->offers[0].offered = false;
+
+    struct sf_problem problem = model_problem(model, "ib,segment=2", SHAPE(40, 40));
+
+    problem.budget = &spent;
+    assert_int_equal(sf_place_choose(&problem, &placement), 1);
+    assert_int_equal(placement.node_count, 40);
+    assert_int_equal(placement.spread.units, 5);
+    assert_true(spent.left > -(int64_t)48 * 40 - (int64_t)48 * 32);
+    sf_placement_free(&placement);
+}
+
 static void degraded_nodes_all_use_the_same_rails(void **state)
 {
     struct model *model = *state;
@@ -303,6 +353,8 @@ int main(void)
         MODEL_TEST(auto_is_the_first_that_could_run),
         MODEL_TEST(reshape_divides_gpus_and_tasks),
         MODEL_TEST(the_plan_waits_for_the_right_gpus),
+        MODEL_TEST(victims_are_taken_in_slurms_order_and_none_in_vain),
+        MODEL_TEST(a_spent_budget_still_gives_a_tight_placement),
         MODEL_TEST(degraded_nodes_all_use_the_same_rails),
     };
 
