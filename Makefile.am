@@ -10,11 +10,15 @@ AM_CFLAGS = $(SF_CFLAGS)
 
 fill_paths = sed -e 's|[@]bindir[@]|$(bindir)|' -e 's|[@]sysconfdir[@]|$(sysconfdir)|'
 
+# Each module is a library. `make check` links it with only the modules that it may use, as
+# libarrows_NAME.la, so a call against the arrows is an undefined symbol.
+arrows_flags = -shared -avoid-version -rpath /nowhere -Wl,--no-undefined
+
 noinst_LTLIBRARIES =
+check_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy tools/sandbox
 
-include plugin/core/local.am
 include plugin/local.am
 include tools/sfabric/local.am
 include etc/local.am

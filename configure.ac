@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 AC_PREREQ([2.69])
 AC_INIT([slurm-fabric], [0.1.0])
-AC_CONFIG_SRCDIR([plugin/core/request.h])
+AC_CONFIG_SRCDIR([plugin/core/config/request.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([sf_config.h:config.h.in])

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/intern.h"
+#include "plugin/core/util/intern.h"
 
 /* Reading a partition's nodes, in the budget's steps for each node of the cluster. */
 #define STEPS_PER_NODE 24
@@ -67,10 +67,10 @@ void sf_case_open(struct sf_case *trial, const struct sf_subject *subject,
     *trial = (struct sf_case){.partition = partition, .outlook = SF_OUTLOOK_NOT_OURS};
     if (!partition || (!record && !desc))
         return;
-    *asked = (struct sf_problem){subject->view->cluster, .nominal = true, .budget = budget};
+    *asked = (struct sf_problem){subject->cache->cluster, .nominal = true, .budget = budget};
     trial->origin = sf_job_request(record ? record->spank_job_env : desc->spank_job_env,
                                    record ? record->spank_job_env_size : desc->spank_job_env_size,
-                                   subject->view->conf, partition, &asked->request, NULL);
+                                   subject->cache->conf, partition, &asked->request, NULL);
     if (sf_job_read(&trial->job, record, desc, partition, &why) < 0) {
         trial->too_large = trial->origin != SF_ORIGIN_NONE;
         sf_text_printf(&trial->notes, "%s\n", why.text);
@@ -195,7 +195,7 @@ static bool reshape(const struct sf_subject *subject, const struct sf_case *tria
         !sf_judge_reshape(&trial->asked, &shape))
         return false;
 
-    bool report = subject->view->conf->policy.report_only;
+    bool report = subject->cache->conf->policy.report_only;
 
     if (!subject->desc->script) {
         sf_text_puts(message, "only a batch job can be reshaped, since srun and salloc keep "

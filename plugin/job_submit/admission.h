@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Judging a job on the nominal hardware of each partition that it names. */
-#ifndef SF_ADMISSION_H
-#define SF_ADMISSION_H
+#ifndef SF_JOB_SUBMIT_ADMISSION_H
+#define SF_JOB_SUBMIT_ADMISSION_H
 
-#include "plugin/core/place_judge.h"
+#include "plugin/core/place/admit.h"
+#include "plugin/slurm/cache.h"
 #include "plugin/slurm/offers.h"
-#include "plugin/slurm/view.h"
 
 /* A submission, an update of a queued job, or a queued job as it is. */
 struct sf_subject {
-    const struct sf_view *view;
+    const struct sf_cache *cache;
     job_desc_msg_t *desc;       /* NULL for a queued job as it is */
     const job_record_t *record; /* NULL for a submission */
 };
@@ -52,6 +52,7 @@ bool sf_reshape_apply(job_desc_msg_t *desc, const struct sf_shape *from, const s
 /* Appends the reasoning for a proposed job, or for job `id` ("12" or "12_3") if `uid` may see it.
  */
 void sf_explain_submission(const struct sf_subject *subject, struct sf_text *text);
-void sf_explain_job(const struct sf_view *view, const char *id, uint32_t uid, struct sf_text *text);
+void sf_explain_job(const struct sf_cache *cache, const char *id, uint32_t uid,
+                    struct sf_text *text);
 
 #endif

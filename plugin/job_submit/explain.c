@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/place_explain.h"
+#include "plugin/core/place/explain.h"
 #include "plugin/job_submit/admission.h"
 #include "plugin/slurm/environ.h"
 
@@ -120,10 +120,10 @@ static void explain_subject(const struct sf_subject *subject, uint32_t uid, stru
     const char *hindrance = NULL;
     struct sf_case trial;
 
-    if (subject->view->conf->policy.report_only)
+    if (subject->cache->conf->policy.report_only)
         sf_text_puts(text, "this site only reports (Mode=report), so stock Slurm places the job\n");
-    if (subject->view->map_problem)
-        sf_text_printf(text, "there is no map: %s\n", subject->view->map_problem);
+    if (subject->cache->map_problem)
+        sf_text_printf(text, "there is no map: %s\n", subject->cache->map_problem);
     for (int i = 0; i < count; i++) {
         if (sf_budget_spent(&budget)) {
             sf_text_printf(text, "partition %s, and any after it: ask about it by itself\n",
@@ -170,7 +170,8 @@ static void explain_started(const job_record_t *record, struct sf_text *text)
     sf_verdict_destroy(verdict);
 }
 
-void sf_explain_job(const struct sf_view *view, const char *id, uint32_t uid, struct sf_text *text)
+void sf_explain_job(const struct sf_cache *cache, const char *id, uint32_t uid,
+                    struct sf_text *text)
 {
     const job_record_t *record = find_by_id(id);
 
@@ -184,7 +185,7 @@ void sf_explain_job(const struct sf_view *view, const char *id, uint32_t uid, st
     }
     sf_text_printf(text, "job %u is %s", record->job_id, job_state_string(record->job_state));
     if (IS_JOB_PENDING(record) && record->details) {
-        const struct sf_subject subject = {view, NULL, record};
+        const struct sf_subject subject = {cache, NULL, record};
 
         sf_text_printf(text, "; Slurm's reason is %s\n", sf_slurm_reason(record));
         explain_subject(&subject, uid, text);

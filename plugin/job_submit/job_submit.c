@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "plugin/core/place_explain.h"
+#include "plugin/core/config/sbatch.h"
+#include "plugin/core/place/explain.h"
 #include "plugin/job_submit/admission.h"
 #include "plugin/slurm/controller.h"
 #include "plugin/slurm/environ.h"
-#include "plugin/slurm/sbatch.h"
 
 #define MAX_PARTITIONS 64 /* of one job, that are looked at */
 #define MISMATCH_PROBLEM "the plugins were built for another slurmctld"
@@ -23,12 +23,12 @@ SF_FINI_TYPE fini(void);
 
 int init(void)
 {
-    return sf_view_join() == 0 ? SLURM_SUCCESS : SLURM_ERROR;
+    return sf_cache_join() == 0 ? SLURM_SUCCESS : SLURM_ERROR;
 }
 
 SF_FINI_TYPE fini(void)
 {
-    sf_view_fini();
+    sf_cache_fini();
     return SF_FINI_VALUE;
 }
 
@@ -86,13 +86,13 @@ static int first_job_matches(void *item, void *context)
 }
 
 /* Why no promise can be made at all, or NULL. */
-static const char *unready(const struct sf_view *view)
+static const char *unready(const struct sf_cache *cache)
 {
     if (!sf_controller_selects_us())
         return "slurm.conf lacks SelectType=select/cons_tres_fabric";
     if (!(slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC))
         return "slurm.conf lacks PrologFlags=Alloc,DeferBatch";
-    return view->cluster ? NULL : view->problem;
+    return cache->cluster ? NULL : cache->problem;
 }
 
 static bool layout_matches(void)
@@ -115,9 +115,9 @@ static void tell(char **message, const struct sf_text *text)
     }
 }
 
-static bool reports_only(const struct sf_view *view)
+static bool reports_only(const struct sf_cache *cache)
 {
-    return view->conf && view->conf->policy.report_only;
+    return cache->conf && cache->conf->policy.report_only;
 }
 
 static int first_line(const struct sf_text *text)
@@ -126,9 +126,9 @@ static int first_line(const struct sf_text *text)
 }
 
 /* Under Mode=report nobody is refused or told anything, and the log has it instead. */
-static int apply_mode(const struct sf_view *view, int rc, uint32_t uid, struct sf_text *text)
+static int apply_mode(const struct sf_cache *cache, int rc, uint32_t uid, struct sf_text *text)
 {
-    if (!reports_only(view))
+    if (!reports_only(cache))
         return rc;
     if (text->length)
         info("fabric: report: a job of uid %u would be %s: %.*s", uid, rc ? "refused" : "told",
@@ -138,10 +138,10 @@ static int apply_mode(const struct sf_view *view, int rc, uint32_t uid, struct s
 }
 
 /* For a job with a request, its own or the site's, when `problem` rules out any promise. */
-static int answer_unready(const struct sf_view *view, const char *problem, bool own_request,
+static int answer_unready(const struct sf_cache *cache, const char *problem, bool own_request,
                           struct sf_text *text)
 {
-    if (view->loading && problem == view->problem) {
+    if (cache->loading && problem == cache->problem) {
         sf_text_printf(text, "%s; the job will wait for that\n", problem);
         return SLURM_SUCCESS;
     }
@@ -159,10 +159,10 @@ static int answer_unready(const struct sf_view *view, const char *problem, bool 
 }
 
 /* For a job without a request, while no good fabric.conf is known. */
-static void tell_unknown_default(const struct sf_view *view, struct sf_text *text)
+static void tell_unknown_default(const struct sf_cache *cache, struct sf_text *text)
 {
-    sf_text_printf(text, "%s\n", view->default_problem);
-    if (view->default_likely && !view->conf)
+    sf_text_printf(text, "%s\n", cache->default_problem);
+    if (cache->default_likely && !cache->conf)
         sf_text_puts(text, "the job will wait until the site's default request is known; "
                            "--fabric=none opts out\n");
     else
@@ -173,19 +173,19 @@ static void tell_unknown_default(const struct sf_view *view, struct sf_text *tex
 static int judge(job_desc_msg_t *desc, bool own_request, uint32_t uid, struct sf_text *text)
 {
     bool matches = layout_matches();
-    const struct sf_view *view = sf_view_acquire(matches ? SF_VIEW_CLUSTER : SF_VIEW_POLICY);
-    const struct sf_subject subject = {view, desc};
-    const char *problem = matches ? unready(view) : MISMATCH_PROBLEM;
+    const struct sf_cache *cache = sf_cache_acquire(matches ? SF_CACHE_CLUSTER : SF_CACHE_POLICY);
+    const struct sf_subject subject = {cache, desc};
+    const char *problem = matches ? unready(cache) : MISMATCH_PROBLEM;
     int rc = SLURM_SUCCESS;
 
-    if (!own_request && view->default_problem)
-        tell_unknown_default(view, text);
+    if (!own_request && cache->default_problem)
+        tell_unknown_default(cache, text);
     else if (!problem)
         rc = sf_admit(&subject, text);
-    else if (own_request || default_applies(view->conf, desc))
-        rc = answer_unready(view, problem, own_request, text);
-    rc = apply_mode(view, rc, uid, text);
-    sf_view_release();
+    else if (own_request || default_applies(cache->conf, desc))
+        rc = answer_unready(cache, problem, own_request, text);
+    rc = apply_mode(cache, rc, uid, text);
+    sf_cache_release();
     return rc;
 }
 
@@ -198,16 +198,16 @@ static int explain(job_desc_msg_t *desc, const char *question, uint32_t uid, str
         return ESLURM_NOT_SUPPORTED;
     }
 
-    const struct sf_subject subject = {sf_view_acquire(SF_VIEW_CLUSTER), desc};
+    const struct sf_subject subject = {sf_cache_acquire(SF_CACHE_CLUSTER), desc};
 
     sf_text_puts(text, SF_EXPLAIN_HEADING "\n");
-    if (unready(subject.view))
-        sf_text_printf(text, SF_EXPLAIN_NEVER "%s\n", unready(subject.view));
+    if (unready(subject.cache))
+        sf_text_printf(text, SF_EXPLAIN_NEVER "%s\n", unready(subject.cache));
     else if (isdigit((unsigned char)*question))
-        sf_explain_job(subject.view, question, uid, text);
+        sf_explain_job(subject.cache, question, uid, text);
     else
         sf_explain_submission(&subject, text);
-    sf_view_release();
+    sf_cache_release();
     return ESLURM_NOT_SUPPORTED;
 }
 
@@ -228,12 +228,12 @@ static int submit(job_desc_msg_t *desc, const char *question, uint32_t uid, stru
         return ESLURM_NOT_SUPPORTED;
     }
 
-    const struct sf_view *view = sf_view_acquire(SF_VIEW_POLICY);
-    bool by_default = !given && (has_defaults(view->conf) || view->default_likely);
-    bool in_doubt = !given && view->default_problem;
-    bool report = reports_only(view);
+    const struct sf_cache *cache = sf_cache_acquire(SF_CACHE_POLICY);
+    bool by_default = !given && (has_defaults(cache->conf) || cache->default_likely);
+    bool in_doubt = !given && cache->default_problem;
+    bool report = reports_only(cache);
 
-    sf_view_release();
+    sf_cache_release();
     if (!question && !by_default && !in_doubt && sf_request_is_none(&request))
         return SLURM_SUCCESS;
     if (by_default)
@@ -289,12 +289,12 @@ int job_modify(job_desc_msg_t *desc, job_record_t *record, uint32_t uid SF_MODIF
         !moves_job(desc) || !sf_job_may_request(record->spank_job_env, record->spank_job_env_size))
         return SLURM_SUCCESS;
 
-    const struct sf_subject subject = {sf_view_acquire(SF_VIEW_CLUSTER), desc, record};
+    const struct sf_subject subject = {sf_cache_acquire(SF_CACHE_CLUSTER), desc, record};
     int rc = SLURM_SUCCESS;
 
-    if (!unready(subject.view))
-        rc = apply_mode(subject.view, sf_admit(&subject, &text), uid, &text);
-    sf_view_release();
+    if (!unready(subject.cache))
+        rc = apply_mode(subject.cache, sf_admit(&subject, &text), uid, &text);
+    sf_cache_release();
     if (rc != SLURM_SUCCESS) {
         info("fabric: update of JobId=%u refused: %.*s", record->job_id, first_line(&text),
              sf_text_get(&text));

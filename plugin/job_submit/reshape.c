@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "plugin/core/tres.h"
+#include "plugin/core/util/tres.h"
 #include "plugin/job_submit/admission.h"
 #include "plugin/slurm/environ.h"
 

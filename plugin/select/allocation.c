@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-#include "plugin/core/history.h"
-#include "plugin/core/place_verdict.h"
-#include "plugin/select/trial.h"
+#include "plugin/core/format/history.h"
+#include "plugin/core/place/audit.h"
+#include "plugin/select/job_test.h"
 #include "plugin/slurm/api.h"
 #include "plugin/slurm/environ.h"
 #include "plugin/slurm/gres.h"
@@ -78,12 +78,12 @@ static void set_promised(job_record_t *record, bool promised)
     details->env_cnt = count;
 }
 
-static bool write_verdict(const struct sf_view *view, const struct sf_problem *problem,
+static bool write_verdict(const struct sf_cache *cache, const struct sf_problem *problem,
                           const struct sf_allocation *allocation, job_record_t *record,
                           struct sf_error *why)
 {
     struct sf_verdict *verdict = sf_allocation_verdict(problem, allocation);
-    bool report = view->conf->policy.report_only;
+    bool report = cache->conf->policy.report_only;
     struct sf_text line = {0};
 
     if (!verdict)
@@ -91,7 +91,7 @@ static bool write_verdict(const struct sf_view *view, const struct sf_problem *p
     verdict->restarts = record->restart_cnt;
     verdict->node_count = sf_het_count_nodes(record, allocation->count);
     verdict->prolog_limit = sf_api_prolog_limit(&slurm_conf);
-    verdict->policy = view->conf->policy;
+    verdict->policy = cache->conf->policy;
 
     bool written = sf_environ_set_verdict(&record->spank_job_env, &record->spank_job_env_size,
                                           verdict, why) == 0;
@@ -131,14 +131,14 @@ static void mark_retried(job_record_t *record)
 }
 
 /* Returns whether the job may start. */
-static bool judge(const struct sf_view *view, job_record_t *record)
+static bool judge(const struct sf_cache *cache, job_record_t *record)
 {
-    bool report = view->conf && view->conf->policy.report_only;
+    bool report = cache->conf && cache->conf->policy.report_only;
     struct sf_allocation allocation = {0};
     struct sf_error why = {"out of memory"};
     struct sf_problem problem;
     struct sf_job job;
-    enum sf_origin origin = sf_trial_pose(view, record, &job, &problem);
+    enum sf_origin origin = sf_trial_pose(cache, record, &job, &problem);
 
     if (origin == SF_ORIGIN_NONE) {
         sf_job_comment(record, NULL);
@@ -147,12 +147,12 @@ static bool judge(const struct sf_view *view, job_record_t *record)
     if (report)
         sf_environ_set(&record->spank_job_env, &record->spank_job_env_size, SF_REPORT_VARIABLE,
                        "1");
-    if (origin == SF_ORIGIN_BAD || !view->conf)
+    if (origin == SF_ORIGIN_BAD || !cache->conf)
         return report;
     problem.scope = sf_het_running_scope(&problem, record);
 
     bool kept = keeps(&problem, record, &allocation, &why) &&
-                write_verdict(view, &problem, &allocation, record, &why);
+                write_verdict(cache, &problem, &allocation, record, &why);
 
     if (!kept && report)
         info("fabric: report: JobId=%u does not keep its request: %s", record->job_id, why.text);
@@ -174,9 +174,9 @@ int sf_select_job_begin(job_record_t *record)
 
     set_promised(record, false);
 
-    bool allowed = judge(sf_view_acquire(SF_VIEW_AS_TESTED), record);
+    bool allowed = judge(sf_cache_acquire(SF_CACHE_AS_TESTED), record);
 
-    sf_view_release();
+    sf_cache_release();
     if (!allowed) {
         errno = ESLURM_NODES_BUSY;
         return SLURM_ERROR;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What cons_tres has selected for a job, held against its promise. */
-#ifndef SF_ALLOCATION_H
-#define SF_ALLOCATION_H
+#ifndef SF_SELECT_ALLOCATION_H
+#define SF_SELECT_ALLOCATION_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 #include "plugin/slurm/internal.h"
 
 /* Whether the nodes and GPUs in the job's record keep the problem's request. If not, says why. */

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "plugin/core/place_shape.h"
-#include "plugin/core/place_tree.h"
+#include "plugin/core/place/shape.h"
+#include "plugin/core/place/tree.h"
 #include "plugin/select/allocation.h"
-#include "plugin/select/trial.h"
+#include "plugin/select/job_test.h"
 
 static bool runs_now(const struct sf_trial *trial)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What cons_tres has answered to one call: whether it keeps the promise, and which is best. */
-#ifndef SF_ANSWER_H
-#define SF_ANSWER_H
+#ifndef SF_SELECT_ANSWER_H
+#define SF_SELECT_ANSWER_H
 
 #include "plugin/slurm/candidates.h"
 

@@ -4,10 +4,10 @@
  * sf_answer_offer, and returns whether that keeps the promise. With `preempt`, cons_tres gets all
  * of Slurm's candidates.
  */
-#ifndef SF_ATTEMPT_H
-#define SF_ATTEMPT_H
+#ifndef SF_SELECT_ATTEMPT_H
+#define SF_SELECT_ATTEMPT_H
 
-#include "plugin/select/trial.h"
+#include "plugin/select/job_test.h"
 
 /* Exactly the nodes of a placement, which the core has found to be free from `start` on. */
 bool sf_attempt_exact(struct sf_trial *trial, const struct sf_placement *placement, time_t start,

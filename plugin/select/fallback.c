@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/shape.h"
+#include "plugin/core/util/array.h"
 #include "plugin/select/attempt.h"
 
 #define FEW_SCOPES 4
@@ -30,7 +30,7 @@ struct scopes {
     bool complete;
 };
 
-/* By job id, the scope to go on from. The view's lock guards it. */
+/* By job id, the scope to go on from. The cache's lock guards it. */
 static unsigned cursors[CURSORS];
 
 static bool add_scope(const int *nodes, int count, bool alone, void *context)

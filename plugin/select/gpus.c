@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/util/gpu_set.h"
 #include "plugin/slurm/gres.h"
 
 #define ANY_GPUS UINT32_MAX

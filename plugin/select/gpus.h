@@ -3,7 +3,7 @@
 #ifndef SF_SELECT_GPUS_H
 #define SF_SELECT_GPUS_H
 
-#include "plugin/select/trial.h"
+#include "plugin/select/job_test.h"
 
 struct sf_gpu_choice {
     const struct sf_trial *trial;

@@ -3,13 +3,13 @@
  * Heterogeneous jobs. Slurm tests and starts their components one by one, in order, so the first
  * finds a fabric with room for all of them and the others follow it there.
  */
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
 #include "plugin/select/het_plan.h"
 #include "plugin/slurm/environ.h"
 
 #define REMEMBERED 64
 
-/* Where first components were last planned. The view's lock guards it. */
+/* Where first components were last planned. The cache's lock guards it. */
 static struct memory {
     uint32_t het_job_id;
     unsigned generation;
@@ -77,17 +77,18 @@ bool sf_het_bound(struct sf_trial *trial)
         struct sf_request request;
 
         leads &= sf_job_request(records[i]->spank_job_env, records[i]->spank_job_env_size,
-                                trial->view->conf, records[i]->part_ptr, &request,
+                                trial->cache->conf, records[i]->part_ptr, &request,
                                 NULL) == SF_ORIGIN_NONE;
     }
     if (!leads && trial->call->mode == SELECT_MODE_WILL_RUN &&
-        memory->het_job_id == record->het_job_id && memory->generation == trial->view->generation) {
+        memory->het_job_id == record->het_job_id &&
+        memory->generation == trial->cache->generation) {
         *scope = memory->scope;
         return true;
     }
 
     bool found = sf_het_plan(trial, records, count, scope);
 
-    *memory = (struct memory){found ? record->het_job_id : 0, trial->view->generation, *scope};
+    *memory = (struct memory){found ? record->het_job_id : 0, trial->cache->generation, *scope};
     return found;
 }

@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/shape.h"
+#include "plugin/core/util/gpu_set.h"
 
 /* Reading a component's offers and holdings, and bisecting over them; for each node. */
 #define STEPS_PER_COMPONENT 100
@@ -78,7 +78,7 @@ static void count_component(struct plan *plan, const job_record_t *record)
 {
     struct sf_request request;
 
-    if (sf_job_request(record->spank_job_env, record->spank_job_env_size, plan->trial->view->conf,
+    if (sf_job_request(record->spank_job_env, record->spank_job_env_size, plan->trial->cache->conf,
                        record->part_ptr, &request, NULL) == SF_ORIGIN_NONE)
         return;
     plan->requesting++;
@@ -90,7 +90,7 @@ static bool examine_component(struct plan *plan, job_record_t *record)
 {
     struct component *component = &plan->components[plan->count];
     enum sf_origin origin =
-        sf_trial_pose(plan->trial->view, record, &component->job, &component->problem);
+        sf_trial_pose(plan->trial->cache, record, &component->job, &component->problem);
 
     if (origin == SF_ORIGIN_BAD)
         return false;
@@ -165,7 +165,7 @@ static int by_nodes(const void *left, const void *right)
 /* The scope with the fewest free nodes that holds the whole job on the current offers. */
 static bool find_scope(struct plan *plan, struct sf_scope *found)
 {
-    const struct sf_cluster *cluster = plan->trial->view->cluster;
+    const struct sf_cluster *cluster = plan->trial->cache->cluster;
     size_t count = (size_t)cluster->unit_count + (size_t)cluster->domain_count + 1;
     struct room *rooms = calloc(count, sizeof(*rooms));
     bool done = false;

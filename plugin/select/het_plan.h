@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finding one fabric, pod, unit or NVLink domain with room for all of a heterogeneous job. */
-#ifndef SF_HET_PLAN_H
-#define SF_HET_PLAN_H
+#ifndef SF_SELECT_HET_PLAN_H
+#define SF_SELECT_HET_PLAN_H
 
-#include "plugin/select/trial.h"
+#include "plugin/select/job_test.h"
 
 /* What a node's place bounds for the other components of a job with this request. */
 struct sf_scope sf_het_scope_of(const struct sf_request *request, const struct sf_node *node);

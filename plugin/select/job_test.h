@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One call of select_p_job_test for a job that we place. */
-#ifndef SF_TRIAL_H
-#define SF_TRIAL_H
+#ifndef SF_SELECT_JOB_TEST_H
+#define SF_SELECT_JOB_TEST_H
 
 #include "plugin/select/answer.h"
+#include "plugin/select/stock.h"
+#include "plugin/slurm/cache.h"
 #include "plugin/slurm/offers.h"
-#include "plugin/slurm/stock.h"
-#include "plugin/slurm/view.h"
 
 struct sf_trial {
     const struct sf_call *call;
-    const struct sf_view *view;
+    const struct sf_cache *cache;
     struct sf_job job;
     struct sf_offers offers;
     struct sf_candidates candidates;
@@ -43,7 +43,7 @@ struct sf_trial {
  * unusable parts dropped. Returns where the request came from, or SF_ORIGIN_NONE if we leave the
  * job alone.
  */
-enum sf_origin sf_trial_pose(const struct sf_view *view, const job_record_t *record,
+enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *record,
                              struct sf_job *job, struct sf_problem *problem);
 
 /* Allocates or plans the job, as the call's mode asks, and returns Slurm's code. */

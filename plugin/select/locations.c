@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/slurm/places.h"
+#include "plugin/select/locations.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/extra.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/util/intern.h"
+#include "plugin/slurm/cache.h"
 #include "plugin/slurm/controller.h"
-#include "plugin/slurm/view.h"
 #include "plugin/slurm/watch.h"
 
 #include "src/slurmctld/locks.h"
@@ -102,15 +102,15 @@ static bool pass(struct checked *checked, lock_level_t level)
 
     lock_slurmctld(locks);
     if (nodes_are_usable()) {
-        const struct sf_view *view = sf_view_acquire(SF_VIEW_PLACES);
+        const struct sf_cache *cache = sf_cache_acquire(SF_CACHE_PLACES);
 
-        if (view->cluster &&
-            (view->generation != checked->generation || digest_places() != checked->digest)) {
-            right = compare_places(view->cluster, level == WRITE_LOCK);
+        if (cache->cluster &&
+            (cache->generation != checked->generation || digest_places() != checked->digest)) {
+            right = compare_places(cache->cluster, level == WRITE_LOCK);
             if (right)
-                *checked = (struct checked){view->generation, digest_places()};
+                *checked = (struct checked){cache->generation, digest_places()};
         }
-        sf_view_release();
+        sf_cache_release();
     }
     unlock_slurmctld(locks);
     return right;
@@ -144,9 +144,9 @@ static void *run(void *unused)
     for (; !stopping; usleep(TICK_MICROSECONDS)) {
         bool rested = sf_watch_clock() >= rest_until;
 
-        if (files == sf_view_files_serial() && !(rested && nodes_may_have_changed(last_pass)))
+        if (files == sf_cache_files_serial() && !(rested && nodes_may_have_changed(last_pass)))
             continue;
-        files = sf_view_files_serial();
+        files = sf_cache_files_serial();
         last_pass = time(NULL);
 
         double before = cpu_seconds();

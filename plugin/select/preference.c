@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "plugin/core/history.h"
+#include "plugin/core/format/history.h"
 
 static void mark_slurms_own(struct sf_trial *trial)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The nodes that a job takes only if no others will do. */
-#ifndef SF_PREFERENCE_H
-#define SF_PREFERENCE_H
+#ifndef SF_SELECT_PREFERENCE_H
+#define SF_SELECT_PREFERENCE_H
 
-#include "plugin/select/trial.h"
+#include "plugin/select/job_test.h"
 
 /*
  * Marks, among the trial's offers, those that must boot, those outside the job's FLEX reservation,

@@ -5,9 +5,9 @@
  */
 #include <stdlib.h>
 
-#include "plugin/core/place_judge.h"
-#include "plugin/core/place_preempt.h"
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/admit.h"
+#include "plugin/core/place/preempt.h"
+#include "plugin/core/place/shape.h"
 #include "plugin/select/attempt.h"
 
 static void say_waiting(struct sf_trial *trial)

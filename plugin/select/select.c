@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* select_p_job_test: decides whether a job is ours, and sets up its trial. */
-#include "plugin/core/place_judge.h"
+#include "plugin/core/place/admit.h"
 #include "plugin/select/attempt.h"
 #include "plugin/select/preference.h"
 
@@ -30,20 +30,20 @@ static bool resolve_auto(struct sf_problem *problem, const struct sf_job *job,
     return read;
 }
 
-enum sf_origin sf_trial_pose(const struct sf_view *view, const job_record_t *record,
+enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *record,
                              struct sf_job *job, struct sf_problem *problem)
 {
-    *problem = (struct sf_problem){view->cluster};
+    *problem = (struct sf_problem){cache->cluster};
 
     enum sf_origin origin = sf_job_request(record->spank_job_env, record->spank_job_env_size,
-                                           view->conf, record->part_ptr, &problem->request, NULL);
+                                           cache->conf, record->part_ptr, &problem->request, NULL);
     bool in_range = sf_job_read(job, record, NULL, record->part_ptr, NULL) == 0;
 
     problem->shape = job->shape;
     problem->component = job->component;
     if (origin == SF_ORIGIN_NONE || origin == SF_ORIGIN_BAD)
         return origin;
-    if (!view->cluster || !in_range)
+    if (!cache->cluster || !in_range)
         return SF_ORIGIN_BAD;
     if (!problem->request.automatic)
         sf_place_trim(problem, NULL);
@@ -95,7 +95,7 @@ static void set_ideal(struct sf_trial *trial)
 
     trial->deadline =
         (details->begin_time > details->submit_time ? details->begin_time : details->submit_time) +
-        (wait < trial->view->conf->max_wait ? wait : trial->view->conf->max_wait);
+        (wait < trial->cache->conf->max_wait ? wait : trial->cache->conf->max_wait);
     if (!wait || trial->from >= trial->deadline)
         return;
     if (sf_offers_nominal(&nominal, &trial->job, trial->call->job->part_ptr)) {
@@ -152,7 +152,7 @@ static int report(struct sf_trial *trial)
 
         sf_text_puts(&text, found ? "would run on " : "would wait: ");
         if (found)
-            sf_judge_format_nodes(trial->view->cluster, placement.nodes, placement.node_count,
+            sf_judge_format_nodes(trial->cache->cluster, placement.nodes, placement.node_count,
                                   &text);
         else
             sf_judge_waiting(&trial->problem, &text);
@@ -171,10 +171,10 @@ static int report(struct sf_trial *trial)
 /* SteerOtherJobs: only ever a first try, so the job starts whenever it would under stock Slurm. */
 static int steer(struct sf_trial *trial)
 {
-    const struct sf_conf *conf = trial->view->conf;
+    const struct sf_conf *conf = trial->cache->conf;
     struct sf_placement placement = {0};
 
-    if (!conf || !conf->steer_other_jobs || conf->policy.report_only || !trial->view->cluster ||
+    if (!conf || !conf->steer_other_jobs || conf->policy.report_only || !trial->cache->cluster ||
         trial->call->mode != SELECT_MODE_RUN_NOW || !prepare(trial))
         return sf_stock_job_test(trial->call);
     if (sf_offers_now(&trial->offers, &trial->problem.shape) &&
@@ -189,16 +189,16 @@ static int steer(struct sf_trial *trial)
 static int run_trial(struct sf_trial *trial)
 {
     const struct sf_call *call = trial->call;
-    const struct sf_view *view = trial->view;
-    enum sf_origin origin = sf_trial_pose(view, call->job, &trial->job, &trial->problem);
+    const struct sf_cache *cache = trial->cache;
+    enum sf_origin origin = sf_trial_pose(cache, call->job, &trial->job, &trial->problem);
 
     if (origin == SF_ORIGIN_NONE)
         return steer(trial);
-    if (view->conf && view->conf->policy.report_only)
+    if (cache->conf && cache->conf->policy.report_only)
         return origin == SF_ORIGIN_BAD ? sf_stock_job_test(call) : report(trial);
     if (origin == SF_ORIGIN_BAD) {
-        sf_job_comment(call->job, view->cluster ? "the request or the job's size is not valid"
-                                                : view->problem);
+        sf_job_comment(call->job, cache->cluster ? "the request or the job's size is not valid"
+                                                 : cache->problem);
         return call->mode == SELECT_MODE_TEST_ONLY ? sf_stock_job_test(call) : SLURM_ERROR;
     }
     if (call->mode == SELECT_MODE_TEST_ONLY)
@@ -222,10 +222,10 @@ static bool is_ours(const struct sf_call *call)
     if (call->mode != SELECT_MODE_RUN_NOW)
         return false;
 
-    const struct sf_conf *conf = sf_view_acquire(SF_VIEW_POLICY)->conf;
+    const struct sf_conf *conf = sf_cache_acquire(SF_CACHE_POLICY)->conf;
     bool steered = conf && conf->steer_other_jobs;
 
-    sf_view_release();
+    sf_cache_release();
     return steered;
 }
 
@@ -234,12 +234,12 @@ int sf_select_job_test(const struct sf_call *call)
     if (!is_ours(call))
         return sf_stock_job_test(call);
 
-    struct sf_trial trial = {call, sf_view_acquire_for(call->nodes)};
+    struct sf_trial trial = {call, sf_cache_acquire_for(call->nodes)};
     int rc = run_trial(&trial);
 
     sf_answer_free(&trial.best);
     sf_offers_free(&trial.offers);
     sf_candidates_free(&trial.candidates);
-    sf_view_release();
+    sf_cache_release();
     return rc;
 }

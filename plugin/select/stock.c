@@ -5,16 +5,16 @@
  *
  * cons_tres is opened with dlopen, not linked: it tests its own plugin_id, and must not find ours.
  */
-#include "plugin/slurm/stock.h"
+#include "plugin/select/stock.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "plugin/select/locations.h"
+#include "plugin/slurm/cache.h"
 #include "plugin/slurm/controller.h"
-#include "plugin/slurm/places.h"
-#include "plugin/slurm/view.h"
 
 const char plugin_name[] = "cons_tres with slurm-fabric's placement";
 const char plugin_type[] = "select/cons_tres_fabric"; /* Slurm looks for "cons_tres" in it */
@@ -173,7 +173,7 @@ SF_FINI_TYPE fini(void)
     SF_FINI_TYPE (*stock_fini)(void) = stock ? (SF_FINI_TYPE(*)(void))dlsym(stock, "fini") : NULL;
 
     sf_places_stop();
-    sf_view_fini();
+    sf_cache_fini();
     if (stock_fini)
         stock_fini();
     if (stock)
@@ -206,7 +206,7 @@ int init(void)
     /* Clients and slurmd load us too. Up to 24.11, so does slurmctld with any SelectType. */
     if (!sf_controller_is_here() || !sf_controller_selects_us())
         return SLURM_SUCCESS;
-    if (sf_view_init() == 0 && sf_places_start() == 0)
+    if (sf_cache_init() == 0 && sf_places_start() == 0)
         return SLURM_SUCCESS;
     fini();
     return SLURM_ERROR;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Stock select/cons_tres, which does all the work that the select plugin does not take over. */
-#ifndef SF_STOCK_H
-#define SF_STOCK_H
+#ifndef SF_SELECT_STOCK_H
+#define SF_SELECT_STOCK_H
 
 #include "plugin/slurm/internal.h"
 

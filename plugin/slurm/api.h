@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's public API, with the differences between its releases smoothed over. */
-#ifndef SF_API_H
-#define SF_API_H
+#ifndef SF_SLURM_API_H
+#define SF_SLURM_API_H
 
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>

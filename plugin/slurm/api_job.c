@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "plugin/core/history.h"
+#include "plugin/core/format/history.h"
 
 /* Seconds. A restart within the second of the requeue finds its credential revoked. */
 #define RESTART_DELAY 3

@@ -3,10 +3,10 @@
  * Stops a job's launch, through Slurm's public API. The command and the SPANK prolog both link
  * this, and call slurm_init first.
  */
-#ifndef SF_API_JOB_H
-#define SF_API_JOB_H
+#ifndef SF_SLURM_API_JOB_H
+#define SF_SLURM_API_JOB_H
 
-#include "plugin/core/launch.h"
+#include "plugin/core/check/launch.h"
 #include "plugin/slurm/api.h"
 
 /* The job's own record in `*jobs`, or NULL. The caller frees `*jobs` either way. */

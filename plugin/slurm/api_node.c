@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/extra.h"
+#include "plugin/core/format/extra.h"
 
 /* The node's Extra, which the caller frees; NULL with a message. */
 static char *load_extra(const char *node, struct sf_error *error)

@@ -3,10 +3,10 @@
  * A node's own record in the controller, through Slurm's public API. The command and the SPANK
  * prolog both link this, and call slurm_init first.
  */
-#ifndef SF_API_NODE_H
-#define SF_API_NODE_H
+#ifndef SF_SLURM_API_NODE_H
+#define SF_SLURM_API_NODE_H
 
-#include "plugin/core/summary.h"
+#include "plugin/core/format/summary.h"
 #include "plugin/slurm/api.h"
 
 /* What the node last published; all zero if there is nothing that can be read. */

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/slurm/view.h"
+#include "plugin/slurm/cache.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/extra.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/util/intern.h"
 #include "plugin/slurm/controller.h"
 #include "plugin/slurm/reader.h"
 
@@ -24,7 +24,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct state {
-    struct sf_view view;
+    struct sf_cache cache;
     struct sf_reader *reader;
     struct sf_files files;
     struct sf_cluster *cluster;
@@ -147,12 +147,12 @@ static struct sf_cluster *create_cluster(struct sf_error *failure)
 
 static void rebuild(void)
 {
-    bool failed_before = state.view.generation && !state.cluster;
+    bool failed_before = state.cache.generation && !state.cluster;
 
     sf_cluster_destroy(state.cluster);
     state.cluster = create_cluster(&state.cluster_error);
     state.stale = !state.cluster;
-    state.view.generation++;
+    state.cache.generation++;
     if (!state.cluster) {
         if (!failed_before)
             error("fabric: %.*s; no job with --fabric will run",
@@ -166,11 +166,11 @@ static void rebuild(void)
 }
 
 /* Why no promise can be made, or NULL. */
-static const char *find_problem(enum sf_view_need need)
+static const char *find_problem(enum sf_cache_need need)
 {
     const struct sf_files *files = &state.files;
 
-    if (sf_controller_skips_prolog() && need != SF_VIEW_PLACES)
+    if (sf_controller_skips_prolog() && need != SF_CACHE_PLACES)
         return RUN_IN_JOB_PROBLEM;
     if (!files->conf_tried)
         return "the controller has not yet been able to read " SF_CONF_NAME;
@@ -183,32 +183,32 @@ static const char *find_problem(enum sf_view_need need)
     return NULL;
 }
 
-static void describe(enum sf_view_need need)
+static void describe(enum sf_cache_need need)
 {
     const struct sf_files *files = &state.files;
-    struct sf_view *view = &state.view;
+    struct sf_cache *cache = &state.cache;
 
-    *view = (struct sf_view){.conf = files->conf, .generation = view->generation};
-    view->problem = find_problem(need);
-    if (!view->problem && need != SF_VIEW_POLICY)
-        view->cluster = state.cluster;
+    *cache = (struct sf_cache){.conf = files->conf, .generation = cache->generation};
+    cache->problem = find_problem(need);
+    if (!cache->problem && need != SF_CACHE_POLICY)
+        cache->cluster = state.cluster;
     if (!sf_controller_skips_prolog())
-        view->loading = !files->conf_tried || (files->conf && !files->map_tried);
+        cache->loading = !files->conf_tried || (files->conf && !files->map_tried);
     if (!files->map && state.needs_map)
-        view->map_problem = files->map_problem.text;
+        cache->map_problem = files->map_problem.text;
     if (!files->conf_tried)
-        view->default_problem = view->problem;
+        cache->default_problem = cache->problem;
     else if (files->never_good)
-        view->default_problem = files->conf_problem.text;
-    view->default_likely = !files->conf_tried || files->may_bind;
+        cache->default_problem = files->conf_problem.text;
+    cache->default_likely = !files->conf_tried || files->may_bind;
 }
 
-static void refresh(enum sf_view_need need, bitstr_t *offered)
+static void refresh(enum sf_cache_need need, bitstr_t *offered)
 {
-    if (need == SF_VIEW_PLACES)
+    if (need == SF_CACHE_PLACES)
         sf_reader_set_state_directory(state.reader, slurm_conf.state_save_location);
     state.stale |= sf_reader_take(state.reader, &state.files);
-    if (need != SF_VIEW_POLICY && state.files.conf && state.files.map_tried) {
+    if (need != SF_CACHE_POLICY && state.files.conf && state.files.map_tried) {
         refresh_nodes(offered);
         if (state.stale || !state.cluster)
             rebuild();
@@ -216,13 +216,13 @@ static void refresh(enum sf_view_need need, bitstr_t *offered)
     describe(need);
 }
 
-static const struct sf_view *acquire(enum sf_view_need need, bitstr_t *offered)
+static const struct sf_cache *acquire(enum sf_cache_need need, bitstr_t *offered)
 {
     pthread_mutex_lock(&lock);
-    if (need != SF_VIEW_AS_TESTED || !state.view.cluster ||
-        state.view.cluster->node_count != node_record_count)
+    if (need != SF_CACHE_AS_TESTED || !state.cache.cluster ||
+        state.cache.cluster->node_count != node_record_count)
         refresh(need, offered);
-    return &state.view;
+    return &state.cache;
 }
 
 static void release(void)
@@ -233,36 +233,36 @@ static void release(void)
 /* Each plugin has a copy of this file. The select plugin exports its own for job_submit to use. */
 struct provider {
     size_t sizes[4]; /* tell the plugin of another build */
-    const struct sf_view *(*acquire)(enum sf_view_need need, bitstr_t *offered);
+    const struct sf_cache *(*acquire)(enum sf_cache_need need, bitstr_t *offered);
     void (*release)(void);
 };
 
-extern const struct provider sf_view_provider;
-const struct provider sf_view_provider = {
-    {sizeof(struct sf_view), sizeof(struct sf_conf), sizeof(struct sf_cluster),
+extern const struct provider sf_cache_provider;
+const struct provider sf_cache_provider = {
+    {sizeof(struct sf_cache), sizeof(struct sf_conf), sizeof(struct sf_cluster),
      sizeof(struct sf_node)},
     acquire,
     release,
 };
 
-static const struct provider *provider = &sf_view_provider;
+static const struct provider *provider = &sf_cache_provider;
 
-const struct sf_view *sf_view_acquire(enum sf_view_need need)
+const struct sf_cache *sf_cache_acquire(enum sf_cache_need need)
 {
     return provider->acquire(need, NULL);
 }
 
-const struct sf_view *sf_view_acquire_for(bitstr_t *offered)
+const struct sf_cache *sf_cache_acquire_for(bitstr_t *offered)
 {
-    return provider->acquire(SF_VIEW_CLUSTER, offered);
+    return provider->acquire(SF_CACHE_CLUSTER, offered);
 }
 
-void sf_view_release(void)
+void sf_cache_release(void)
 {
     provider->release();
 }
 
-unsigned sf_view_files_serial(void)
+unsigned sf_cache_files_serial(void)
 {
     return sf_reader_serial(state.reader);
 }
@@ -276,7 +276,7 @@ static int start_reader(void)
     return state.reader ? 0 : -1;
 }
 
-int sf_view_init(void)
+int sf_cache_init(void)
 {
     if (sf_controller_skips_prolog())
         error("fabric: " RUN_IN_JOB_PROBLEM "; no job with a request will run until it is removed");
@@ -297,15 +297,15 @@ static const struct provider *find_select_plugin(void)
     if (!plugin)
         return NULL;
 
-    const struct provider *found = dlsym(plugin, "sf_view_provider");
+    const struct provider *found = dlsym(plugin, "sf_cache_provider");
 
     dlclose(plugin);
-    if (found && memcmp(found->sizes, sf_view_provider.sizes, sizeof(found->sizes)) == 0)
+    if (found && memcmp(found->sizes, sf_cache_provider.sizes, sizeof(found->sizes)) == 0)
         return found;
     return NULL;
 }
 
-int sf_view_join(void)
+int sf_cache_join(void)
 {
     const struct provider *found = find_select_plugin();
 
@@ -315,7 +315,7 @@ int sf_view_join(void)
     return 0;
 }
 
-void sf_view_fini(void)
+void sf_cache_fini(void)
 {
     pthread_mutex_lock(&lock);
     sf_reader_stop(state.reader);
@@ -324,6 +324,6 @@ void sf_view_fini(void)
     sf_cluster_destroy(state.cluster);
     free(state.hashes);
     state = (struct state){0};
-    provider = &sf_view_provider;
+    provider = &sf_cache_provider;
     pthread_mutex_unlock(&lock);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The jobs that Slurm would preempt for another, numbered from 1 in its own order. */
-#ifndef SF_CANDIDATES_H
-#define SF_CANDIDATES_H
+#ifndef SF_SLURM_CANDIDATES_H
+#define SF_SLURM_CANDIDATES_H
 
 #include "plugin/slurm/internal.h"
 

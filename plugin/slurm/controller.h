@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The slurmctld that has loaded us: its role, its settings, and threads of our own in it. */
-#ifndef SF_CONTROLLER_H
-#define SF_CONTROLLER_H
+#ifndef SF_SLURM_CONTROLLER_H
+#define SF_SLURM_CONTROLLER_H
 
 #include <pthread.h>
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /* Whether this process is slurmctld. The other functions may be called only if it is. */
 bool sf_controller_is_here(void);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "plugin/core/verdict_env.h"
+#include "plugin/core/format/verdict_env.h"
 #include "plugin/slurm/internal.h"
 
 static bool starts_with(const char *string, const char *prefix)

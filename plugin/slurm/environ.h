@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's counted arrays of NAME=value: a job's environment, and its spank_job_env. */
-#ifndef SF_ENVIRON_H
-#define SF_ENVIRON_H
+#ifndef SF_SLURM_ENVIRON_H
+#define SF_SLURM_ENVIRON_H
 
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
 
 /* Set in spank_job_env by job_submit: the job gave no request, and the site has defaults. */
 #define SF_DEFAULT_VARIABLE "FABRIC_DEFAULT"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/util/gpu_set.h"
 
 static int is_gpu(void *item, void *unused)
 {

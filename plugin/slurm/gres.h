@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's accounts of GPUs, as masks by GRES index. */
-#ifndef SF_GRES_H
-#define SF_GRES_H
+#ifndef SF_SLURM_GRES_H
+#define SF_SLURM_GRES_H
 
 #include "plugin/slurm/internal.h"
 

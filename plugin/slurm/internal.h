@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's internal headers, and one spelling for what differs between its releases. */
-#ifndef SF_INTERNAL_H
-#define SF_INTERNAL_H
+#ifndef SF_SLURM_INTERNAL_H
+#define SF_SLURM_INTERNAL_H
 
 #undef SLURM_BACKWARD_COMPAT /* for users of the public API only */
 #include "config.h"
@@ -25,7 +25,7 @@
 #include "src/slurmctld/preempt.h"
 #endif
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /* Clients and slurmd load the select plugin too, and do not have the controller's data. */
 #pragma weak avail_node_bitmap

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/shape.h"
 #include "plugin/slurm/environ.h"
 
 #define COMMENT_PREFIX "fabric: "

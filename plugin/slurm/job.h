@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A submitted or queued job in the core's terms. */
-#ifndef SF_JOB_H
-#define SF_JOB_H
+#ifndef SF_SLURM_JOB_H
+#define SF_SLURM_JOB_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 #include "plugin/slurm/internal.h"
 
 /* Strings belong to Slurm's record, and may be NULL. */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/slurm/offers.h"
 
-#include "plugin/core/array.h"
-#include "plugin/core/constraint.h"
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/constraint.h"
+#include "plugin/core/util/gpu_set.h"
 #include "plugin/slurm/gres.h"
 
 static void apply_reservation(const struct sf_job *job, bitstr_t *nodes)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the controller's nodes can give to one job: when empty, now, and as jobs end. */
-#ifndef SF_OFFERS_H
-#define SF_OFFERS_H
+#ifndef SF_SLURM_OFFERS_H
+#define SF_SLURM_OFFERS_H
 
-#include "plugin/core/place_future.h"
+#include "plugin/core/place/timeline.h"
 #include "plugin/slurm/candidates.h"
 #include "plugin/slurm/job.h"
 

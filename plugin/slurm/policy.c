@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/intern.h"
 #include "plugin/slurm/internal.h"
 
 #define SAVE_RETRY_SECONDS 3

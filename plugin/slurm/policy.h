@@ -4,11 +4,11 @@
  * is kept in StateSaveLocation for the next start and for the other controllers. A file of no bytes
  * counts as absent. These functions use the file system, so only the reader's thread calls them.
  */
-#ifndef SF_POLICY_H
-#define SF_POLICY_H
+#ifndef SF_SLURM_POLICY_H
+#define SF_SLURM_POLICY_H
 
-#include "plugin/core/conf.h"
-#include "plugin/slurm/loaded.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/format/loaded.h"
 #include "plugin/slurm/watch.h"
 
 /* Starts as {0}, with the two watches set up. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/intern.h"
+#include "plugin/core/util/intern.h"
 #include "plugin/slurm/controller.h"
 #include "plugin/slurm/internal.h"
 #include "plugin/slurm/policy.h"

@@ -4,11 +4,11 @@
  * and never holds one of Slurm's locks. No function here uses the file system or waits for it,
  * unless it says so.
  */
-#ifndef SF_READER_H
-#define SF_READER_H
+#ifndef SF_SLURM_READER_H
+#define SF_SLURM_READER_H
 
-#include "plugin/core/conf.h"
-#include "plugin/core/map.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/format/map.h"
 
 /* What has been read. Starts as {0}; its holder owns `conf` and `map`. */
 struct sf_files {

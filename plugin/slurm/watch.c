@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/text.h"
 
 #define POLL_SECONDS 0.25
 #define SETTLE_SECONDS 0.2

@@ -6,13 +6,13 @@
  *
  * These functions block for as long as the file system does.
  */
-#ifndef SF_WATCH_H
-#define SF_WATCH_H
+#ifndef SF_SLURM_WATCH_H
+#define SF_SLURM_WATCH_H
 
 #include <limits.h>
 #include <time.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 /* What tells one version of a file from the next. */
 struct sf_stamp {

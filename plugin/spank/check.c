@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "plugin/core/host.h"
+#include "plugin/core/node/host.h"
 #include "plugin/slurm/api_job.h"
 #include "plugin/slurm/api_node.h"
 #include "plugin/spank/child.h"

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 struct sf_child {
     const char *name;

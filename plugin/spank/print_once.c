@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/spank/said.h"
+#include "plugin/spank/print_once.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "plugin/core/launch.h"
+#include "plugin/core/check/launch.h"
 
 #define SLOTS 2048
 
 static _Atomic uint64_t *slots;
 
-void sf_said_open(uint32_t job_id)
+void sf_print_once_open(uint32_t job_id)
 {
     char path[SF_LAUNCH_PATH_SIZE];
     size_t size = SLOTS * sizeof(*slots);
@@ -33,7 +33,7 @@ void sf_said_open(uint32_t job_id)
     slots = memory == MAP_FAILED ? NULL : memory;
 }
 
-bool sf_said_claim(uint64_t key)
+bool sf_print_once(uint64_t key)
 {
     key += !key;
     for (size_t i = 0; slots && i < SLOTS; i++) {

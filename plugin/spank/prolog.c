@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/hostlist.h"
-#include "plugin/core/verdict_env.h"
+#include "plugin/core/format/verdict_env.h"
+#include "plugin/core/util/hostlist.h"
 #include "plugin/slurm/api.h"
 #include "plugin/spank/spank.h"
 
@@ -83,7 +83,7 @@ static int describe_job(struct sf_launch *launch, const char *option)
     launch->gpus = job_gpus();
     SF_COPY(launch->node, node ? node : "");
     SF_COPY(launch->option, option ? option : "");
-    sf_text_defuse(launch->option, false);
+    sf_text_sanitize(launch->option, false);
     if (ranged && sf_hostlist_expand(&nodes, ranged, NULL) == 0 && nodes.count)
         launch->first =
             launch->leader_id == launch->job_id && strcmp(nodes.names[0], launch->node) == 0;

@@ -5,7 +5,7 @@
 
 #include <slurm/spank.h>
 
-#include "plugin/core/launch.h"
+#include "plugin/core/check/launch.h"
 
 #define SF_SPANK_COMMAND SF_BINDIR "/sfabric"
 

@@ -13,9 +13,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/env.h"
-#include "plugin/spank/said.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/env/env.h"
+#include "plugin/spank/print_once.h"
 #include "plugin/spank/spank.h"
 
 static struct {
@@ -145,7 +145,7 @@ void sf_spank_step_init(spank_t spank)
         judge_without_record(spank, NULL);
     }
     if (launch || step.findings.count)
-        sf_said_open(launch ? step.job_id : 0);
+        sf_print_once_open(launch ? step.job_id : 0);
 }
 
 /* One write, so that the lines of several nodes do not mix. */
@@ -164,7 +164,7 @@ static bool report(const struct sf_finding *finding, bool stopping, bool speaker
     sf_finding_format(finding, &line);
     /* Each step that is stopped must say why, even if the job has heard it before. */
     if ((speaker || finding->own) &&
-        sf_said_claim(sf_env_checksum(sf_text_get(&line)) + (stopping ? step.id + 1ULL : 0))) {
+        sf_print_once(sf_env_checksum(sf_text_get(&line)) + (stopping ? step.id + 1ULL : 0))) {
         tell_user(sf_text_get(&line));
         if (!logged)
             slurm_info("fabric: job %u: %s", step.job_id, sf_text_get(&line));
@@ -185,7 +185,7 @@ static void report_launch(const struct sf_launch *launch)
                                         "why",
                                         launch->node));
     if (launch->state == SF_LAUNCH_GO && launch->first && step.plan.group &&
-        !sf_request_is_none(&launch->verdict->request) && sf_said_claim(1)) {
+        !sf_request_is_none(&launch->verdict->request) && sf_print_once(1)) {
         sf_verdict_describe(launch->verdict, &line);
         tell_user(sf_text_get(&line));
         sf_text_free(&line);

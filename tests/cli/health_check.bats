@@ -7,7 +7,7 @@ load ../helper
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	mkdir -p bin slurm-fabric/health-check.d
-	sed "s|@bindir@|$PWD/bin|; s|@sysconfdir@|$PWD|" "$TOP/tools/sfabric/probe/health-check.in" >wrapper
+	sed "s|@bindir@|$PWD/bin|; s|@sysconfdir@|$PWD|" "$TOP/tools/sfabric/launch/health-check.in" >wrapper
 	program bin/logger 'echo "$*" >>logged'
 	PATH=$PWD/bin:$PATH
 }

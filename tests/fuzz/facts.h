@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "plugin/core/facts.h"
-#include "plugin/core/json.h"
+#include "plugin/core/node/facts.h"
+#include "plugin/core/util/json.h"
 
 /* Whatever facts were read, their summary and their JSON must be readable in turn. */
 static inline void check_facts(const struct sf_facts *facts)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* fabric.conf, and the cluster that its declarations make. */
-#include "plugin/core/cluster.h"
+#include "plugin/core/cluster/cluster.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/extra.h"
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place_judge.h"
-#include "plugin/core/place_verdict.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/place/admit.h"
+#include "plugin/core/place/audit.h"
+#include "plugin/core/util/gpu_set.h"
 
 #define NODES 6
 

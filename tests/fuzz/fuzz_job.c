@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/extra.h"
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place_explain.h"
-#include "plugin/core/place_judge.h"
-#include "plugin/core/place_preempt.h"
-#include "plugin/core/place_shape.h"
-#include "plugin/core/place_verdict.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/place/admit.h"
+#include "plugin/core/place/audit.h"
+#include "plugin/core/place/explain.h"
+#include "plugin/core/place/preempt.h"
+#include "plugin/core/place/shape.h"
+#include "plugin/core/util/gpu_set.h"
 
 #define MAX_NODES 160
 #define RAILS 4

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/env.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/env/env.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

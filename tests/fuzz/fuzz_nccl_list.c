@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/nccl_list.h"
+#include "plugin/core/env/nccl_list.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

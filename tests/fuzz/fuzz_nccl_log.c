@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <stdlib.h>
 
-#include "plugin/core/hostlist.h"
+#include "plugin/core/util/hostlist.h"
 #include "tools/sfabric/verify/judge.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

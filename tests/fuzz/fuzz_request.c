@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/request.h"
+#include "plugin/core/config/request.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/request.h"
-#include "plugin/slurm/sbatch.h"
+#include "plugin/core/config/request.h"
+#include "plugin/core/config/sbatch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/summary.h"
+#include "plugin/core/format/summary.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

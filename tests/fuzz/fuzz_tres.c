@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/tres.h"
+#include "plugin/core/util/tres.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

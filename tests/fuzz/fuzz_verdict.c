@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/history.h"
-#include "plugin/core/place_explain.h"
-#include "plugin/core/verdict_env.h"
+#include "plugin/core/format/history.h"
+#include "plugin/core/format/verdict_env.h"
+#include "plugin/core/place/explain.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

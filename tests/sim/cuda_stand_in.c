@@ -12,7 +12,7 @@
 #include <strings.h>
 #include <sys/mman.h>
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 #include "tests/sim/cuda_stand_in.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 #undef ibv_query_port
 #undef ibv_reg_mr

@@ -11,9 +11,9 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/extra.h"
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/place/place.h"
+#include "plugin/core/util/gpu_set.h"
 
 #define MODEL_NODES 48
 

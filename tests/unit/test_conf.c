@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/conf.h"
+#include "plugin/core/config/conf.h"
 
 static struct sf_conf *parse(const char *text, struct sf_error *error)
 {

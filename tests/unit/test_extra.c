@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/extra.h"
+#include "plugin/core/format/extra.h"
 
 static void the_sites_part_is_kept_byte_for_byte(void **state)
 {

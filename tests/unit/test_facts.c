@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 static struct sf_facts facts;
 static struct sf_summary summary;

@@ -9,10 +9,10 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/env.h"
-#include "plugin/core/history.h"
-#include "plugin/core/launch.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/check/launch.h"
+#include "plugin/core/env/env.h"
+#include "plugin/core/format/history.h"
 
 #define DOMAIN "0123456789abcdef0123456789abcdef.1"
 

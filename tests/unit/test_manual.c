@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/conf.h"
-#include "plugin/core/file.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/util/file.h"
 
 /* A file of the source tree, without roff's backslashes. */
 static char *read_source(const char *name)

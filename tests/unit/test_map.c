@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/map.h"
+#include "plugin/core/format/map.h"
 
 static const char sample[] =
     "{\"format\": 1, \"scanned\": 1700000000, \"fabrics\": [\n"

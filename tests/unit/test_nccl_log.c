@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 #include "tools/sfabric/verify/log.h"
 
 #define N1 "n1:70:71 [0] NCCL INFO "

@@ -9,10 +9,10 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/nccl_list.h"
-#include "plugin/core/nccl_names.h"
-#include "plugin/core/settings.h"
-#include "plugin/core/text.h"
+#include "plugin/core/env/nccl_list.h"
+#include "plugin/core/env/nccl_names.h"
+#include "plugin/core/env/settings.h"
+#include "plugin/core/util/text.h"
 
 /* What unmodified NCCL releases pick among mlx5_0 to mlx5_11, one bit a device. */
 static void lists_select_what_nccl_does(void **state)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* On random fabrics and free sets, the core's choice is as good as the best of all subsets. */
-#include "plugin/core/place_verdict.h"
+#include "plugin/core/place/audit.h"
 #include "tests/unit/site_model.h"
 
 #define NODES 11

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/request.h"
+#include "plugin/core/config/request.h"
 
 static void requests_read_back_in_one_form(void **state)
 {

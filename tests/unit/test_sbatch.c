@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/slurm/sbatch.h"
+#include "plugin/core/config/sbatch.h"
 
 static void expect(const char *script, const char *request)
 {

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 #include "tools/sfabric/check/script.h"
 
 /* The values that NCCL_X is used with: "?" is one that is not known, and "!" marks one by rank. */

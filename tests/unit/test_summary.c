@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/summary.h"
+#include "plugin/core/format/summary.h"
 
 static struct sf_summary summary, parsed;
 static struct sf_error error;

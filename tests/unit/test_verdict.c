@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/place_verdict.h"
-#include "plugin/core/verdict_env.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/format/verdict_env.h"
+#include "plugin/core/place/audit.h"
 
 /* execve's limits, with the default stack limit. */
 #define MAX_STRING (128 << 10)

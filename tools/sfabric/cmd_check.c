@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/sfabric/check/health.h"
-#include "tools/sfabric/check/job.h"
-#include "tools/sfabric/check/prolog.h"
 #include "tools/sfabric/check/subject.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/launch/health.h"
+#include "tools/sfabric/launch/job.h"
+#include "tools/sfabric/launch/prolog.h"
+#include "tools/sfabric/util/site.h"
 
 static void print_findings(const struct sf_subject *subject)
 {

@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/sfabric/command.h"
 #include "tools/sfabric/doctor/doctor.h"
+#include "tools/sfabric/util/command.h"
 
 static int index_names(struct sf_doctor *doctor, struct sf_error *error)
 {

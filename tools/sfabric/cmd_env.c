@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* sfabric env: the variables that a job's tasks would get on this node. */
-#include "plugin/core/env.h"
+#include "plugin/core/env/env.h"
 #include "tools/sfabric/check/subject.h"
 
 static void print_json(const struct sf_settings *wanted, const struct sf_settings *kept)
@@ -14,7 +14,7 @@ static void print_json(const struct sf_settings *wanted, const struct sf_setting
     for (int i = 0; i < kept->count; i++) {
         struct json_object *object = sf_json_append_object(theirs);
 
-        sf_text_defuse(kept->items[i].value, false);
+        sf_text_sanitize(kept->items[i].value, false);
         sf_json_add_string(object, "name", kept->items[i].name);
         sf_json_add_string(object, "value", kept->items[i].value);
         sf_json_add_string(object, "origin",

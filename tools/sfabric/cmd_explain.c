@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/sfabric/command.h"
 #include "tools/sfabric/explain/sbatch.h"
+#include "tools/sfabric/util/command.h"
 
 #define PLANNED " to start at "
 
@@ -23,7 +23,7 @@ static bool starts_with(const char *text, const char *prefix)
 
 static void add_line(struct answer *answer, char *text)
 {
-    sf_text_defuse(text, false);
+    sf_text_sanitize(text, false);
     answer->partitions += starts_with(text, "partition ");
     answer->refusals += starts_with(text, SF_EXPLAIN_NEVER);
     answer->has_room |= starts_with(text, SF_EXPLAIN_ROOM);

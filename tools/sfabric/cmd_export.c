@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/sfabric/check/metrics.h"
 #include "tools/sfabric/export/gres_conf.h"
-#include "tools/sfabric/export/view.h"
+#include "tools/sfabric/export/metrics.h"
+#include "tools/sfabric/export/selection.h"
 #include "tools/sfabric/probe/probe.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 #define MAX_TASKS 4096
 

@@ -3,7 +3,7 @@
 
 #include "tools/sfabric/probe/capture.h"
 #include "tools/sfabric/probe/probe.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 static const char *or_dash(const char *text)
 {

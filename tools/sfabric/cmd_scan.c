@@ -4,14 +4,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "plugin/core/extra.h"
-#include "tools/sfabric/command.h"
+#include "plugin/core/format/extra.h"
 #include "tools/sfabric/scan/join.h"
 #include "tools/sfabric/scan/report.h"
 #include "tools/sfabric/scan/source.h"
 #include "tools/sfabric/scan/store.h"
 #include "tools/sfabric/scan/sweep.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/command.h"
+#include "tools/sfabric/util/site.h"
 
 struct run {
     const struct sf_args *args;

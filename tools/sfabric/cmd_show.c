@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "plugin/core/file.h"
-#include "tools/sfabric/command.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/render/render.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/command.h"
+#include "tools/sfabric/util/site.h"
 
 static const struct sf_option options[] = {
     {"map", 0, "MAP", "show this map alone, without asking Slurm"},

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tools/sfabric/command.h"
+#include "tools/sfabric/util/command.h"
 
 extern const struct sf_command sf_command_probe;
 extern const struct sf_command sf_command_scan;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/check.h"
+#include "plugin/core/check/check.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,10 +3,10 @@
 #ifndef SF_CHECK_H
 #define SF_CHECK_H
 
-#include "plugin/core/finding.h"
-#include "plugin/core/host.h"
-#include "plugin/core/plan.h"
-#include "plugin/core/settings.h"
+#include "plugin/core/check/finding.h"
+#include "plugin/core/env/settings.h"
+#include "plugin/core/node/host.h"
+#include "plugin/core/node/plan.h"
 
 enum sf_stage {
     SF_STAGE_NODE = 1,     /* the hardware; needs `host` */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/finding.h"
+#include "plugin/core/check/finding.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -32,7 +32,7 @@ struct sf_finding sf_finding_make(enum sf_finding_id id, const char *format, ...
     va_start(args, format);
     vsnprintf(finding.message, sizeof(finding.message), format, args);
     va_end(args);
-    sf_text_defuse(finding.message, false);
+    sf_text_sanitize(finding.message, false);
     return finding;
 }
 

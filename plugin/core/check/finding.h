@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Everything that a check can find, by stable id, and lists of what was found. */
-#ifndef SF_FINDING_H
-#define SF_FINDING_H
+#ifndef SF_CHECK_FINDING_H
+#define SF_CHECK_FINDING_H
 
-#include "plugin/core/json.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/json.h"
+#include "plugin/core/util/text.h"
 
 enum sf_severity {
     SF_SEVERITY_NOTE,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/launch.h"
+#include "plugin/core/check/launch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 
 /* Quoting can double the size of the verdict. */
 #define SIZE_LIMIT (2 * SF_VERDICT_SIZE_MAX + (4 << 20))

@@ -3,11 +3,11 @@
  * The root-owned record of one job on one node. The prolog writes it, `sfabric check` completes it,
  * the tasks and the user's commands read it, and the epilog removes it.
  */
-#ifndef SF_LAUNCH_H
-#define SF_LAUNCH_H
+#ifndef SF_CHECK_LAUNCH_H
+#define SF_CHECK_LAUNCH_H
 
-#include "plugin/core/finding.h"
-#include "plugin/core/plan.h"
+#include "plugin/core/check/finding.h"
+#include "plugin/core/node/plan.h"
 
 #define SF_LAUNCH_FORMAT 1
 #define SF_LAUNCH_DIR SF_STATE_DIR "/jobs"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/check_lists.h"
+#include "plugin/core/check/lists.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/nccl_list.h"
+#include "plugin/core/env/nccl_list.h"
 
 /* A node's ports or its interfaces, as a list sees them. */
 struct devices {
@@ -118,7 +118,7 @@ void sf_check_nccl_hca(const struct sf_check *check, const struct sf_setting *se
 {
     const struct sf_plan *plan = check->plan;
     struct devices ports = {.noun = "port"};
-    uint64_t layers[SF_LAYER_EFA + 1] = {0};
+    uint64_t layers[SF_LAYER_COUNT] = {0};
     struct sf_nccl_list list;
 
     if (plan->layer == SF_LAYER_EFA || !(plan->request.network || plan->request.automatic))

@@ -3,7 +3,7 @@
 #ifndef SF_CHECK_LISTS_H
 #define SF_CHECK_LISTS_H
 
-#include "plugin/core/check.h"
+#include "plugin/core/check/check.h"
 
 void sf_check_nccl_hca(const struct sf_check *check, const struct sf_setting *setting);
 void sf_check_nccl_ifname(const struct sf_check *check, const struct sf_setting *setting);

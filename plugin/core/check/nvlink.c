@@ -2,7 +2,7 @@
 /* A node's NVLinks, its fabric manager, and its place in an NVLink domain. */
 #include <string.h>
 
-#include "plugin/core/check.h"
+#include "plugin/core/check/check.h"
 
 static bool in_use(const struct sf_plan *plan, int gpu)
 {

@@ -2,7 +2,7 @@
 /* The PCIe paths of a node's GPUs and adapters, and whether GPUDirect RDMA can use them. */
 #include <stdio.h>
 
-#include "plugin/core/check.h"
+#include "plugin/core/check/check.h"
 
 static void report_link(const struct sf_check *check, const struct sf_host_link *link,
                         uint64_t ports, uint32_t gpus)

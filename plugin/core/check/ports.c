@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "plugin/core/check.h"
+#include "plugin/core/check/check.h"
 
 #define PHYS_DISABLED 3
 

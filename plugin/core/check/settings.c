@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/check_lists.h"
-#include "plugin/core/nccl_names.h"
-#include "plugin/core/sysfs.h"
+#include "plugin/core/check/lists.h"
+#include "plugin/core/env/nccl_names.h"
+#include "plugin/core/node/sysfs.h"
 
 #define DEFAULT_IB_TIMEOUT 20
 

@@ -2,8 +2,8 @@
 /* A step's own --fabric= against what its allocation has. */
 #include <string.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/util/intern.h"
 
 /* Over how many of each the step's nodes are spread: 1, or 2 for more. */
 struct spread {

@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/sysfs.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/node/sysfs.h"
 
 #define IMEX_CHANNELS "/dev/nvidia-caps-imex-channels"
 #define CAP_IPC_LOCK_BIT 14

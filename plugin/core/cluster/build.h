@@ -3,8 +3,8 @@
 #ifndef SF_CLUSTER_BUILD_H
 #define SF_CLUSTER_BUILD_H
 
-#include "plugin/core/cluster.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/cluster/cluster.h"
+#include "plugin/core/util/intern.h"
 
 /* What is remembered of a node between reading it and comparing it with its peers. */
 struct sf_draft {
@@ -32,7 +32,7 @@ struct sf_build {
     int *map_units;                /* each map node's compute unit, after fabric.conf's roles */
     struct sf_intern *guids;       /* made when first needed */
     int *guid_nodes;               /* the map node of each of those */
-    int assumed[SF_LAYER_EFA + 1]; /* fabrics named so far, by layer */
+    int assumed[SF_LAYER_COUNT]; /* fabrics named so far, by layer */
 };
 
 /* The map's entry for a node, by port GUID and failing that by name; or -1. */

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/cluster.h"
+#include "plugin/core/cluster/cluster.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/cluster_build.h"
-#include "plugin/core/extra.h"
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/cluster/build.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/util/gpu_set.h"
 
 static const union {
     struct sf_gpu_layout gpus;

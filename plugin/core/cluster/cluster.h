@@ -6,9 +6,9 @@
 #ifndef SF_CLUSTER_H
 #define SF_CLUSTER_H
 
-#include "plugin/core/conf.h"
-#include "plugin/core/map.h"
-#include "plugin/core/summary.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/format/map.h"
+#include "plugin/core/format/summary.h"
 
 struct sf_fabric {
     char name[SF_NAME_SIZE];

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/cluster_build.h"
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/cluster/build.h"
+#include "plugin/core/util/gpu_set.h"
 
 /* A node with its kind of hardware, and its vote in the ballot under way. */
 struct voter {

@@ -6,8 +6,8 @@
  */
 #include <stdio.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/cluster_build.h"
+#include "plugin/core/cluster/build.h"
+#include "plugin/core/util/array.h"
 
 /* The state of a majority vote (Boyer and Moore) among the members of one declared domain. */
 struct majority {

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/cluster_build.h"
-#include "plugin/core/extra.h"
+#include "plugin/core/cluster/build.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/util/array.h"
 
 #define PLACE_FORMAT "1"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/conf.h"
+#include "plugin/core/config/conf.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,10 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/conf_value.h"
-#include "plugin/core/file.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/config/conf_value.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/intern.h"
 
 /* A line that starts with PartitionName=, FabricName= or NodeName= is a record of that kind. */
 enum scope {

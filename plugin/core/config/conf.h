@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* fabric.conf: the site's policy, and what the admin declares about fabrics and nodes. */
-#ifndef SF_CONF_H
-#define SF_CONF_H
+#ifndef SF_CONFIG_CONF_H
+#define SF_CONFIG_CONF_H
 
-#include "plugin/core/hostlist.h"
-#include "plugin/core/request.h"
+#include "plugin/core/config/request.h"
+#include "plugin/core/util/hostlist.h"
 
 #define SF_CONF_NAME "fabric.conf" /* beside slurm.conf */
 #define SF_CONF_MAX_BYTES ((size_t)16 << 20)

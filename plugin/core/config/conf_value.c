@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/conf_value.h"
+#include "plugin/core/config/conf_value.h"
 
 #include <ctype.h>
 #include <stdlib.h>

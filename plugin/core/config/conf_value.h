@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The kinds of value in fabric.conf. Private to conf.c. */
-#ifndef SF_CONF_VALUE_H
-#define SF_CONF_VALUE_H
+#ifndef SF_CONFIG_CONF_VALUE_H
+#define SF_CONFIG_CONF_VALUE_H
 
-#include "plugin/core/conf.h"
+#include "plugin/core/config/conf.h"
 
 /* Each reads `text` into the member at `into`, or returns -1 saying what was expected. */
 typedef int sf_conf_reader(void *into, const char *text, struct sf_error *error);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/request.h"
+#include "plugin/core/config/request.h"
 
 #include <ctype.h>
 #include <string.h>

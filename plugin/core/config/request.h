@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What a job asks for: --fabric=KIND[,OPTION...]. */
-#ifndef SF_REQUEST_H
-#define SF_REQUEST_H
+#ifndef SF_CONFIG_REQUEST_H
+#define SF_CONFIG_REQUEST_H
 
-#include "plugin/core/error.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/error.h"
+#include "plugin/core/util/text.h"
 
 #define SF_REQUEST_MAX 256 /* bytes of text */
 

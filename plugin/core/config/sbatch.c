@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/slurm/sbatch.h"
+#include "plugin/core/config/sbatch.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The #SBATCH lines of a job's script, which is untrusted. It needs no Slurm. */
-#ifndef SF_SBATCH_H
-#define SF_SBATCH_H
+#ifndef SF_CONFIG_SBATCH_H
+#define SF_CONFIG_SBATCH_H
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 /*
  * Finds the last --fabric among the #SBATCH lines before the script's first command, and before

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/env.h"
+#include "plugin/core/env/env.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -237,7 +237,7 @@ void sf_env_compute(const struct sf_plan *plan, int step_nodes, const struct sf_
         variables[i].value(&step, &value);
         wanted->failed |= value.failed;
         if (value.length && !value.failed) {
-            sf_text_defuse(value.data, false);
+            sf_text_sanitize(value.data, false);
             offer(&step, variables[i].name, value.data, wanted, kept);
         }
         sf_text_free(&value);

@@ -3,8 +3,8 @@
 #ifndef SF_ENV_H
 #define SF_ENV_H
 
-#include "plugin/core/plan.h"
-#include "plugin/core/settings.h"
+#include "plugin/core/env/settings.h"
+#include "plugin/core/node/plan.h"
 
 /* The names that we set, with commas, and a checksum of each one's value. */
 #define SF_ENV_VARIABLES "SLURM_FABRIC_VARIABLES"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/nccl_list.h"
+#include "plugin/core/env/nccl_list.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The lists of NCCL_IB_HCA and NCCL_SOCKET_IFNAME, read as NCCL reads them: [^][=]NAME[:PORT],...
  */
-#ifndef SF_NCCL_LIST_H
-#define SF_NCCL_LIST_H
+#ifndef SF_ENV_NCCL_LIST_H
+#define SF_ENV_NCCL_LIST_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_NCCL_MAX_ADAPTERS 32
 #define SF_NCCL_MAX_INTERFACES 16

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/nccl_names.h"
+#include "plugin/core/env/nccl_names.h"
 
 #include <ctype.h>
 #include <stdio.h>

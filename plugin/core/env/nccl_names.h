@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The variables that NCCL reads. Plugins and frameworks add others, so an unknown name is no fault.
  */
-#ifndef SF_NCCL_NAMES_H
-#define SF_NCCL_NAMES_H
+#ifndef SF_ENV_NCCL_NAMES_H
+#define SF_ENV_NCCL_NAMES_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 enum sf_nccl_name {
     SF_NCCL_NAME_UNKNOWN,

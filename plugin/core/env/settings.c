@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/settings.h"
+#include "plugin/core/env/settings.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/text.h"
 
 static void free_setting(struct sf_setting *setting)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A job's own settings: its environment, the files that NCCL reads, and what its script sets. */
-#ifndef SF_SETTINGS_H
-#define SF_SETTINGS_H
+#ifndef SF_ENV_SETTINGS_H
+#define SF_ENV_SETTINGS_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_SETTINGS_MAX 16384
 #define SF_NCCL_CONF_LIMIT (256 << 10)

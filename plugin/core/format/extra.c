@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/extra.h"
+#include "plugin/core/format/extra.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 /* Offsets into Extra of one of our entries, and of the value inside it. */
 struct entry {

@@ -3,10 +3,10 @@
  * Our values in a node's Extra field, which the site may use too. In a JSON object, as Slurm's
  * extra_constraints needs, ours are string members; after other text, they are KEY=VALUE words.
  */
-#ifndef SF_EXTRA_H
-#define SF_EXTRA_H
+#ifndef SF_FORMAT_EXTRA_H
+#define SF_FORMAT_EXTRA_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_EXTRA_SUMMARY "sfabric"     /* written by the node: summary.h */
 #define SF_EXTRA_PLACE "sfabric_place" /* written by the controller: cluster.h */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/history.h"
+#include "plugin/core/format/history.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/hostlist.h"
+#include "plugin/core/util/hostlist.h"
 
 #define START "fabric: run "
 #define FAULTS ", fault "

@@ -8,10 +8,10 @@
  * "failed on" into "retried after", which stays unless that launch fails too. Every component of a
  * heterogeneous job has the same history. A comment may be NULL.
  */
-#ifndef SF_HISTORY_H
-#define SF_HISTORY_H
+#ifndef SF_FORMAT_HISTORY_H
+#define SF_FORMAT_HISTORY_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_HISTORY_NODES 16 /* the most recent are kept */
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/slurm/loaded.h"
+#include "plugin/core/format/loaded.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/json.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/json.h"
+#include "plugin/core/util/text.h"
 
 #define FORMAT 1
 #define LIMIT ((size_t)64 << 10)

@@ -3,12 +3,12 @@
  * The record of what one slurmctld has loaded. Each controller, in standby too, keeps its own in
  * StateSaveLocation, where `sfabric doctor` reads them. It needs no Slurm.
  */
-#ifndef SF_LOADED_H
-#define SF_LOADED_H
+#ifndef SF_FORMAT_LOADED_H
+#define SF_FORMAT_LOADED_H
 
 #include <limits.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_SAVED_CONF_NAME "fabric.conf.saved" /* in StateSaveLocation */
 

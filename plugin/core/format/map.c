@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/map.h"
+#include "plugin/core/format/map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

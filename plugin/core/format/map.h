@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The map: fabrics, pods and units, and where each node's ports are cabled. */
-#ifndef SF_MAP_H
-#define SF_MAP_H
+#ifndef SF_FORMAT_MAP_H
+#define SF_FORMAT_MAP_H
 
 #include <time.h>
 
-#include "plugin/core/error.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/error.h"
+#include "plugin/core/util/text.h"
 
 #define SF_MAP_FORMAT 1
 #define SF_MAP_NAME "fabric.map" /* in StateSaveLocation, unless MapFile= says otherwise */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads the map's JSON. The controller relies on the result, so nothing in it is taken on trust. */
-#include "plugin/core/map.h"
+#include "plugin/core/format/map.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/hostlist.h"
-#include "plugin/core/json.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/hostlist.h"
+#include "plugin/core/util/json.h"
 
 #define GUID_DIGITS 16
 
@@ -36,7 +36,7 @@ static SF_PRINTF(2, 3) void complain(struct parser *parser, const char *format, 
     va_start(args, format);
     vsnprintf(problem, sizeof(problem), format, args);
     va_end(args);
-    sf_text_defuse(problem, false);
+    sf_text_sanitize(problem, false);
 
     const char *found = memmem(parser->text, parser->length, needle, strlen(needle));
 
@@ -398,7 +398,7 @@ static int read_faults(struct parser *parser, struct json_object *faults)
         fault->detail = strndup(sf_json_string(json, "detail", ""), 400);
         if (!fault->detail)
             return sf_fail_memory(parser->error);
-        sf_text_defuse(fault->detail, false);
+        sf_text_sanitize(fault->detail, false);
     }
     return 0;
 }

@@ -4,12 +4,10 @@
  * that nothing was cut off. Empty fields are left out, and unknown ones are passed over, so a field
  * can be added without a new format. No character means anything to JSON, scontrol or a shell.
  */
-#include "plugin/core/summary.h"
+#include "plugin/core/format/summary.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#include "plugin/core/facts.h"
 
 #define MAX_LENGTH 16384 /* twice the longest that the limits allow */
 #define MAX_GBPS 65535

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The short form of a node's facts that it publishes in Extra for the controller. */
-#ifndef SF_SUMMARY_H
-#define SF_SUMMARY_H
+#ifndef SF_FORMAT_SUMMARY_H
+#define SF_FORMAT_SUMMARY_H
 
-#include "plugin/core/error.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/error.h"
+#include "plugin/core/util/text.h"
 
 #define SF_SUMMARY_FORMAT 1
 #define SF_SUMMARY_PKEYS 8

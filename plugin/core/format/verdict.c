@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/json.h"
+#include "plugin/core/util/json.h"
 
 enum type {
     INT,

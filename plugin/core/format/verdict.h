@@ -3,10 +3,10 @@
  * What the controller decided for one allocation. It is written into the job's spank_job_env, and
  * reaches each node's prolog as SPANK_FABRIC_VERDICT: see verdict_env.h.
  */
-#ifndef SF_VERDICT_H
-#define SF_VERDICT_H
+#ifndef SF_FORMAT_VERDICT_H
+#define SF_FORMAT_VERDICT_H
 
-#include "plugin/core/conf.h"
+#include "plugin/core/config/conf.h"
 
 #define SF_VERDICT_FORMAT 1
 #define SF_VERDICT_VARIABLE "FABRIC_VERDICT"

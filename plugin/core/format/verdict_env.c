@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/verdict_env.h"
+#include "plugin/core/format/verdict_env.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
-#include "plugin/core/base64.h"
-#include "plugin/core/json.h"
+#include "plugin/core/util/base64.h"
+#include "plugin/core/util/json.h"
 
 #define PARTS_FORMAT 2
 #define COMPRESSED_MAX ((size_t)SF_VERDICT_PARTS_MAX * SF_VERDICT_VALUE_MAX / 4 * 3)

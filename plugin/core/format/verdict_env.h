@@ -8,10 +8,10 @@
  * in base64 and cut into FABRIC_VERDICT_1 and up, and FABRIC_VERDICT is {"format":2,"parts":N,
  * "bytes":SIZE}, which a node that knows only format 1 refuses by name.
  */
-#ifndef SF_VERDICT_ENV_H
-#define SF_VERDICT_ENV_H
+#ifndef SF_FORMAT_VERDICT_ENV_H
+#define SF_FORMAT_VERDICT_ENV_H
 
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
 
 #define SF_VERDICT_VALUE_MAX 131000 /* leaves room for the name, with slurmd's SPANK_ */
 #define SF_VERDICT_PARTS_MAX 12

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What is known of one node's GPUs, NVLinks and ports. What a capture does not show is unknown. */
-#ifndef SF_FACTS_H
-#define SF_FACTS_H
+#ifndef SF_NODE_FACTS_H
+#define SF_NODE_FACTS_H
 
-#include "plugin/core/conf.h"
-#include "plugin/core/summary.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/format/summary.h"
 
 #define SF_FACTS_FORMAT 1
-#define SF_STATE_DIR "/run/slurm-fabric"
 #define SF_FACTS_CACHE SF_STATE_DIR "/facts.json"
 
 #define SF_PCI_SIZE 20 /* 0000:18:00.0 */

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Facts as JSON. One table a structure serves both directions. What is unknown is null. */
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/json.h"
+#include "plugin/core/util/json.h"
 
 enum type {
     TEXT,
@@ -266,7 +266,7 @@ static bool take_field(const struct field *field, struct json_object *value, voi
     switch (field->type) {
     case TEXT:
         is_text &= sf_text_copy(at, field->size, text);
-        sf_text_defuse(at, false);
+        sf_text_sanitize(at, false);
         return is_text;
     case FLAG:
         *(bool *)at = json_object_get_boolean(value);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/host.h"
+#include "plugin/core/node/host.h"
 
 #include <string.h>
 
-#include "plugin/core/sysfs.h"
+#include "plugin/core/node/sysfs.h"
 
 #define PORT_DIR SF_SYSFS_RDMA "/%s/ports/%d"
 

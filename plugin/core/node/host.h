@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the checks know of a node beyond its facts. Whatever could not be read is left at zero. */
-#ifndef SF_HOST_H
-#define SF_HOST_H
+#ifndef SF_NODE_HOST_H
+#define SF_NODE_HOST_H
 
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 #define SF_HOST_LINKS 64
 #define SF_HOST_BRIDGES 128

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/plan.h"
+#include "plugin/core/node/plan.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What one job uses on one node: the verdict's words, resolved against the node's facts. */
-#ifndef SF_PLAN_H
-#define SF_PLAN_H
+#ifndef SF_NODE_PLAN_H
+#define SF_NODE_PLAN_H
 
-#include "plugin/core/facts.h"
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
+#include "plugin/core/node/facts.h"
 
 #define SF_ALL_GPUS UINT32_MAX
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/sysfs.h"
+#include "plugin/core/node/sysfs.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -49,7 +49,7 @@ static bool read_line(const char *path, char *buffer, size_t size)
     const char *start = sf_text_trim(buffer);
 
     memmove(buffer, start, strlen(start) + 1);
-    sf_text_defuse(buffer, false);
+    sf_text_sanitize(buffer, false);
     return length >= 0;
 }
 
@@ -102,7 +102,7 @@ bool sf_sysfs_link(const char *root, char *buffer, size_t size, const char *form
     const char *slash = strrchr(target, '/');
 
     sf_text_copy(buffer, size, slash ? slash + 1 : target);
-    sf_text_defuse(buffer, false);
+    sf_text_sanitize(buffer, false);
     return found;
 }
 

@@ -5,12 +5,12 @@
  * "/sys/class/infiniband/%s/node_type". A file that cannot be read is absent: drivers return
  * errors for much that is merely unset.
  */
-#ifndef SF_SYSFS_H
-#define SF_SYSFS_H
+#ifndef SF_NODE_SYSFS_H
+#define SF_NODE_SYSFS_H
 
 #include <sys/types.h>
 
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 #define SF_SYSFS_PCI "/sys/bus/pci/devices"
 #define SF_SYSFS_RDMA "/sys/class/infiniband"

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Decisions on nominal hardware. Their wording is in place_reason.c. */
-#include "plugin/core/place_judge.h"
+#include "plugin/core/place/admit.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "plugin/core/place_fit.h"
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/fit.h"
+#include "plugin/core/place/shape.h"
 
 static int reduced(int value, int64_t by)
 {

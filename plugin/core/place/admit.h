@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whether a job can ever run, what would, and why it waits: in words for its user. */
-#ifndef SF_PLACE_JUDGE_H
-#define SF_PLACE_JUDGE_H
+#ifndef SF_PLACE_ADMIT_H
+#define SF_PLACE_ADMIT_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 enum sf_outlook {
     SF_OUTLOOK_YES,

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_advice.h"
+#include "plugin/core/place/advice.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/place_fit.h"
-#include "plugin/core/place_judge.h"
+#include "plugin/core/place/admit.h"
+#include "plugin/core/place/fit.h"
 
 #define MAX_SUGGESTIONS 3
 

@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_ADVICE_H
 #define SF_PLACE_ADVICE_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 /*
  * Appends a sentence such as "Try -N 8, or --fabric=roce". Every suggestion has been placed on the

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_verdict.h"
+#include "plugin/core/place/audit.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place_lane.h"
+#include "plugin/core/place/compatible.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/gpu_set.h"
 
 /*
  * All-reduce bus bandwidth, as a share of line rate. A ring reaches 0.92 to 0.96 of the rails'.

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The last word on an allocation: whether it keeps the promise, and what its nodes are told. */
-#ifndef SF_PLACE_VERDICT_H
-#define SF_PLACE_VERDICT_H
+#ifndef SF_PLACE_AUDIT_H
+#define SF_PLACE_AUDIT_H
 
-#include "plugin/core/place.h"
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
+#include "plugin/core/place/place.h"
 
 /* What Slurm is about to give the job. */
 struct sf_allocation {

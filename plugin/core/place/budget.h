@@ -9,7 +9,7 @@
 #ifndef SF_PLACE_BUDGET_H
 #define SF_PLACE_BUDGET_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /* Looking at one node once. */
 #define SF_STEPS_PER_VISIT 8

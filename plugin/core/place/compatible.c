@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_lane.h"
+#include "plugin/core/place/compatible.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/place_fit.h"
-#include "plugin/core/place_rails.h"
+#include "plugin/core/place/fit.h"
+#include "plugin/core/place/rails.h"
 
 #define MAX_PKEYS 32 /* partition keys tried */
 

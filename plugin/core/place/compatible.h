@@ -3,10 +3,10 @@
  * Lanes: the largest sets of nodes that can all be in one job, because they share a fabric, rails,
  * rate and partition key, and whatever else the request bounds. Private to placement.
  */
-#ifndef SF_PLACE_LANE_H
-#define SF_PLACE_LANE_H
+#ifndef SF_PLACE_COMPATIBLE_H
+#define SF_PLACE_COMPATIBLE_H
 
-#include "plugin/core/place_tree.h"
+#include "plugin/core/place/tree.h"
 
 struct sf_lane {
     struct sf_member *members; /* the visitor may reorder them */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_explain.h"
+#include "plugin/core/place/explain.h"
 
-#include "plugin/core/place_judge.h"
+#include "plugin/core/place/admit.h"
 
 #define MAX_GROUPS 32
 

@@ -3,8 +3,8 @@
 #ifndef SF_PLACE_EXPLAIN_H
 #define SF_PLACE_EXPLAIN_H
 
-#include "plugin/core/place_future.h"
-#include "plugin/core/verdict.h"
+#include "plugin/core/format/verdict.h"
+#include "plugin/core/place/timeline.h"
 
 /*
  * The command asks the controller with a trial submission that has this in its environment: a job's

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_fit.h"
+#include "plugin/core/place/fit.h"
 
 #include <sys/param.h>
 
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/util/gpu_set.h"
 
 static int at_least(int value, int floor)
 {

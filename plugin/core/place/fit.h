@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_FIT_H
 #define SF_PLACE_FIT_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 /* Why not, in the order tested: a later reason means that the node came closer. */
 enum sf_unfit {

@@ -3,7 +3,7 @@
  * From the outermost level inwards: take the largest groups whole while the job is larger than
  * they are, and keep for the rest the smallest group that holds it.
  */
-#include "plugin/core/place_narrow.h"
+#include "plugin/core/place/narrow.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

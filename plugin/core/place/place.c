@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place_fit.h"
-#include "plugin/core/place_lane.h"
+#include "plugin/core/place/compatible.h"
+#include "plugin/core/place/fit.h"
+#include "plugin/core/util/gpu_set.h"
 
 /* How many sizes of free space are tried for a job whose number of nodes is open. */
 #define MAX_SHARES 8

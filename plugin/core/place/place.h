@@ -3,8 +3,8 @@
 #ifndef SF_PLACE_H
 #define SF_PLACE_H
 
-#include "plugin/core/cluster.h"
-#include "plugin/core/place_budget.h"
+#include "plugin/core/cluster/cluster.h"
+#include "plugin/core/place/budget.h"
 
 #define SF_MAX_TASKS (1 << 24)
 

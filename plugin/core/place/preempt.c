@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_preempt.h"
+#include "plugin/core/place/preempt.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_PREEMPT_H
 #define SF_PLACE_PREEMPT_H
 
-#include "plugin/core/place_future.h"
+#include "plugin/core/place/timeline.h"
 
 /*
  * Finds the placement whose last victim comes earliest among the `candidates`, then likewise its

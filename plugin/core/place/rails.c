@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_rails.h"
+#include "plugin/core/place/rails.h"
 
 #include <stdlib.h>
 

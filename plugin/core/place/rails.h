@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_RAILS_H
 #define SF_PLACE_RAILS_H
 
-#include "plugin/core/place_tree.h"
+#include "plugin/core/place/tree.h"
 
 #define SF_MAX_RAIL_SETS 256 /* all that 8 rails can make */
 #define SF_MAIN_RAIL_SETS 2

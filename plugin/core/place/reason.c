@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/intern.h"
-#include "plugin/core/place_advice.h"
-#include "plugin/core/place_fit.h"
-#include "plugin/core/place_judge.h"
-#include "plugin/core/place_lane.h"
+#include "plugin/core/place/admit.h"
+#include "plugin/core/place/advice.h"
+#include "plugin/core/place/compatible.h"
+#include "plugin/core/place/fit.h"
+#include "plugin/core/util/intern.h"
 
 #define MAX_HOSTLIST 200
 #define MAX_SURVEY_LINES 24

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/shape.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "plugin/core/tres.h"
+#include "plugin/core/util/tres.h"
 
 #define MAX_PER_NODE UINT16_MAX /* Slurm keeps a node's CPUs and tasks in 16 bits */
 

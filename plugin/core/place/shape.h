@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_SHAPE_H
 #define SF_PLACE_SHAPE_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 /* As Slurm has them, with 0 and NULL for what is not set. */
 struct sf_sizes {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/place_future.h"
+#include "plugin/core/place/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/place_shape.h"
+#include "plugin/core/place/shape.h"
 
 /* A search for a tight placement is one of about this many in a bisection. */
 #define PROBES 16

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What running jobs hold, and when a placement will be free. */
-#ifndef SF_PLACE_FUTURE_H
-#define SF_PLACE_FUTURE_H
+#ifndef SF_PLACE_TIMELINE_H
+#define SF_PLACE_TIMELINE_H
 
 #include <time.h>
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 #define SF_END_OF_TIME INT64_MAX
 

@@ -6,15 +6,15 @@
  * takes about (nodes on offer) x (nodes wanted) steps. What the budget cannot pay for is settled by
  * place_narrow.c first.
  */
-#include "plugin/core/place_tree.h"
+#include "plugin/core/place/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/gpu_set.h"
-#include "plugin/core/place_narrow.h"
+#include "plugin/core/place/narrow.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/gpu_set.h"
 
 #define IMPOSSIBLE UINT64_MAX
 

@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_TREE_H
 #define SF_PLACE_TREE_H
 
-#include "plugin/core/place.h"
+#include "plugin/core/place/place.h"
 
 /* A node that fits the job. */
 struct sf_member {

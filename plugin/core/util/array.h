@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Growing arrays that are only a pointer and a count. */
-#ifndef SF_ARRAY_H
-#define SF_ARRAY_H
+#ifndef SF_UTIL_ARRAY_H
+#define SF_UTIL_ARRAY_H
 
 #include <stdlib.h>
 #include <string.h>

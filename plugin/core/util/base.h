@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The stated limits, and the few words that every module shares. */
-#ifndef SF_BASE_H
-#define SF_BASE_H
+#ifndef SF_UTIL_BASE_H
+#define SF_UTIL_BASE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "plugin/core/util/layer.h"
 
 #define SF_MAX_NODES 65536
 #define SF_MAX_PORTS 64 /* a node; sets of ports are uint64_t masks */
@@ -15,15 +17,10 @@
 #define SF_DOMAIN_SIZE 48 /* an NVLink domain: 32 hex digits of cluster UUID, '.', the clique */
 #define SF_SUBNET_SIZE 48 /* an IP network in CIDR form */
 
+#define SF_STATE_DIR "/run/slurm-fabric"
+
 #define SF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define SF_PRINTF(string, first) __attribute__((format(printf, string, first)))
-
-enum sf_layer {
-    SF_LAYER_UNKNOWN,
-    SF_LAYER_IB,
-    SF_LAYER_ROCE,
-    SF_LAYER_EFA,
-};
 
 /* How we know that the nodes of a fabric reach each other. */
 enum sf_reach {
@@ -31,13 +28,6 @@ enum sf_reach {
     SF_REACH_DECLARED,
     SF_REACH_ASSUMED,
 };
-
-/* The word in files: "ib", "roce", "efa" or "unknown". */
-const char *sf_layer_key(enum sf_layer layer);
-/* The word in messages: "InfiniBand", "RoCE", "EFA" or "RDMA". */
-const char *sf_layer_name(enum sf_layer layer);
-/* The inverse of sf_layer_key, in any letter case; SF_LAYER_UNKNOWN for any other word. */
-enum sf_layer sf_layer_parse(const char *key);
 
 /* "observed", "declared" or "assumed". */
 const char *sf_reach_key(enum sf_reach reach);

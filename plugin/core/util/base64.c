@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/base64.h"
+#include "plugin/core/util/base64.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Base64 with the alphabet of RFC 4648, without padding. The caller frees the results. */
-#ifndef SF_BASE64_H
-#define SF_BASE64_H
+#ifndef SF_UTIL_BASE64_H
+#define SF_UTIL_BASE64_H
 
 #include <stddef.h>
 

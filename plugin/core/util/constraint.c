@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/constraint.h"
+#include "plugin/core/util/constraint.h"
 
 #include <string.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 #define MAX_DEPTH 8
 #define MAX_LENGTH 256 /* each node is tested, under slurmctld's locks */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* --constraint, as far as it can be judged one node at a time. */
-#ifndef SF_CONSTRAINT_H
-#define SF_CONSTRAINT_H
+#ifndef SF_UTIL_CONSTRAINT_H
+#define SF_UTIL_CONSTRAINT_H
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A message for a person, carried from where a call fails to whoever prints or logs it. */
-#ifndef SF_ERROR_H
-#define SF_ERROR_H
+#ifndef SF_UTIL_ERROR_H
+#define SF_UTIL_ERROR_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 struct sf_error {
     char text[1024];

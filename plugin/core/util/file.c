@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

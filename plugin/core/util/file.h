@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whole files, read under a size limit and replaced in one step. */
-#ifndef SF_FILE_H
-#define SF_FILE_H
+#ifndef SF_UTIL_FILE_H
+#define SF_UTIL_FILE_H
 
 #include <sys/types.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 /*
  * The contents of `path` with a NUL added; the caller frees them. `length` may be NULL. NULL, with

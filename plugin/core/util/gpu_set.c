@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/util/gpu_set.h"
 
 /* Real wirings need a few hundred steps; the bound keeps a made-up one from stalling slurmctld. */
 #define CLIQUE_STEPS 20000

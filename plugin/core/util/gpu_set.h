@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sets of one node's GPUs, as masks, over the graph of their NVLinks. */
-#ifndef SF_GPU_SET_H
-#define SF_GPU_SET_H
+#ifndef SF_UTIL_GPU_SET_H
+#define SF_UTIL_GPU_SET_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 static inline int sf_gpu_set_count(uint32_t set)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/hostlist.h"
+#include "plugin/core/util/hostlist.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's hostlist notation, a[01-08],b01. Needs no slurm.conf. */
-#ifndef SF_HOSTLIST_H
-#define SF_HOSTLIST_H
+#ifndef SF_UTIL_HOSTLIST_H
+#define SF_UTIL_HOSTLIST_H
 
-#include "plugin/core/error.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/error.h"
+#include "plugin/core/util/text.h"
 
 /* Names in the order written. Starts as {0}. */
 struct sf_hostlist {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/intern.h"
+#include "plugin/core/util/intern.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

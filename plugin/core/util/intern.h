@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A set of byte strings, each stored once and numbered from 0 in order of arrival. */
-#ifndef SF_INTERN_H
-#define SF_INTERN_H
+#ifndef SF_UTIL_INTERN_H
+#define SF_UTIL_INTERN_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 struct sf_intern;
 

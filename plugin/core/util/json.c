@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/json.h"
+#include "plugin/core/util/json.h"
 
 #include <limits.h>
 #include <string.h>

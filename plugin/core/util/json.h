@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* json-c with our habits: errors that name file and line, format versions, typed members. */
-#ifndef SF_JSON_H
-#define SF_JSON_H
+#ifndef SF_UTIL_JSON_H
+#define SF_UTIL_JSON_H
 
 #include <json-c/json.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 /*
  * Parses one object with "format" from 1 to `newest`; the caller puts it. `what` is a noun for

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -114,7 +114,7 @@ static int wide_length(const unsigned char *p)
     return length;
 }
 
-void sf_text_defuse(char *string, bool keep_newlines)
+void sf_text_sanitize(char *string, bool keep_newlines)
 {
     for (unsigned char *p = (unsigned char *)string; *p;) {
         int length = *p >= 0x80 ? wide_length(p) : (*p >= ' ' && *p != 0x7f);

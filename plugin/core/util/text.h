@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Growing strings, and strict reading of the words and numbers in them. */
-#ifndef SF_TEXT_H
-#define SF_TEXT_H
+#ifndef SF_UTIL_TEXT_H
+#define SF_UTIL_TEXT_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /*
  * Starts as {0}. If memory runs out, `failed` is set and later appends do nothing, so a writer
@@ -30,7 +30,7 @@ bool sf_text_copy(char *buffer, size_t size, const char *source);
 #define SF_COPY(array, source) sf_text_copy(array, sizeof(array), source)
 
 /* Replaces control characters (C0, DEL, C1) and broken UTF-8 with '?', in place. */
-void sf_text_defuse(char *string, bool keep_newlines);
+void sf_text_sanitize(char *string, bool keep_newlines);
 /* Cuts white space from both ends, in place, and returns the new start. */
 char *sf_text_trim(char *string);
 /* Whether `word` is one of the comma-separated items of `list`, which may be NULL. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/core/tres.h"
+#include "plugin/core/util/tres.h"
 
 #include <ctype.h>
 #include <stdio.h>

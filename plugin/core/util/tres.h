@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The GPUs in a job's TRES list, such as "gres/gpu:a100:2,gres/nic:1". The list is untrusted. */
-#ifndef SF_TRES_H
-#define SF_TRES_H
+#ifndef SF_UTIL_TRES_H
+#define SF_UTIL_TRES_H
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 /* More of anything than a job can get. Larger counts are read as this. */
 #define SF_TRES_HUGE (1 << 30)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/check/shell.h"
 
 #define MAX_NESTING 4

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What a job script sets and asks for, read without running any of it. */
-#ifndef SF_SCRIPT_H
-#define SF_SCRIPT_H
+#ifndef SF_CMD_CHECK_SCRIPT_H
+#define SF_CMD_CHECK_SCRIPT_H
 
-#include "plugin/core/request.h"
-#include "plugin/core/settings.h"
+#include "plugin/core/config/request.h"
+#include "plugin/core/env/settings.h"
 
 #define SF_SCRIPT_LIMIT (4 << 20) /* Slurm's own default */
 

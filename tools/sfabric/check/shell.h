@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Splits shell text into commands and words, and expands what can be known without running it. */
-#ifndef SF_SHELL_H
-#define SF_SHELL_H
+#ifndef SF_CMD_CHECK_SHELL_H
+#define SF_CMD_CHECK_SHELL_H
 
-#include "plugin/core/settings.h"
-#include "plugin/core/text.h"
+#include "plugin/core/env/settings.h"
+#include "plugin/core/util/text.h"
 
 struct sf_word {
     struct sf_text text; /* without quotes; an expansion that is not known stays as written */

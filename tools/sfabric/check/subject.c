@@ -6,9 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "plugin/core/env.h"
+#include "plugin/core/env/env.h"
 #include "tools/sfabric/check/script.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 #define PUBLISH_TIME 10 /* seconds */
 

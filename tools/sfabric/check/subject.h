@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What `env`, `check` and `export metrics` look at: a node, a request and the caller's settings. */
-#ifndef SF_SUBJECT_H
-#define SF_SUBJECT_H
+#ifndef SF_CMD_CHECK_SUBJECT_H
+#define SF_CMD_CHECK_SUBJECT_H
 
-#include "plugin/core/check.h"
-#include "plugin/core/launch.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/check/launch.h"
 #include "tools/sfabric/check/survey.h"
 
 #define SF_SUBJECT_FABRIC_OPTION                                                    \

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "plugin/core/plan.h"
-#include "plugin/core/sysfs.h"
+#include "plugin/core/node/plan.h"
+#include "plugin/core/node/sysfs.h"
 
 #define MAX_GIDS 256
 

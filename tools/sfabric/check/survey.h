@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One look at a node: its facts, and the rest of what the checks need, under a time limit. */
-#ifndef SF_SURVEY_H
-#define SF_SURVEY_H
+#ifndef SF_CMD_CHECK_SURVEY_H
+#define SF_CMD_CHECK_SURVEY_H
 
-#include "plugin/core/finding.h"
-#include "plugin/core/host.h"
+#include "plugin/core/check/finding.h"
+#include "plugin/core/node/host.h"
 #include "tools/sfabric/probe/probe.h"
 
 struct sf_survey {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/launch.h"
-#include "plugin/core/sysfs.h"
+#include "plugin/core/check/launch.h"
+#include "plugin/core/node/sysfs.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/check/survey.h"
 
 #define COUNTERS_FILE SF_STATE_DIR "/counters.json"

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/plan.h"
-#include "plugin/core/sysfs.h"
+#include "plugin/core/node/plan.h"
+#include "plugin/core/node/sysfs.h"
 #include "tools/sfabric/check/survey.h"
 
 #define FIRST_EXTENDED_CAPABILITY 0x100

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "plugin/core/file.h"
-#include "plugin/slurm/loaded.h"
+#include "plugin/core/format/loaded.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/doctor/doctor.h"
-#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 /* How long a controller may take to notice a change. */
 #define TRIES 20

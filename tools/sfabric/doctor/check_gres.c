@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/array.h"
+#include "plugin/core/util/array.h"
 #include "tools/sfabric/doctor/doctor.h"
 #include "tools/sfabric/probe/gres.h"
-#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 #define EXPORT "sfabric export gres.conf there prints the right lines"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/doctor/doctor.h"
 
 #define WRAPPER SF_LIBEXECDIR "/health-check"

@@ -7,9 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "plugin/core/extra.h"
+#include "plugin/core/format/extra.h"
 #include "tools/sfabric/doctor/doctor.h"
-#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 #define HOUR 3600
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "tools/sfabric/doctor/doctor.h"
-#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 #define STOCK "select_cons_tres.so"
 #define SELECT "select_cons_tres_fabric.so"

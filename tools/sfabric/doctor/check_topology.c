@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/array.h"
+#include "plugin/core/util/array.h"
 #include "tools/sfabric/doctor/doctor.h"
-#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 #define NONE (-1)
 

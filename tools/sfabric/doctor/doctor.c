@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/extra.h"
-#include "tools/sfabric/command.h"
+#include "plugin/core/format/extra.h"
+#include "tools/sfabric/util/command.h"
 
 static const struct {
     const char *id;
@@ -27,7 +27,7 @@ static SF_PRINTF(4, 0) void add_text(struct json_object *json, const char *key, 
     for (char *at = text.data; at && (at = strchr(at, '\n'));)
         *at = ' ';
     if (text.data)
-        sf_text_defuse(text.data, false);
+        sf_text_sanitize(text.data, false);
     sf_json_add_string(json, key, sf_text_get(&text));
     sf_text_free(&text);
     free(rest);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the doctor knows of a Slurm installation, what it can find there, and its checks. */
-#ifndef SF_DOCTOR_H
-#define SF_DOCTOR_H
+#ifndef SF_CMD_DOCTOR_H
+#define SF_CMD_DOCTOR_H
 
-#include "plugin/core/finding.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/check/finding.h"
+#include "plugin/core/util/intern.h"
 #include "tools/sfabric/doctor/plugin_file.h"
 #include "tools/sfabric/doctor/slurm_conf.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 /* NAME, id, severity. Ids are a contract: docs/doctor.md. */
 #define SF_DOCTOR_TABLE(ROW)                                       \

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 
 #define MAX_SIZE (256 << 20)
 #define SYMBOL "plugin_version"

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which Slurm release a plugin was built for. Releases are numbers, as SLURM_VERSION_NUM makes. */
-#ifndef SF_PLUGIN_FILE_H
-#define SF_PLUGIN_FILE_H
+#ifndef SF_CMD_DOCTOR_PLUGIN_FILE_H
+#define SF_CMD_DOCTOR_PLUGIN_FILE_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 /* Reads "24.11.5", with any packager's suffix after it. 0 for anything else. */
 int sf_release_parse(const char *text);

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "tools/sfabric/doctor/plugin_file.h"
-#include "tools/sfabric/probe/slurm_file.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 static const char *const keys[SF_SLURM_KEYS] = {
     [SF_KEY_PLUGIN_DIR] = "PluginDir",

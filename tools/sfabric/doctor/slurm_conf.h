@@ -3,12 +3,12 @@
  * The keys of slurm.conf that concern us. They are read from the file as well as from the
  * controller, because a doctor is wanted most when the controller will not start.
  */
-#ifndef SF_SLURM_CONF_H
-#define SF_SLURM_CONF_H
+#ifndef SF_CMD_DOCTOR_SLURM_CONF_H
+#define SF_CMD_DOCTOR_SLURM_CONF_H
 
 #include <limits.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 enum sf_slurm_key {
     SF_KEY_PLUGIN_DIR,

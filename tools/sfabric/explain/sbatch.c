@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "plugin/core/file.h"
-#include "tools/sfabric/site.h"
+#include "plugin/core/util/file.h"
+#include "tools/sfabric/util/site.h"
 
 #define ANSWER_LIMIT ((size_t)4 << 20)
 #define MAX_ARGUMENTS 24

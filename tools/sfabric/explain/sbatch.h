@@ -5,10 +5,10 @@
  *
  * Each function returns all that sbatch printed, which the caller frees, or NULL with a message.
  */
-#ifndef SF_EXPLAIN_SBATCH_H
-#define SF_EXPLAIN_SBATCH_H
+#ifndef SF_CMD_EXPLAIN_SBATCH_H
+#define SF_CMD_EXPLAIN_SBATCH_H
 
-#include "plugin/core/place_explain.h"
+#include "plugin/core/place/explain.h"
 
 #define SF_SBATCH_ANSWER_START "fabric: " SF_EXPLAIN_HEADING "\n"
 

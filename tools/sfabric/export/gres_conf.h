@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A node's GPUs as lines of gres.conf. */
-#ifndef SF_GRES_CONF_H
-#define SF_GRES_CONF_H
+#ifndef SF_CMD_EXPORT_GRES_CONF_H
+#define SF_CMD_EXPORT_GRES_CONF_H
 
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 /*
  * `node` may be "" to leave NodeName= out, and `type` NULL to make it from each GPU's name. What

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/check/metrics.h"
+#include "tools/sfabric/export/metrics.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `sfabric export metrics`: this node's health as Prometheus text, for node_exporter. */
-#ifndef SF_METRICS_H
-#define SF_METRICS_H
+#ifndef SF_CMD_EXPORT_METRICS_H
+#define SF_CMD_EXPORT_METRICS_H
 
-#include "tools/sfabric/command.h"
+#include "tools/sfabric/util/command.h"
 
 /* Prints to standard output. Takes --root, --from and --conf if `args` has them. */
 enum sf_exit sf_export_metrics(const struct sf_args *args);

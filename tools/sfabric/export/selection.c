@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/export/view.h"
+#include "tools/sfabric/export/selection.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
-#include "plugin/core/extra.h"
+#include "plugin/core/format/extra.h"
 #include "tools/sfabric/scan/join.h"
-#include "tools/sfabric/scan/order.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/order.h"
+#include "tools/sfabric/util/site.h"
 
 static bool has_places(const node_info_msg_t *nodes)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The cluster that an export is about: from a map file, or from the controller. */
-#ifndef SF_VIEW_H
-#define SF_VIEW_H
+#ifndef SF_CMD_EXPORT_SELECTION_H
+#define SF_CMD_EXPORT_SELECTION_H
 
-#include "tools/sfabric/command.h"
 #include "tools/sfabric/export/topology.h"
+#include "tools/sfabric/util/command.h"
 
 /* Starts as {0}. */
 struct sf_view {

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "plugin/core/intern.h"
-#include "tools/sfabric/scan/order.h"
+#include "plugin/core/util/intern.h"
+#include "tools/sfabric/util/order.h"
 
 #define NAME_SIZE 65 /* Slurm takes switch names of up to 64 characters */
 

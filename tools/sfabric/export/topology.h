@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The cluster in the forms that Slurm and MPI launchers read. */
-#ifndef SF_TOPOLOGY_H
-#define SF_TOPOLOGY_H
+#ifndef SF_CMD_EXPORT_TOPOLOGY_H
+#define SF_CMD_EXPORT_TOPOLOGY_H
 
-#include "plugin/core/cluster.h"
+#include "plugin/core/cluster/cluster.h"
 
 /* The nodes to write about, as indexes into the cluster. Each function reorders them. */
 struct sf_selection {

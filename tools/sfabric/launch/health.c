@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/check/health.h"
+#include "tools/sfabric/launch/health.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/launch.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/check/launch.h"
 #include "plugin/slurm/api_node.h"
-#include "tools/sfabric/command.h"
-#include "tools/sfabric/probe/publish.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/launch/publish.h"
+#include "tools/sfabric/util/command.h"
+#include "tools/sfabric/util/site.h"
 
 static void judge(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
                   const struct sf_policy *policy, bool live, struct sf_findings *findings)

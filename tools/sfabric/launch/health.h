@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A node judged on its own, without a job, and made known to the controller. */
-#ifndef SF_HEALTH_H
-#define SF_HEALTH_H
+#ifndef SF_CMD_LAUNCH_HEALTH_H
+#define SF_CMD_LAUNCH_HEALTH_H
 
 #include "tools/sfabric/check/survey.h"
 

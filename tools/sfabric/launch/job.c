@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/check/job.h"
+#include "tools/sfabric/launch/job.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "plugin/core/history.h"
+#include "plugin/core/format/history.h"
 #include "plugin/slurm/api_job.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 bool sf_job_last_fault(uint32_t job_id, int restarts, struct sf_error *fault)
 {

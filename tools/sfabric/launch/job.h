@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the command asks the controller about a job that is starting. */
-#ifndef SF_CHECK_JOB_H
-#define SF_CHECK_JOB_H
+#ifndef SF_CMD_LAUNCH_JOB_H
+#define SF_CMD_LAUNCH_JOB_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 /* Whether a fault at launch ended the run before this one, and which. */
 bool sf_job_last_fault(uint32_t job_id, int restarts, struct sf_error *fault);

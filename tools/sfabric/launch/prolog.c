@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/check/prolog.h"
+#include "tools/sfabric/launch/prolog.h"
 
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "plugin/core/check.h"
-#include "plugin/core/launch.h"
+#include "plugin/core/check/check.h"
+#include "plugin/core/check/launch.h"
 #include "plugin/slurm/api_job.h"
 #include "plugin/slurm/api_node.h"
-#include "tools/sfabric/check/health.h"
-#include "tools/sfabric/check/job.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/launch/health.h"
+#include "tools/sfabric/launch/job.h"
+#include "tools/sfabric/util/site.h"
 
 /* Seconds, beyond the probe's limit, for another node to act on what it found. */
 #define COMPONENT_GRACE 10

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/probe/publish.h"
+#include "tools/sfabric/launch/publish.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/json.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/json.h"
 
 int sf_publish_facts(const struct sf_facts *facts, struct sf_error *error)
 {

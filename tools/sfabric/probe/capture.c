@@ -14,10 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/gres.h"
 #include "tools/sfabric/probe/sources.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 #define MAX_ARCHIVE (64 << 20)
 #define MAX_FILE 65536

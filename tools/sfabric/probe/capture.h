@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A machine as a tar archive of the files that probe and check read. */
-#ifndef SF_CAPTURE_H
-#define SF_CAPTURE_H
+#ifndef SF_CMD_PROBE_CAPTURE_H
+#define SF_CMD_PROBE_CAPTURE_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 /* Writes the machine below `root` ("" for this one) to `path`, compressed. */
 int sf_capture_write(const char *root, const char *path, struct sf_error *error);

@@ -116,7 +116,7 @@ static int read_bus(struct sf_facts *facts, const char *root, bool nvml_works,
 static void copy_text(char *buffer, size_t size, struct json_object *json, const char *key)
 {
     sf_text_copy(buffer, size, sf_json_string(json, key, ""));
-    sf_text_defuse(buffer, false);
+    sf_text_sanitize(buffer, false);
 }
 
 /* A figure of the record, or 0 if it is absent or absurd. */

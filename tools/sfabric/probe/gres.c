@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/sfabric/probe/slurm_file.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 struct reading {
     struct sf_gres *gres;

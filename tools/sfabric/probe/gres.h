@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What gres.conf says of one node's GPUs, and so which number Slurm gives to each. */
-#ifndef SF_GRES_H
-#define SF_GRES_H
+#ifndef SF_CMD_PROBE_GRES_H
+#define SF_CMD_PROBE_GRES_H
 
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 #define SF_GRES_NAME "gres.conf"
 #define SF_GRES_MAX_DEVICES (7 * SF_MAX_GPUS) /* MIG devices count one each */

@@ -129,7 +129,7 @@ static void read_interface(struct sf_interface *interface, const char *root,
     char state[SF_NAME_SIZE];
 
     SF_COPY(interface->name, sf_json_string(entry, "name", "?"));
-    sf_text_defuse(interface->name, false);
+    sf_text_sanitize(interface->name, false);
     sf_sysfs_text(root, state, sizeof(state), SF_SYSFS_NET "/%s/operstate", interface->name);
     interface->up = sf_json_bool(entry, "up") && !strstr(state, "down");
     if (!find_subnet(interface->subnet, address))

@@ -3,8 +3,8 @@
  * The little of NVML's binary interface that the probe uses, so that building needs no CUDA
  * toolkit. tests/sim/nvml_layout.inc holds it against NVIDIA's own header.
  */
-#ifndef SF_NVML_ABI_H
-#define SF_NVML_ABI_H
+#ifndef SF_CMD_PROBE_NVML_ABI_H
+#define SF_CMD_PROBE_NVML_ABI_H
 
 enum {
     SF_NVML_SUCCESS = 0,

@@ -4,7 +4,7 @@
  * layer gets a plan, and the plan with the most bandwidth near the GPUs wins. A rail that is down
  * keeps its place in the plan, so that a fault never promotes a storage port.
  */
-#include "plugin/core/facts.h"
+#include "plugin/core/node/facts.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -256,9 +256,9 @@ static int read_device(struct sf_facts *facts, const char *root, const char *nam
             continue;
         sf_ports_name(&port, name, number);
         read_port(&port, facts, root);
-        sf_text_defuse(port.name, false);
-        sf_text_defuse(port.device, false);
-        sf_text_defuse(port.netdev, false);
+        sf_text_sanitize(port.name, false);
+        sf_text_sanitize(port.device, false);
+        sf_text_sanitize(port.netdev, false);
         status = sf_ports_add(facts, &port, error);
     }
     sf_sysfs_list_free(&numbers);

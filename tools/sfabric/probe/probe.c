@@ -7,11 +7,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "plugin/core/file.h"
+#include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/capture.h"
 #include "tools/sfabric/probe/gres.h"
 #include "tools/sfabric/probe/sources.h"
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 #define MAX_FILE_SIZE (16 << 20)
 

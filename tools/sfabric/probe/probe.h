@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds a node's facts: on this machine, in a captured file tree, or in saved output of tools. */
-#ifndef SF_PROBE_H
-#define SF_PROBE_H
+#ifndef SF_CMD_PROBE_H
+#define SF_CMD_PROBE_H
 
-#include "plugin/core/facts.h"
-#include "tools/sfabric/command.h"
+#include "plugin/core/node/facts.h"
+#include "tools/sfabric/util/command.h"
 
 #define SF_PROBE_MAX_FROM 16
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/sfabric/command.h"
 #include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/util/command.h"
 
 struct listing {
     struct sf_facts *facts;
@@ -75,7 +75,7 @@ static int start_device(struct listing *listing, char *name, struct sf_error *er
     if (finish_device(listing, error) < 0)
         return -1;
     name[strcspn(name, "'")] = '\0';
-    sf_text_defuse(name, false);
+    sf_text_sanitize(name, false);
     listing->device = (struct sf_port){.kind = strncmp(name, "smi", 3) ? 0 : SF_PORT_SMI};
     listing->device_line = listing->line;
     listing->device_ports = 0;

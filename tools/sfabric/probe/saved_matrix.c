@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/sfabric/command.h"
 #include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/util/command.h"
 
 #define BETWEEN " \t|,;\""
 #define DIGITS "0123456789"
@@ -241,7 +241,7 @@ static int add_ports(struct matrix *matrix, struct sf_error *error)
         char *name = matrix->nics[i];
         struct sf_port port = {.kind = strncmp(name, "smi", 3) ? SF_PORT_DATA : SF_PORT_SMI};
 
-        sf_text_defuse(name, false);
+        sf_text_sanitize(name, false);
         if (strncmp(name, "NIC", 3) == 0) {
             sf_command_warn("%s: the NIC legend that names %s is missing, so ports are unknown",
                             matrix->path, name);

@@ -4,11 +4,11 @@
  * first taken down as a JSON record; a capture holds those records, so it replays through the same
  * code as a live machine. `root` is as in sysfs.h.
  */
-#ifndef SF_SOURCES_H
-#define SF_SOURCES_H
+#ifndef SF_CMD_PROBE_SOURCES_H
+#define SF_CMD_PROBE_SOURCES_H
 
-#include "plugin/core/json.h"
-#include "plugin/core/sysfs.h"
+#include "plugin/core/node/sysfs.h"
+#include "plugin/core/util/json.h"
 
 #define SF_RECORD_FORMAT 1
 #define SF_RECORD_NVML "/nvml.json"

@@ -169,8 +169,8 @@ static int read_gpus(struct sf_facts *facts, hwloc_topology_t topology, struct s
             if (strncmp(info(child, "NVIDIAUUID"), "GPU-", 4) == 0)
                 SF_COPY(gpu->uuid, info(child, "NVIDIAUUID"));
         }
-        sf_text_defuse(gpu->name, false);
-        sf_text_defuse(gpu->uuid, false);
+        sf_text_sanitize(gpu->name, false);
+        sf_text_sanitize(gpu->uuid, false);
     }
     return 0;
 }
@@ -209,7 +209,7 @@ static int read_ports(struct sf_facts *facts, hwloc_topology_t topology, bool fo
         if (!device->name ||
             !(format_3 ? type & FORMAT_3_OPENFABRICS : type == HWLOC_OBJ_OSDEV_OPENFABRICS))
             continue;
-        sf_text_defuse(device->name, false);
+        sf_text_sanitize(device->name, false);
         for (int number = 1; number == 1 || *port_info(device, number, "State"); number++) {
             struct sf_port port = {.kind = strncmp(device->name, "smi", 3) ? 0 : SF_PORT_SMI};
 
@@ -298,7 +298,7 @@ static int read_xml(struct sf_facts *facts, const char *xml, bool format_3, stru
 
     if (status == 0 && (status = read_ports(facts, topology, format_3, error)) == 0) {
         SF_COPY(facts->host, info(hwloc_get_root_obj(topology), "HostName"));
-        sf_text_defuse(facts->host, false);
+        sf_text_sanitize(facts->host, false);
         read_nvlinks(facts, topology);
         for (int i = 0; i < facts->gpu_count * facts->port_count; i++) {
             find_path(topology, facts->gpus[i % facts->gpu_count].pci, &gpu);

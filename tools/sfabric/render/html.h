@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The parts of the HTML page that have files of their own. */
-#ifndef SF_HTML_H
-#define SF_HTML_H
+#ifndef SF_CMD_RENDER_HTML_H
+#define SF_CMD_RENDER_HTML_H
 
 #include "tools/sfabric/render/view.h"
 

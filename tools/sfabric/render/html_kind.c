@@ -2,7 +2,7 @@
 /* The drawing of one kind of node. */
 #include <string.h>
 
-#include "plugin/core/gpu_set.h"
+#include "plugin/core/util/gpu_set.h"
 #include "tools/sfabric/render/html.h"
 
 /* In pixels. */

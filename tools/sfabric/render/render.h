@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The three forms of a view. */
-#ifndef SF_RENDER_H
-#define SF_RENDER_H
+#ifndef SF_CMD_RENDER_H
+#define SF_CMD_RENDER_H
 
 #include "tools/sfabric/render/view.h"
 

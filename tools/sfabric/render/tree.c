@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "plugin/core/array.h"
+#include "plugin/core/util/array.h"
 #include "tools/sfabric/render/render.h"
 
 #define MOST_LINES 12 /* of faults, or of reasons, before they are summed up */

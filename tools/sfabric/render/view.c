@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/intern.h"
 
 int sf_view_start(struct sf_view *view, int nodes, int groups, const struct sf_request *request)
 {
@@ -48,7 +48,7 @@ const char *sf_view_keep(struct sf_view *view, const char *string)
     const char *kept = NULL;
 
     if (safe) {
-        sf_text_defuse(safe, false);
+        sf_text_sanitize(safe, false);
         kept = sf_intern_keep(view->strings, safe, strlen(safe));
     }
     free(safe);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What `sfabric show` draws, whether it came from the controller or from a map. */
-#ifndef SF_VIEW_H
-#define SF_VIEW_H
+#ifndef SF_CMD_RENDER_VIEW_H
+#define SF_CMD_RENDER_VIEW_H
 
 #include <slurm/slurm.h>
 
-#include "plugin/core/cluster.h"
-#include "plugin/core/json.h"
+#include "plugin/core/cluster/cluster.h"
+#include "plugin/core/util/json.h"
 
 enum sf_view_state {
     SF_VIEW_UNKNOWN, /* a map does not say */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "plugin/core/extra.h"
+#include "plugin/core/format/extra.h"
 #include "tools/sfabric/render/view.h"
 
 /* Where each kind of group starts among the view's. Fabrics come first. */
@@ -70,7 +70,7 @@ static void add_port(struct sf_view_kind *kind, const char *name, const char *ro
     struct sf_view_port *port = &kind->ports[kind->port_count++];
 
     SF_COPY(port->name, name);
-    sf_text_defuse(port->name, false);
+    sf_text_sanitize(port->name, false);
     port->role = role;
     port->layer = layer;
     port->gbps = gbps;

@@ -130,7 +130,7 @@ static void add_ports(struct sf_view_kind *kind, const struct sf_map *map, int i
         struct sf_view_port *port = &kind->ports[kind->port_count++];
 
         SF_COPY(port->name, facts->name);
-        sf_text_defuse(port->name, false);
+        sf_text_sanitize(port->name, false);
         port->role = facts->compute ? "compute" : "storage";
         port->layer = facts->layer;
         port->gbps = gbps;

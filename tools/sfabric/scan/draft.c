@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "plugin/core/intern.h"
-#include "tools/sfabric/scan/order.h"
+#include "plugin/core/util/intern.h"
+#include "tools/sfabric/util/order.h"
 
 struct place {
     const char *node;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A map being put together by name, in any order. */
-#ifndef SF_DRAFT_H
-#define SF_DRAFT_H
+#ifndef SF_CMD_SCAN_DRAFT_H
+#define SF_CMD_SCAN_DRAFT_H
 
-#include "plugin/core/map.h"
+#include "plugin/core/format/map.h"
 
 struct sf_draft;
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 /* Each take_ function passes over blanks, then moves `*at` past what it names, if that is next. */
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The text that ibnetdiscover prints: by default, with -g, and with -p. */
-#ifndef SF_DUMP_H
-#define SF_DUMP_H
+#ifndef SF_CMD_SCAN_DUMP_H
+#define SF_CMD_SCAN_DUMP_H
 
 #include "tools/sfabric/scan/graph.h"
 #include "tools/sfabric/scan/lines.h"

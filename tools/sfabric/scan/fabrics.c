@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds the subnets, joins those that are the isolated rails of one fabric, and lists members. */
 #include "tools/sfabric/scan/model.h"
-#include "tools/sfabric/scan/order.h"
+#include "tools/sfabric/util/order.h"
 
 /* Both are forests over the switches: a subnet or a fabric goes by the switch at its root. */
 struct forests {

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/model.h"
 
 #define ALL_FAMILIES 0
@@ -26,7 +26,7 @@ static const char *label(char buffer[LABEL_SIZE], const char *device, uint64_t g
 {
     if (*device) {
         sf_text_copy(buffer, LABEL_SIZE, device);
-        sf_text_defuse(buffer, false);
+        sf_text_sanitize(buffer, false);
     } else {
         snprintf(buffer, LABEL_SIZE, "port %016" PRIx64, guid);
     }

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/intern.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/intern.h"
+#include "plugin/core/util/text.h"
 
 #define DESCRIPTION_SIZE 160 /* 64 bytes on the wire, but a node name map may give more */
 #define PAGE_BYTES 65536
@@ -40,7 +40,7 @@ static const char *keep(struct sf_graph *graph, const char *description)
     sf_text_copy(copy, DESCRIPTION_SIZE, description ? description : "");
     graph->page_used += strlen(copy) + 1;
     copy = sf_text_trim(copy);
-    sf_text_defuse(copy, false);
+    sf_text_sanitize(copy, false);
     return copy;
 }
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The cabling as its sources give it: switches, their links, and the ports plugged into them. */
-#ifndef SF_GRAPH_H
-#define SF_GRAPH_H
+#ifndef SF_CMD_SCAN_GRAPH_H
+#define SF_CMD_SCAN_GRAPH_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 #include "tools/sfabric/scan/guids.h"
 
 #define SF_GRAPH_MAX_SWITCHES (1 << 18)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/scan/group.h"
 
-#include "plugin/core/intern.h"
-#include "tools/sfabric/scan/order.h"
+#include "plugin/core/util/intern.h"
+#include "tools/sfabric/util/order.h"
 
 #define MAX_OWNERS 16 /* groups that one switch can stand for; keeps odd input linear */
 #define NEIGHBOURS 16 /* how far to look, among the names, for the side of an even split */

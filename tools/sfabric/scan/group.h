@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Groups what shares most of its switches: hosts into units, and units into pods. */
-#ifndef SF_GROUP_H
-#define SF_GROUP_H
+#ifndef SF_CMD_SCAN_GROUP_H
+#define SF_CMD_SCAN_GROUP_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 struct sf_item {
     int *switches; /* one entry a cable; sf_group_items sorts them */

@@ -3,10 +3,10 @@
  * Finds things by GUID. A dump asks twice a line, so unlike intern.h this keeps keys in the table
  * itself: one cache miss a question is what keeps a large scan linear.
  */
-#ifndef SF_GUIDS_H
-#define SF_GUIDS_H
+#ifndef SF_CMD_SCAN_GUIDS_H
+#define SF_CMD_SCAN_GUIDS_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /* Starts as {0}. */
 struct sf_guids {

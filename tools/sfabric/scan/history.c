@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the last map had and this scan lacks. A sweep that a mute switch cuts short still succeeds.
  */
-#include "plugin/core/array.h"
+#include "plugin/core/util/array.h"
 
 #include "tools/sfabric/scan/model.h"
 

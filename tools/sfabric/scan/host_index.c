@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/scan/roster.h"
+#include "tools/sfabric/scan/host_index.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/hostlist.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/hostlist.h"
+#include "plugin/core/util/intern.h"
 
 void sf_roster_free(struct sf_roster *roster)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which hosts a scan is about, and which of them owns a port. */
-#ifndef SF_ROSTER_H
-#define SF_ROSTER_H
+#ifndef SF_CMD_SCAN_HOST_INDEX_H
+#define SF_CMD_SCAN_HOST_INDEX_H
 
-#include "plugin/core/summary.h"
+#include "plugin/core/format/summary.h"
 #include "tools/sfabric/scan/graph.h"
 
 /* A host's own word that a GUID is one of its ports. */

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "plugin/core/intern.h"
+#include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/model.h"
-#include "tools/sfabric/scan/order.h"
+#include "tools/sfabric/util/order.h"
 
 struct found {
     const char *name;

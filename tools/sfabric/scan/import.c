@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/hostlist.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/hostlist.h"
 
 enum key {
     SWITCH_NAME,

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* topology.conf, `scontrol show topology`, and the "HOST: GUID" lists that go with some. */
-#ifndef SF_IMPORT_H
-#define SF_IMPORT_H
+#ifndef SF_CMD_SCAN_IMPORT_H
+#define SF_CMD_SCAN_IMPORT_H
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 #include "tools/sfabric/scan/graph.h"
+#include "tools/sfabric/scan/host_index.h"
 #include "tools/sfabric/scan/lines.h"
-#include "tools/sfabric/scan/roster.h"
 
 /* One file being read. The caller sets the first four members and zeroes the rest. */
 struct sf_import {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/scan/join.h"
 
-#include "tools/sfabric/scan/ballot.h"
 #include "tools/sfabric/scan/draft.h"
-#include "tools/sfabric/scan/order.h"
+#include "tools/sfabric/scan/majority.h"
+#include "tools/sfabric/util/order.h"
 
 enum topic {
     RAILS = 1,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The map together with the fabrics that need no scan: those declared, and those assumed. */
-#ifndef SF_JOIN_H
-#define SF_JOIN_H
+#ifndef SF_CMD_SCAN_JOIN_H
+#define SF_CMD_SCAN_JOIN_H
 
-#include "plugin/core/cluster.h"
-#include "tools/sfabric/scan/roster.h"
+#include "plugin/core/cluster/cluster.h"
+#include "tools/sfabric/scan/host_index.h"
 
 /* The cluster without a controller: the nodes of the map and those that `conf` gives a fabric. */
 struct sf_cluster *sf_join_offline(const struct sf_map *map, const struct sf_conf *conf,

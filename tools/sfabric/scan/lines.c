@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 #define MAX_FILE ((size_t)SF_LINES_MAX_FILE_MIB << 20)
 #define MAX_LINE ((size_t)SF_LINES_MAX_LINE_KIB << 10)

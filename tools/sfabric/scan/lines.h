@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The lines of a file as people save it from a terminal, read in constant memory. */
-#ifndef SF_LINES_H
-#define SF_LINES_H
+#ifndef SF_CMD_SCAN_LINES_H
+#define SF_CMD_SCAN_LINES_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_LINES_MAX_FILE_MIB 1024
 #define SF_LINES_MAX_LINE_KIB 1024

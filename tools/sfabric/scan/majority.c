@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/scan/ballot.h"
+#include "tools/sfabric/scan/majority.h"
 
 #include <stdlib.h>
 

@@ -3,10 +3,10 @@
  * Counts answers to many questions at once. Real fabrics are never clean, so the scan decides by
  * what most ports or hosts say, and calls the others faults.
  */
-#ifndef SF_BALLOT_H
-#define SF_BALLOT_H
+#ifndef SF_CMD_SCAN_MAJORITY_H
+#define SF_CMD_SCAN_MAJORITY_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /* Starts as {0}. If memory runs out, `failed` is set and votes are lost; check once at the end. */
 struct sf_ballot {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the stages of sf_scan_build share. Integers that name a thing are indexes, or -1. */
-#ifndef SF_MODEL_H
-#define SF_MODEL_H
+#ifndef SF_CMD_SCAN_MODEL_H
+#define SF_CMD_SCAN_MODEL_H
 
-#include "tools/sfabric/scan/ballot.h"
 #include "tools/sfabric/scan/draft.h"
+#include "tools/sfabric/scan/majority.h"
 #include "tools/sfabric/scan/scan.h"
 
 /* The questions on the model's ballot: who votes, about what, and for what. */

@@ -5,9 +5,9 @@
  */
 #include <stdio.h>
 
-#include "plugin/core/intern.h"
+#include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/model.h"
-#include "tools/sfabric/scan/order.h"
+#include "tools/sfabric/util/order.h"
 
 enum level {
     FABRICS,
@@ -83,7 +83,7 @@ static void reserve_last_names(struct sf_model *model)
 int sf_names_give_fabrics(struct sf_model *model)
 {
     const struct sf_map *last = model->input.last;
-    int next[SF_LAYER_EFA + 1] = {0};
+    int next[SF_LAYER_COUNT] = {0};
     bool related = false;
     int order = 0;
 

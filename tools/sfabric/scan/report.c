@@ -75,13 +75,13 @@ void sf_report_json(const struct sf_map *map, const struct sf_scan *scan, const 
                    seen->subnets, seen->switches, seen->links, seen->ports, seen->aggregation_nodes,
                    seen->unnamed_ports, seen->hosts);
     for (char *rest = warnings, *line; (line = strsep(&rest, "\n")) && *line; comma = ",") {
-        sf_text_defuse(line, false);
+        sf_text_sanitize(line, false);
         sf_text_printf(text, "%s\n    ", comma);
         sf_map_format_string(line, text);
     }
     sf_text_puts(text, "\n  ],\n  \"saved\": ");
     if (path) {
-        sf_text_defuse(path, false);
+        sf_text_sanitize(path, false);
         sf_map_format_string(path, text);
     } else {
         sf_text_puts(text, "null");

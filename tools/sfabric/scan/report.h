@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What `sfabric scan` prints. `map` is the scan's, with the fabrics that need no scan added. */
-#ifndef SF_REPORT_H
-#define SF_REPORT_H
+#ifndef SF_CMD_SCAN_REPORT_H
+#define SF_CMD_SCAN_REPORT_H
 
 #include "tools/sfabric/scan/scan.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Tells compute fabrics from storage, and gives each host its compute fabric. */
-#include "plugin/core/array.h"
+#include "plugin/core/util/array.h"
 #include "tools/sfabric/scan/model.h"
 
 struct standing {

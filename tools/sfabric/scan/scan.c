@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/scan/scan.h"
 
-#include "plugin/core/array.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/model.h"
 
 #define LIST_WIDTH 300

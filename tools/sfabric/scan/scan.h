@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From cabling to the map: fabrics and their roles, units, pods and faults. It does no I/O. */
-#ifndef SF_SCAN_H
-#define SF_SCAN_H
+#ifndef SF_CMD_SCAN_H
+#define SF_CMD_SCAN_H
 
-#include "plugin/core/conf.h"
-#include "plugin/core/map.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/format/map.h"
 #include "tools/sfabric/scan/graph.h"
-#include "tools/sfabric/scan/roster.h"
+#include "tools/sfabric/scan/host_index.h"
 
 struct sf_scan_input {
     const struct sf_graph *graph;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The files that a scan reads, told apart by content. */
-#ifndef SF_SOURCE_H
-#define SF_SOURCE_H
+#ifndef SF_CMD_SCAN_SOURCE_H
+#define SF_CMD_SCAN_SOURCE_H
 
 #include "tools/sfabric/scan/graph.h"
-#include "tools/sfabric/scan/roster.h"
+#include "tools/sfabric/scan/host_index.h"
 
 /*
  * Adds an ibnetdiscover dump or a Slurm topology to `graph`, or a list of hosts' GUIDs to

@@ -12,10 +12,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "plugin/core/extra.h"
-#include "plugin/core/file.h"
-#include "tools/sfabric/command.h"
-#include "tools/sfabric/site.h"
+#include "plugin/core/format/extra.h"
+#include "plugin/core/util/file.h"
+#include "tools/sfabric/util/command.h"
+#include "tools/sfabric/util/site.h"
 
 #define LOCK_TRIES 500
 #define LOCK_PAUSE_US 20000

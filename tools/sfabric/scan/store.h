@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The place where a scan's map is kept, and the last map that was kept there. */
-#ifndef SF_STORE_H
-#define SF_STORE_H
+#ifndef SF_CMD_SCAN_STORE_H
+#define SF_CMD_SCAN_STORE_H
 
-#include "plugin/core/conf.h"
-#include "plugin/core/map.h"
+#include "plugin/core/config/conf.h"
+#include "plugin/core/format/map.h"
 
 struct sf_store {
     const char *path;

@@ -12,7 +12,7 @@
 #include <infiniband/ibnetdisc.h>
 #include <infiniband/umad.h>
 
-#include "tools/sfabric/command.h"
+#include "tools/sfabric/util/command.h"
 
 #define PHYSICAL_LINK_UP 5
 /* In a port's CapabilityMask and CapabilityMask2. */

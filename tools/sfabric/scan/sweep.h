@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The live scan, through libibnetdisc. */
-#ifndef SF_SWEEP_H
-#define SF_SWEEP_H
+#ifndef SF_CMD_SCAN_SWEEP_H
+#define SF_CMD_SCAN_SWEEP_H
 
 #include "tools/sfabric/scan/graph.h"
 

@@ -2,8 +2,8 @@
 /* Units from the leaves that hosts share, and pods from the spines that units share. */
 #include <ctype.h>
 
-#include "plugin/core/array.h"
-#include "plugin/core/intern.h"
+#include "plugin/core/util/array.h"
+#include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/group.h"
 #include "tools/sfabric/scan/model.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/command.h"
+#include "tools/sfabric/util/command.h"
 
 #include <getopt.h>
 #include <stdarg.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 #define MAX_OPTIONS 32
 #define FIRST_LONG 256 /* getopt's value for row 0; letters stand for themselves */
@@ -157,7 +157,7 @@ static SF_PRINTF(2, 0) void report(const char *level, const char *format, va_lis
         fprintf(stderr, "sfabric: %s: out of memory\n", level);
         return;
     }
-    sf_text_defuse(message, true);
+    sf_text_sanitize(message, true);
     fflush(stdout);
     for (char *rest = message, *line; (line = strsep(&rest, "\n"));)
         if (*line)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A subcommand: its table of options, its parsed arguments, and how it reports. */
-#ifndef SF_COMMAND_H
-#define SF_COMMAND_H
+#ifndef SF_CMD_UTIL_COMMAND_H
+#define SF_CMD_UTIL_COMMAND_H
 
 #include <stdio.h>
 
-#include "plugin/core/json.h"
+#include "plugin/core/util/json.h"
 
 #define SF_JSON_FORMAT 1 /* of what --json prints */
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* For sorting growing arrays. */
-#ifndef SF_ORDER_H
-#define SF_ORDER_H
+#ifndef SF_CMD_UTIL_ORDER_H
+#define SF_CMD_UTIL_ORDER_H
 
-#include "plugin/core/array.h"
+#include "plugin/core/util/array.h"
 
 /* qsort, for an array that may still be NULL. */
 #define SF_SORT(array, count, compare) \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,10 +3,10 @@
  * The Slurm installation that the command runs beside, through Slurm's public API. libslurm exits
  * when it finds no configuration, so no other file calls the controller before sf_site_connect.
  */
-#ifndef SF_SITE_H
-#define SF_SITE_H
+#ifndef SF_CMD_UTIL_SITE_H
+#define SF_CMD_UTIL_SITE_H
 
-#include "plugin/core/cluster.h"
+#include "plugin/core/cluster/cluster.h"
 #include "plugin/slurm/api.h"
 
 /* The path of slurm.conf ($SLURM_CONF, the usual places, configless), or NULL if there is none. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/probe/slurm_file.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 #include <ctype.h>
 #include <glob.h>
@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/file.h"
-#include "plugin/core/text.h"
+#include "plugin/core/util/file.h"
+#include "plugin/core/util/text.h"
 
 #define MAX_SIZE (64 << 20)
 #define MAX_DEPTH 8

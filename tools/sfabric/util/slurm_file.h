@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's own configuration files, line by line; libslurm offers no reader for most of them. */
-#ifndef SF_SLURM_FILE_H
-#define SF_SLURM_FILE_H
+#ifndef SF_CMD_UTIL_SLURM_FILE_H
+#define SF_CMD_UTIL_SLURM_FILE_H
 
 #include <limits.h>
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 struct sf_slurm_line {
     const char *text; /* continuations joined, comment removed, trimmed, never empty */

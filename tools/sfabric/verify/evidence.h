@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What NCCL's messages say about one node. Its size does not depend on how many there were. */
-#ifndef SF_EVIDENCE_H
-#define SF_EVIDENCE_H
+#ifndef SF_CMD_VERIFY_EVIDENCE_H
+#define SF_CMD_VERIFY_EVIDENCE_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 /* The way of one connection, from a "via" line. */
 enum sf_path {

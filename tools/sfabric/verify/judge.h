@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From each node's evidence to findings: what fell back, and why. */
-#ifndef SF_JUDGE_H
-#define SF_JUDGE_H
+#ifndef SF_CMD_VERIFY_JUDGE_H
+#define SF_CMD_VERIFY_JUDGE_H
 
 #include "tools/sfabric/verify/report.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The step's first task: it directs the others, and gathers the one report. */
-#ifndef SF_LEAD_H
-#define SF_LEAD_H
+#ifndef SF_CMD_VERIFY_LEAD_H
+#define SF_CMD_VERIFY_LEAD_H
 
 #include "tools/sfabric/verify/team.h"
 

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 void sf_link_send(struct sf_link *link, const char *format, ...)
 {
@@ -21,7 +21,7 @@ void sf_link_send(struct sf_link *link, const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
-    sf_text_defuse(line, false);
+    sf_text_sanitize(line, false);
     size_t length = strlen(line);
 
     line[length++] = '\n';
@@ -64,7 +64,7 @@ char *sf_link_line(struct sf_link *link)
         return NULL;
     link->start += length + (newline != NULL);
     line[length] = '\0';
-    sf_text_defuse(line, false);
+    sf_text_sanitize(line, false);
     return line;
 }
 

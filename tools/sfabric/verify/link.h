@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Lines of text over a socket or from a pipe, and the clock that bounds every wait for one. */
-#ifndef SF_LINK_H
-#define SF_LINK_H
+#ifndef SF_CMD_VERIFY_LINK_H
+#define SF_CMD_VERIFY_LINK_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 #define SF_LINK_SIZE 4096 /* a longer line arrives in pieces */
 

@@ -3,10 +3,10 @@
  * NCCL_DEBUG=INFO output, mixed with anything else, as evidence for each node. Memory grows with
  * the number of nodes, never with the length of the log or of its lines.
  */
-#ifndef SF_LOG_H
-#define SF_LOG_H
+#ifndef SF_CMD_VERIFY_LOG_H
+#define SF_CMD_VERIFY_LOG_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 #include "tools/sfabric/verify/evidence.h"
 
 struct sf_log;

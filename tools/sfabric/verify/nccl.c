@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/text.h"
+#include "plugin/core/util/text.h"
 
 #define LIBRARY "libnccl.so.2"
 #define WHEEL                                                                          \

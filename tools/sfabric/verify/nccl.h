@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The job's own NCCL and CUDA, loaded at run time. Any call may hang or crash: see worker.h. */
-#ifndef SF_NCCL_H
-#define SF_NCCL_H
+#ifndef SF_CMD_VERIFY_NCCL_H
+#define SF_CMD_VERIFY_NCCL_H
 
-#include "plugin/core/error.h"
+#include "plugin/core/util/error.h"
 
 #define SF_NCCL_ID_SIZE 128
 

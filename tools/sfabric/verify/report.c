@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin/core/hostlist.h"
+#include "plugin/core/util/hostlist.h"
 
 #define COLUMNS 5
 #define WIDEST_COLUMN 40
@@ -81,7 +81,7 @@ void sf_proof_add(struct sf_proof *proof, enum sf_proof_id id, const char *node,
         proof->out_of_memory = true;
         return;
     }
-    sf_text_defuse(finding.message, false);
+    sf_text_sanitize(finding.message, false);
     findings[proof->finding_count++] = finding;
 }
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What `sfabric verify` found, from a log or from a run, and how it is printed. */
-#ifndef SF_VERIFY_REPORT_H
-#define SF_VERIFY_REPORT_H
+#ifndef SF_CMD_VERIFY_REPORT_H
+#define SF_CMD_VERIFY_REPORT_H
 
-#include "plugin/core/text.h"
-#include "tools/sfabric/command.h"
+#include "plugin/core/util/text.h"
+#include "tools/sfabric/util/command.h"
 #include "tools/sfabric/verify/log.h"
 
 enum sf_proof_id {

@@ -3,10 +3,10 @@
  * Finding the slow node. An all-reduce runs at its slowest member's pace on every member, so only
  * smaller communicators can tell who that is.
  */
-#ifndef SF_SLOW_H
-#define SF_SLOW_H
+#ifndef SF_CMD_VERIFY_SLOW_H
+#define SF_CMD_VERIFY_SLOW_H
 
-#include "plugin/core/base.h"
+#include "plugin/core/util/base.h"
 
 #define SF_SLOW_SHARE 0.8 /* less than this share of a reference is slow */
 

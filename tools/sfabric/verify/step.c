@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tools/sfabric/site.h"
+#include "tools/sfabric/util/site.h"
 
 /* Below the kernel's ephemeral range. A port may be taken, so a step has several to try. */
 #define FIRST_PORT 20000

@@ -3,10 +3,10 @@
  * The job step that the command is a task of, and how its tasks find each other: by TCP, at the
  * step's first node, on a port that follows from the job and step. No file is shared.
  */
-#ifndef SF_STEP_H
-#define SF_STEP_H
+#ifndef SF_CMD_VERIFY_STEP_H
+#define SF_CMD_VERIFY_STEP_H
 
-#include "plugin/core/hostlist.h"
+#include "plugin/core/util/hostlist.h"
 #include "tools/sfabric/verify/link.h"
 
 struct sf_step {

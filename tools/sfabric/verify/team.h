@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The step's tasks as the leader sees them: their GPUs, and the requests that they are serving. */
-#ifndef SF_TEAM_H
-#define SF_TEAM_H
+#ifndef SF_CMD_VERIFY_TEAM_H
+#define SF_CMD_VERIFY_TEAM_H
 
 #include "tools/sfabric/verify/report.h"
 #include "tools/sfabric/verify/step.h"

@@ -14,8 +14,8 @@
  *
  * Each request but the last ends with "ok" or "fail WHY". "log LINE" may come at any time.
  */
-#ifndef SF_WORKER_H
-#define SF_WORKER_H
+#ifndef SF_CMD_VERIFY_WORKER_H
+#define SF_CMD_VERIFY_WORKER_H
 
 #include "tools/sfabric/verify/step.h"
 
