@@ -10,7 +10,7 @@
 #include "plugin/core/node/host.h"
 #include "plugin/slurm/api_job.h"
 #include "plugin/slurm/api_node.h"
-#include "plugin/spank/child.h"
+#include "plugin/spank/logged_child.h"
 #include "plugin/spank/spank.h"
 
 /* The command's exit status when it has found a fault, and acted on it. */
@@ -56,16 +56,16 @@ static int run_command(uint32_t job_id, const struct sf_launch_times *times, lon
     char job[16];
     char command[] = SF_SPANK_COMMAND;
     char *const arguments[] = {command, "check", "--launch", job, NULL};
-    struct sf_child child;
+    struct sf_logged_child child;
 
     snprintf(job, sizeof(job), "%u", job_id);
-    if (sf_child_spawn(&child, arguments, error) < 0)
+    if (sf_logged_child_spawn(&child, arguments, error) < 0)
         return -1;
     /* Once the record is complete, the command may have to wait for the controller. */
-    if (!sf_child_wait(&child, start + times->check * 1000LL) && !is_unchecked(job_id))
-        sf_child_wait(&child, start + times->command * 1000LL);
+    if (!sf_logged_child_wait(&child, start + times->check * 1000LL) && !is_unchecked(job_id))
+        sf_logged_child_wait(&child, start + times->command * 1000LL);
 
-    int status = sf_child_finish(&child, error);
+    int status = sf_logged_child_finish(&child, error);
 
     if (may_go(job_id) || (status == EXIT_FINDING && !is_unchecked(job_id)))
         return 0;
@@ -99,7 +99,7 @@ static void give_up(struct sf_launch *launch, enum sf_obstacle obstacle, const c
         SF_FINDING_UNCHECKED, "%s: the job cannot be checked: %s", launch->node, cause);
     struct sf_text line = {0};
     struct sf_error error;
-    struct sf_child child;
+    struct sf_logged_child child;
 
     sf_finding_format(&finding, &line);
     slurm_error("fabric: job %u: %s", launch->job_id, sf_text_get(&line));
@@ -109,11 +109,12 @@ static void give_up(struct sf_launch *launch, enum sf_obstacle obstacle, const c
     sf_launch_save(launch, NULL);
 
     const struct failure failure = {launch, obstacle, sf_text_get(&line)};
-    int status = sf_child_fork(&child, "telling slurmctld", tell_controller, &failure, &error);
+    int status =
+        sf_logged_child_fork(&child, "telling slurmctld", tell_controller, &failure, &error);
 
     if (status == 0) {
-        sf_child_wait(&child, deadline);
-        status = sf_child_finish(&child, &error);
+        sf_logged_child_wait(&child, deadline);
+        status = sf_logged_child_finish(&child, &error);
     }
     if (status != 0)
         slurm_error("fabric: job %u: %s", launch->job_id, error.text);
@@ -124,7 +125,7 @@ void sf_spank_check(struct sf_launch *launch)
 {
     const struct sf_launch_times times = sf_launch_times(launch, uptime());
     bool needs_check = launch->state != SF_LAUNCH_GO;
-    long long start = sf_child_now();
+    long long start = sf_logged_child_now();
     long long deadline = start + times.total * 1000LL;
     struct sf_error error;
 

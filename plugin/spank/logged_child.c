@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plugin/spank/child.h"
+#include "plugin/spank/logged_child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static pid_t spawn(char *const *arguments, int output)
     return failure ? -1 : child;
 }
 
-long long sf_child_now(void)
+long long sf_logged_child_now(void)
 {
     struct timespec now;
 
@@ -50,10 +50,10 @@ long long sf_child_now(void)
 }
 
 /* The parent's part of a start. `pid` is -1, with errno set, if that failed. */
-static int adopt(struct sf_child *child, const char *name, pid_t pid, const int ends[2],
+static int adopt(struct sf_logged_child *child, const char *name, pid_t pid, const int ends[2],
                  struct sf_error *error)
 {
-    *child = (struct sf_child){.name = name, .pid = pid, .pipe = ends[0]};
+    *child = (struct sf_logged_child){.name = name, .pid = pid, .pipe = ends[0]};
     if (pid < 0) {
         sf_error_set(error, "%s: cannot run: %s", name, strerror(errno));
         close(ends[0]);
@@ -62,7 +62,8 @@ static int adopt(struct sf_child *child, const char *name, pid_t pid, const int 
     return pid < 0 ? -1 : 0;
 }
 
-int sf_child_spawn(struct sf_child *child, char *const *arguments, struct sf_error *error)
+int sf_logged_child_spawn(struct sf_logged_child *child, char *const *arguments,
+                          struct sf_error *error)
 {
     int ends[2];
 
@@ -71,8 +72,9 @@ int sf_child_spawn(struct sf_child *child, char *const *arguments, struct sf_err
     return adopt(child, arguments[0], spawn(arguments, ends[1]), ends, error);
 }
 
-int sf_child_fork(struct sf_child *child, const char *name, void (*function)(const void *),
-                  const void *argument, struct sf_error *error)
+int sf_logged_child_fork(struct sf_logged_child *child, const char *name,
+                         void (*function)(const void *), const void *argument,
+                         struct sf_error *error)
 {
     int ends[2];
 
@@ -93,7 +95,7 @@ int sf_child_fork(struct sf_child *child, const char *name, void (*function)(con
     _exit(0);
 }
 
-static void log_line(struct sf_child *child)
+static void log_line(struct sf_logged_child *child)
 {
     if (!child->length)
         return;
@@ -103,7 +105,7 @@ static void log_line(struct sf_child *child)
         slurm_info("fabric: %s", child->line);
 }
 
-static void take_output(struct sf_child *child, const char *bytes, ssize_t count)
+static void take_output(struct sf_logged_child *child, const char *bytes, ssize_t count)
 {
     for (ssize_t i = 0; i < count; i++) {
         if (bytes[i] == '\n')
@@ -113,13 +115,13 @@ static void take_output(struct sf_child *child, const char *bytes, ssize_t count
     }
 }
 
-bool sf_child_wait(struct sf_child *child, long long deadline)
+bool sf_logged_child_wait(struct sf_logged_child *child, long long deadline)
 {
     struct pollfd waiting = {.fd = child->pipe, .events = POLLIN};
     char buffer[4096];
 
     while (!child->ended) {
-        long long left = deadline - sf_child_now();
+        long long left = deadline - sf_logged_child_now();
 
         if (left <= 0)
             return false;
@@ -134,7 +136,7 @@ bool sf_child_wait(struct sf_child *child, long long deadline)
     return true;
 }
 
-int sf_child_finish(struct sf_child *child, struct sf_error *outcome)
+int sf_logged_child_finish(struct sf_logged_child *child, struct sf_error *outcome)
 {
     int status = 0;
 
