@@ -134,7 +134,7 @@ static bool components_fit(const struct sf_case *trial, struct sf_text *message)
     for (int f = 0; f < cluster->fabric_count; f++) {
         const char *name = cluster->fabrics[f].name;
 
-        problem.scope.fabric = f + 1;
+        problem.scope = (struct sf_scope){SF_SCOPE_FABRIC, f};
         if (sizes[f] >= components.nodes &&
             (sf_budget_spent(problem.budget) || sf_place_choose(&problem, NULL)))
             suitable |= 1ULL << sf_intern_hash(name, strlen(name)) % 64;

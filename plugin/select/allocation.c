@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "plugin/core/format/history.h"
-#include "plugin/core/place/audit.h"
+#include "plugin/core/place/verdict.h"
 #include "plugin/select/job_test.h"
 #include "plugin/slurm/api.h"
 #include "plugin/slurm/environ.h"

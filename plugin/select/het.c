@@ -68,7 +68,7 @@ bool sf_het_bound(struct sf_trial *trial)
 
     spare_named_nodes(trial, records, count);
     *scope = sf_het_running_scope(&trial->problem, record);
-    if (scope->fabric || scope->domain || !count || sf_request_is_none(&trial->problem.request))
+    if (scope->level != SF_SCOPE_ANYWHERE || !count || sf_request_is_none(&trial->problem.request))
         return true;
 
     bool leads = true;

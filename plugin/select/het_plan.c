@@ -33,19 +33,21 @@ struct room {
     int nodes;
 };
 
+static enum sf_scope_level level_of(const struct sf_request *request)
+{
+    if (!request->network)
+        return request->nvlink ? SF_SCOPE_DOMAIN : SF_SCOPE_ANYWHERE;
+    if (request->within == SF_WITHIN_UNIT)
+        return SF_SCOPE_UNIT;
+    return request->within == SF_WITHIN_POD ? SF_SCOPE_POD : SF_SCOPE_FABRIC;
+}
+
 struct sf_scope sf_het_scope_of(const struct sf_request *request, const struct sf_node *node)
 {
-    struct sf_scope scope = {0};
+    struct sf_scope scope = {level_of(request), sf_scope_index(level_of(request), node)};
 
-    if (!request->network) {
-        scope.domain = request->nvlink ? node->domain + 1 : 0;
-        return scope;
-    }
-    scope.fabric = node->fabric + 1;
-    if (request->within >= SF_WITHIN_POD)
-        scope.pod = node->pod + 1;
-    if (request->within == SF_WITHIN_UNIT)
-        scope.unit = node->unit + 1;
+    if (scope.index < 0)
+        return (struct sf_scope){SF_SCOPE_ANYWHERE};
     return scope;
 }
 
@@ -174,12 +176,11 @@ static bool find_scope(struct plan *plan, struct sf_scope *found)
         return false;
     for (int i = 0; i < cluster->node_count; i++) {
         struct sf_scope scope = sf_het_scope_of(&plan->trial->problem.request, &cluster->nodes[i]);
-        int slot = scope.fabric + scope.domain;
 
-        if (scope.pod)
-            slot = scope.unit ? scope.unit : scope.pod;
-        rooms[slot].scope = scope;
-        rooms[slot].nodes += slot && is_of_use(plan, i);
+        if (scope.level == SF_SCOPE_ANYWHERE || !is_of_use(plan, i))
+            continue;
+        rooms[scope.index].scope = scope;
+        rooms[scope.index].nodes++;
     }
     qsort(rooms, count, sizeof(*rooms), by_nodes);
     for (size_t i = 0; i < count && !done; i++) {

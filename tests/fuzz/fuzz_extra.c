@@ -8,7 +8,7 @@
 
 #include "plugin/core/format/extra.h"
 #include "plugin/core/place/admit.h"
-#include "plugin/core/place/audit.h"
+#include "plugin/core/place/verdict.h"
 #include "plugin/core/util/gpu_set.h"
 
 #define NODES 6

@@ -2,7 +2,7 @@
 /* Joining summaries, the map and fabric.conf, and telling degraded nodes from their peers. */
 #include "tests/unit/site_model.h"
 
-#include "plugin/core/place/audit.h"
+#include "plugin/core/place/verdict.h"
 
 #define OLD_DOMAIN "00000000000000000000000000000aaa.1"
 #define NEW_DOMAIN "00000000000000000000000000000bbb.1"

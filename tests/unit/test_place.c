@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Placement of jobs that are not whole nodes, in time, and in words. */
 #include "plugin/core/place/admit.h"
-#include "plugin/core/place/audit.h"
 #include "plugin/core/place/preempt.h"
 #include "plugin/core/place/timeline.h"
+#include "plugin/core/place/verdict.h"
 #include "tests/unit/site_model.h"
 
 #define SHAPE(...) ((struct sf_shape){__VA_ARGS__})

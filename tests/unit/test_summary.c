@@ -97,6 +97,16 @@ static void a_field_from_a_later_release_is_passed_over(void **state)
     assert_non_null(strstr(error.text, "format 2"));
 }
 
+static void a_port_of_a_later_kind_of_network_is_passed_over(void **state)
+{
+    (void)state;
+    assert_int_equal(parse("1+pcxi0@S200,mlx5_0@I400@1f+z"), 0);
+    assert_int_equal(parsed.ports[0].layer, SF_LAYER_UNKNOWN);
+    assert_false(parsed.ports[0].compute);
+    assert_int_equal(parsed.ports[1].layer, SF_LAYER_IB);
+    assert_true(parsed.ports[1].compute);
+}
+
 static void nonsense_is_refused(void **state)
 {
     static const char *const bad[] = {
@@ -108,7 +118,7 @@ static void nonsense_is_refused(void **state)
         "1+l1@1+z",
         "1+g2,1,1+l1@7+z",
         "1+g3,1,1+l1@3,1@3+z",
-        "1+pa@X1+z",
+        "1+pa@_1+z",
         "1+pa b@I1+z",
         "1+pa@I1@11112222333344445+z",
         "1+k8000+z",
@@ -128,6 +138,7 @@ int main(void)
         cmocka_unit_test(a_usual_node_is_short),
         cmocka_unit_test(faults_and_the_limits_come_back_whole),
         cmocka_unit_test(a_field_from_a_later_release_is_passed_over),
+        cmocka_unit_test(a_port_of_a_later_kind_of_network_is_passed_over),
         cmocka_unit_test(nonsense_is_refused),
     };
 

@@ -11,7 +11,7 @@
 
 #include "plugin/core/check/check.h"
 #include "plugin/core/format/verdict_env.h"
-#include "plugin/core/place/audit.h"
+#include "plugin/core/place/verdict.h"
 
 /* execve's limits, with the default stack limit. */
 #define MAX_STRING (128 << 10)

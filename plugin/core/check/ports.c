@@ -43,9 +43,7 @@ static void check_count(const struct sf_check *check)
     const struct sf_plan *plan = check->plan;
     int wanted = plan->verdict->rails;
     int present = __builtin_popcountll(plan->needed);
-    const char *kind = plan->request.network == SF_NETWORK_IB     ? "InfiniBand"
-                       : plan->request.network == SF_NETWORK_ROCE ? "RoCE"
-                                                                  : "RDMA";
+    const char *kind = sf_layer_name(sf_request_layer(&plan->request));
 
     if (!wanted && check->declared)
         wanted = check->declared->rails;

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A step's own --fabric= against what its allocation has. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/check/check.h"
+#include "plugin/core/config/option.h"
 #include "plugin/core/util/intern.h"
 
 /* Over how many of each the step's nodes are spread: 1, or 2 for more. */
@@ -75,77 +77,97 @@ static struct spread measure(const struct sf_plan *plan, const struct sf_request
     return spread;
 }
 
-static int lacks_network(const struct sf_plan *plan, const struct sf_request *step,
-                         const struct spread *spread, struct sf_error *why)
+/* Whether the step relies on NVLink between its nodes. */
+static bool needs_domain(const struct sf_request *step, const struct spread *spread)
 {
-    const struct sf_verdict *verdict = plan->verdict;
-    int gbps = plan->rail_count ? plan->facts->ports[plan->rails[0]].gbps : 0;
+    return spread->nodes > 1 && !step->network;
+}
 
+static void supply_network(const struct sf_plan *plan, const struct spread *spread,
+                           struct sf_supply *supply)
+{
+    const struct sf_request *promised = &plan->request;
+
+    supply->units = promised->within >= SF_WITHIN_UNIT ? 1 : spread->units;
+    supply->pods = promised->within >= SF_WITHIN_POD ? 1 : spread->pods;
+    supply->rails = plan->rail_count;
     if (plan->group)
-        gbps = verdict->gbps;
+        supply->gbps = plan->verdict->gbps;
+    else if (plan->rail_count)
+        supply->gbps = plan->facts->ports[plan->rails[0]].gbps;
+    supply->gdr = plan->verdict->gdr || promised->gdr;
+}
+
+/* What the job has, or was promised, for a step on these nodes. */
+static struct sf_supply find_supply(const struct sf_plan *plan, const struct sf_request *step,
+                                    const struct spread *spread)
+{
+    const struct sf_request *promised = &plan->request;
+    bool one_piece = spread->domains ? spread->domains == 1 : spread->units == 1;
+    struct sf_supply supply = {.full = plan->verdict->nvlink_full || promised->full,
+                               .gen = MAX(plan->verdict->nvlink_gen, promised->gen)};
+
+    supply_network(plan, spread, &supply);
+    if (spread->nodes > 1 && plan->group && !one_piece)
+        supply.segment = MAX(promised->segment, 1);
+    for (int i = 0; i < plan->facts->gpu_count; i++)
+        if (plan->gpus & sf_bit(i))
+            supply.pool_mib += plan->facts->gpus[i].memory_mib;
+    if (needs_domain(step, spread))
+        supply.pool_mib *= spread->nodes;
+    supply.pool_mib = MAX(supply.pool_mib, promised->pool_mib);
+    return supply;
+}
+
+static int check_options(const struct sf_request *step, enum sf_part part,
+                         const struct sf_supply *supply, struct sf_error *why)
+{
+    int unmet = sf_option_first_unmet(step, part, supply);
+    struct sf_text reason = {0};
+
+    if (unmet < 0)
+        return 0;
+    sf_option_at(unmet)->job_lacks(sf_option_get(step, unmet), supply, &reason);
+    sf_error_set(why, "%s", sf_text_get(&reason));
+    sf_text_free(&reason);
+    return -1;
+}
+
+static int check_network(const struct sf_plan *plan, const struct sf_request *step,
+                         const struct sf_supply *supply, struct sf_error *why)
+{
     if (!plan->request.network)
         return sf_fail(why, "was promised no network");
     if (!sf_request_takes_layer(step, plan->layer))
         return sf_fail(why, "is on %s", sf_layer_name(plan->layer));
-    if (step->rails > plan->rail_count)
-        return sf_fail(why, "has %d rail%s", plan->rail_count, sf_plural(plan->rail_count));
-    if (step->gbps > gbps)
-        return sf_fail(why, "has rails of %d Gb/s", gbps);
-    if (step->gdr && !verdict->gdr && !plan->request.gdr)
-        return sf_fail(why, "was not promised GPUDirect RDMA");
-    if (step->within <= plan->request.within)
-        return 0;
-    if (step->within == SF_WITHIN_UNIT && spread->units > 1)
-        return sf_fail(why, "gives it nodes of several units");
-    if (step->within == SF_WITHIN_POD && spread->pods > 1)
-        return sf_fail(why, "gives it nodes of several pods");
-    return 0;
+    return check_options(step, SF_PART_NETWORK, supply, why);
 }
 
-static int lacks_nvlink(const struct sf_plan *plan, const struct sf_request *step,
-                        const struct spread *spread, struct sf_error *why)
+static int check_nvlink(const struct sf_plan *plan, const struct sf_request *step,
+                        const struct spread *spread, const struct sf_supply *supply,
+                        struct sf_error *why)
 {
-    const struct sf_verdict *verdict = plan->verdict;
-    bool between_nodes = spread->nodes > 1 && !step->network;
-    int gen = verdict->nvlink_gen ? verdict->nvlink_gen : plan->request.gen;
-    long pool_mib = 0;
+    bool one_gpu = __builtin_popcount(plan->gpus) < 2 && plan->verdict->gpus_per_node < 2;
+    bool one_domain = plan->group ? spread->domains == 1 : *plan->facts->domain != '\0';
 
-    for (int i = 0; i < plan->facts->gpu_count; i++)
-        if (plan->gpus & sf_bit(i))
-            pool_mib += plan->facts->gpus[i].memory_mib;
-    if (between_nodes)
-        pool_mib *= spread->nodes;
-    else if (__builtin_popcount(plan->gpus) < 2 && verdict->gpus_per_node < 2)
+    if (one_gpu && !needs_domain(step, spread))
         return 0;
-
     if (!plan->request.nvlink)
         return sf_fail(why, "was not promised NVLink");
-    if (between_nodes && plan->request.network &&
-        (plan->group ? spread->domains != 1 : !*plan->facts->domain))
+    if (needs_domain(step, spread) && plan->request.network && !one_domain)
         return sf_fail(why, "does not give it nodes of one NVLink domain");
-    if (step->full && !verdict->nvlink_full && !plan->request.full)
-        return sf_fail(why, "was not promised all-to-all NVLink");
-    if (step->gen > gen)
-        return sf_fail(why, "was not promised NVLink generation %d", step->gen);
-    if (step->pool_mib > plan->request.pool_mib && step->pool_mib > pool_mib)
-        return sf_fail(why, "has %ld MiB of GPU memory in the group", pool_mib);
-    return 0;
+    return check_options(step, SF_PART_NVLINK, supply, why);
 }
 
 bool sf_check_step(const struct sf_plan *plan, const struct sf_request *step, const char *nodes,
                    struct sf_error *why)
 {
-    struct spread spread = measure(plan, step, nodes);
-    bool one_piece = spread.domains ? spread.domains == 1 : spread.units == 1;
+    const struct spread spread = measure(plan, step, nodes);
+    const struct sf_supply supply = find_supply(plan, step, &spread);
 
-    if (step->network && spread.nodes > 1 && lacks_network(plan, step, &spread, why) < 0)
+    if (step->network && spread.nodes > 1 && check_network(plan, step, &supply, why) < 0)
         return false;
-    if (step->nvlink && lacks_nvlink(plan, step, &spread, why) < 0)
+    if (step->nvlink && check_nvlink(plan, step, &spread, &supply, why) < 0)
         return false;
-    if (step->segment > 1 && spread.nodes > 1 && plan->group && !one_piece &&
-        (!plan->request.segment || plan->request.segment % step->segment)) {
-        sf_error_set(why, "was not laid out in segments of %d nodes", step->segment);
-        return false;
-    }
-    return true;
+    return check_options(step, SF_PART_EITHER, &supply, why) == 0;
 }

@@ -2,160 +2,128 @@
 #include "plugin/core/config/request.h"
 
 #include <ctype.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
-static const struct kind {
-    const char *name;
+#include "plugin/core/config/option.h"
+
+#define KIND_SIZE 32
+
+struct kind {
+    char name[KIND_SIZE];
     enum sf_network network;
     bool nvlink;
     bool automatic;
-} kinds[] = {
-    {"ib", SF_NETWORK_IB},
-    {"roce", SF_NETWORK_ROCE},
-    {"rdma", SF_NETWORK_RDMA},
-    {"nvlink", SF_NETWORK_NONE, true},
-    {"ib-nvlink", SF_NETWORK_IB, true},
-    {"roce-nvlink", SF_NETWORK_ROCE, true},
-    {"rdma-nvlink", SF_NETWORK_RDMA, true},
-    {"auto", SF_NETWORK_NONE, false, true},
-    {"none"},
 };
 
-enum type {
-    FLAG,
-    NUMBER,
-    TIME,
-    SIZE,
-    WITHIN,
-    ENV
-};
+/* Two for each network, and nvlink, auto and none. */
+#define MAX_KINDS (2 * SF_LAYER_COUNT + 3)
 
-/* Which part of the kind an option refines. */
-enum part {
-    EITHER,
-    NETWORK,
-    NVLINK
-};
+/* Made from the table of networks when first needed. */
+static struct kind kinds[MAX_KINDS];
+static int kind_count;
 
-#define AT(member) offsetof(struct sf_request, member)
+/* Adds a kind for each network that can be asked for, and then one for any. */
+static int list_networks(int count, bool nvlink)
+{
+    const char *suffix = nvlink ? "-nvlink" : "";
 
-static const struct option {
-    const char *usage;
-    enum type type;
-    enum part part;
-    size_t offset;
-    int max;
-    const char *expected;
-} options[] = {
-    {"within=unit|pod", WITHIN, NETWORK, AT(within), 0, "unit or pod"},
-    {"wait=TIME", TIME, EITHER, AT(wait_seconds), 0, "a time such as 30 (minutes), 90s or 1:00:00"},
-    {"segment=N", NUMBER, EITHER, AT(segment), SF_MAX_NODES, "a number of nodes, 1 to 65536"},
-    {"rails=N", NUMBER, NETWORK, AT(rails), SF_MAX_PORTS, "a number of ports, 1 to 64"},
-    {"rate=GBPS", NUMBER, NETWORK, AT(gbps), UINT16_MAX, "a whole number of Gb/s, such as 400"},
-    {"gdr", FLAG, NETWORK, AT(gdr), 0, "no value"},
-    {"full", FLAG, NVLINK, AT(full), 0, "no value"},
-    {"gen=N", NUMBER, NVLINK, AT(gen), 99, "an NVLink generation, such as 4"},
-    {"pool=SIZE", SIZE, NVLINK, AT(pool_mib), 0, "a size with its unit, such as 160G"},
-    {"reshape", FLAG, NVLINK, AT(reshape), 0, "no value"},
-    {"env=off", ENV, EITHER, AT(env_off), 0, "off or on"},
-};
+    for (enum sf_layer layer = 0; layer < SF_LAYER_COUNT; layer++) {
+        if (!sf_layer_kinds[layer].requestable)
+            continue;
+        kinds[count] = (struct kind){.network = SF_NETWORK_RDMA + layer, .nvlink = nvlink};
+        snprintf(kinds[count++].name, KIND_SIZE, "%s%s", sf_layer_key(layer), suffix);
+    }
+    kinds[count] = (struct kind){.network = SF_NETWORK_RDMA, .nvlink = nvlink};
+    snprintf(kinds[count++].name, KIND_SIZE, "rdma%s", suffix);
+    return count;
+}
 
-static const char *const within_words[] = {[SF_WITHIN_POD] = "pod", [SF_WITHIN_UNIT] = "unit"};
+static void list_kinds(void)
+{
+    int count = list_networks(0, false);
+
+    kinds[count++] = (struct kind){"nvlink", .nvlink = true};
+    count = list_networks(count, true);
+    kinds[count++] = (struct kind){"auto", .automatic = true};
+    kinds[count++] = (struct kind){"none"};
+    kind_count = count;
+}
+
+/* Row `index`, or NULL past the end. */
+static const struct kind *kind_at(size_t index)
+{
+    static pthread_once_t listed = PTHREAD_ONCE_INIT;
+
+    pthread_once(&listed, list_kinds);
+    return index < (size_t)kind_count ? &kinds[index] : NULL;
+}
 
 const char *sf_request_kind(size_t index)
 {
-    return index < SF_COUNT(kinds) ? kinds[index].name : NULL;
+    const struct kind *kind = kind_at(index);
+
+    return kind ? kind->name : NULL;
 }
 
 const char *sf_request_option(size_t index)
 {
-    return index < SF_COUNT(options) ? options[index].usage : NULL;
+    const struct sf_option *option = sf_option_at((int)index);
+
+    return option ? option->usage : NULL;
 }
 
-static int name_length(const struct option *option)
+static int parse_kind(struct sf_request *request, const char *name, struct sf_error *error)
 {
-    return (int)strcspn(option->usage, "=");
-}
+    const struct kind *kind;
 
-static bool is_switch(const struct option *option)
-{
-    return option->type == FLAG || option->type == ENV;
-}
-
-static int get(const struct sf_request *request, const struct option *option)
-{
-    const void *member = (const char *)request + option->offset;
-
-    return is_switch(option) ? *(const bool *)member : *(const int *)member;
-}
-
-static void set(struct sf_request *request, const struct option *option, int value)
-{
-    void *member = (char *)request + option->offset;
-
-    if (is_switch(option))
-        *(bool *)member = value;
-    else
-        *(int *)member = value;
-}
-
-static bool read_value(const struct option *option, const char *text, int *value)
-{
-    *value = 1;
-    if (option->type == FLAG || !text)
-        return option->type == FLAG && !text;
-    switch (option->type) {
-    case TIME:
-        return sf_text_to_seconds(text, value);
-    case SIZE:
-        return sf_text_to_mib(text, value) && *value;
-    case WITHIN:
-        *value = strcmp(text, "pod") == 0 ? SF_WITHIN_POD : SF_WITHIN_UNIT;
-        return strcmp(text, within_words[*value]) == 0;
-    case ENV:
-        *value = strcmp(text, "off") == 0;
-        return *value || strcmp(text, "on") == 0;
-    default:
-        return sf_text_to_int(text, 1, option->max, value);
+    for (size_t i = 0; (kind = kind_at(i)); i++) {
+        if (strcmp(name, kind->name) != 0)
+            continue;
+        request->network = kind->network;
+        request->nvlink = kind->nvlink;
+        request->automatic = kind->automatic;
+        return 0;
     }
+    return sf_fail(error, "unknown kind \"%.40s\"", name);
 }
 
-static int parse_option(struct sf_request *request, char *word, unsigned *seen,
+/* `seen` says, by index, which options came before. */
+static int parse_option(struct sf_request *request, char *word, bool seen[SF_MAX_OPTIONS],
                         struct sf_error *error)
 {
     const char *name = strsep(&word, "=");
+    int index = sf_option_find(name);
+    int value;
 
-    for (size_t i = 0; i < SF_COUNT(options); i++) {
-        const struct option *option = &options[i];
-        int value;
+    if (index < 0)
+        return sf_fail(error, "unknown option \"%.40s\"", name);
 
-        if ((int)strlen(name) != name_length(option) ||
-            strncmp(name, option->usage, strlen(name)) != 0)
-            continue;
-        if (*seen & 1U << i)
-            return sf_fail(error, "the option %s is given twice", name);
-        *seen |= 1U << i;
-        if (!read_value(option, word, &value))
-            return sf_fail(error, "%s takes %s, not \"%.40s\"", name, option->expected,
-                           word ? word : "");
-        if (sf_request_is_none(request))
-            return sf_fail(error, "none takes no options");
-        if (option->part == NETWORK && !request->network && !request->automatic)
-            return sf_fail(error, "%s needs a kind with a network, such as rdma-nvlink", name);
-        if (option->part == NVLINK && !request->nvlink && !request->automatic)
-            return sf_fail(error, "%s needs a kind with NVLink, such as ib-nvlink", name);
-        set(request, option, value);
-        return 0;
-    }
-    return sf_fail(error, "unknown option \"%.40s\"", name);
+    const struct sf_option *option = sf_option_at(index);
+
+    if (seen[index])
+        return sf_fail(error, "the option %s is given twice", name);
+    seen[index] = true;
+    if (!sf_option_read(index, word, &value))
+        return sf_fail(error, "%s takes %s, not \"%.40s\"", name, option->expected,
+                       word ? word : "");
+    if (sf_request_is_none(request))
+        return sf_fail(error, "none takes no options");
+    if (option->part == SF_PART_NETWORK && !request->network && !request->automatic)
+        return sf_fail(error, "%s needs a kind with a network, such as rdma-nvlink", name);
+    if (option->part == SF_PART_NVLINK && !request->nvlink && !request->automatic)
+        return sf_fail(error, "%s needs a kind with NVLink, such as ib-nvlink", name);
+    sf_option_set(request, index, value);
+    return 0;
 }
 
 static int parse(struct sf_request *request, const char *text, struct sf_error *error)
 {
+    bool seen[SF_MAX_OPTIONS] = {false};
     char buffer[SF_REQUEST_MAX + 1];
+    char *rest = buffer;
     size_t length = 0;
-    size_t row = 0;
-    unsigned seen = 0;
 
     if (strnlen(text, sizeof(buffer)) == sizeof(buffer))
         return sf_fail(error, "the request is longer than %d characters", SF_REQUEST_MAX);
@@ -165,21 +133,19 @@ static int parse(struct sf_request *request, const char *text, struct sf_error *
     buffer[length] = '\0';
     if (!length)
         return sf_fail(error, "the request is empty");
-
-    char *rest = buffer;
-    const char *kind = strsep(&rest, ",");
-
-    while (row < SF_COUNT(kinds) && strcmp(kind, kinds[row].name) != 0)
-        row++;
-    if (row == SF_COUNT(kinds))
-        return sf_fail(error, "unknown kind \"%.40s\"", kind);
-    request->network = kinds[row].network;
-    request->nvlink = kinds[row].nvlink;
-    request->automatic = kinds[row].automatic;
+    if (parse_kind(request, strsep(&rest, ","), error) < 0)
+        return -1;
     for (char *word; (word = strsep(&rest, ","));)
-        if (*word && parse_option(request, word, &seen, error) < 0)
+        if (*word && parse_option(request, word, seen, error) < 0)
             return -1;
     return 0;
+}
+
+static void list_names(const char *heading, const char *(*name_at)(size_t), struct sf_text *text)
+{
+    sf_text_printf(text, "%s%s", heading, name_at(0));
+    for (size_t i = 1; name_at(i); i++)
+        sf_text_printf(text, ", %s", name_at(i));
 }
 
 int sf_request_parse(struct sf_request *request, const char *text, struct sf_error *error)
@@ -192,41 +158,28 @@ int sf_request_parse(struct sf_request *request, const char *text, struct sf_err
         *request = parsed;
         return 0;
     }
-    for (size_t i = 0; i < SF_COUNT(kinds); i++)
-        sf_text_printf(&valid, "%s%s", i ? ", " : "valid kinds: ", kinds[i].name);
-    for (size_t i = 0; i < SF_COUNT(options); i++)
-        sf_text_printf(&valid, "%s%s", i ? ", " : "\noptions, after commas: ", options[i].usage);
+    list_names("valid kinds: ", sf_request_kind, &valid);
+    list_names("\noptions, after commas: ", sf_request_option, &valid);
     sf_error_set(error, "%s\n%s", cause.text, sf_text_get(&valid));
     sf_text_free(&valid);
     return -1;
 }
 
-static void format_value(const struct option *option, int value, struct sf_text *text)
-{
-    if (option->type == WITHIN)
-        sf_text_printf(text, "=%s", within_words[value]);
-    else if (option->type == ENV)
-        sf_text_puts(text, "=off");
-    else if (option->type == SIZE && value % 1024 == 0)
-        sf_text_printf(text, "=%dG", value / 1024);
-    else if (option->type != FLAG)
-        sf_text_printf(text, "=%d%s", value,
-                       option->type == SIZE   ? "M"
-                       : option->type == TIME ? "s"
-                                              : "");
-}
-
 void sf_request_format(const struct sf_request *request, struct sf_text *text)
 {
-    for (size_t i = 0; i < SF_COUNT(kinds); i++)
-        if (kinds[i].network == request->network && kinds[i].nvlink == request->nvlink &&
-            kinds[i].automatic == request->automatic)
-            sf_text_puts(text, kinds[i].name);
-    for (size_t i = 0; i < SF_COUNT(options) && !sf_request_is_none(request); i++) {
-        if (!get(request, &options[i]))
+    const struct kind *kind;
+
+    for (size_t i = 0; (kind = kind_at(i)); i++)
+        if (kind->network == request->network && kind->nvlink == request->nvlink &&
+            kind->automatic == request->automatic)
+            sf_text_puts(text, kind->name);
+    if (sf_request_is_none(request))
+        return;
+    for (int i = 0; sf_option_at(i); i++) {
+        if (!sf_option_get(request, i))
             continue;
-        sf_text_printf(text, ",%.*s", name_length(&options[i]), options[i].usage);
-        format_value(&options[i], get(request, &options[i]), text);
+        sf_text_puts(text, ",");
+        sf_option_print(i, sf_option_get(request, i), text);
     }
 }
 
@@ -235,33 +188,35 @@ bool sf_request_is_none(const struct sf_request *request)
     return !request->automatic && !request->network && !request->nvlink;
 }
 
-bool sf_request_takes_layer(const struct sf_request *request, enum sf_layer layer)
+enum sf_layer sf_request_layer(const struct sf_request *request)
 {
-    switch (request->network) {
-    case SF_NETWORK_IB:
-        return layer == SF_LAYER_IB;
-    case SF_NETWORK_ROCE:
-        return layer == SF_LAYER_ROCE;
-    default:
-        return request->network == SF_NETWORK_RDMA || request->automatic;
-    }
+    if (!request->network)
+        return SF_LAYER_UNKNOWN;
+    return (enum sf_layer)(request->network - SF_NETWORK_RDMA);
 }
 
-static void drop_options(struct sf_request *request, enum part part)
+bool sf_request_takes_layer(const struct sf_request *request, enum sf_layer layer)
 {
-    for (size_t i = 0; i < SF_COUNT(options); i++)
-        if (options[i].part == part)
-            set(request, &options[i], 0);
+    if (request->network == SF_NETWORK_NONE)
+        return request->automatic;
+    return request->network == SF_NETWORK_RDMA || layer == sf_request_layer(request);
+}
+
+static void drop_options(struct sf_request *request, enum sf_part part)
+{
+    for (int i = 0; sf_option_at(i); i++)
+        if (sf_option_at(i)->part == part)
+            sf_option_set(request, i, 0);
 }
 
 void sf_request_drop_network(struct sf_request *request)
 {
     request->network = SF_NETWORK_NONE;
-    drop_options(request, NETWORK);
+    drop_options(request, SF_PART_NETWORK);
 }
 
 void sf_request_drop_nvlink(struct sf_request *request)
 {
     request->nvlink = false;
-    drop_options(request, NVLINK);
+    drop_options(request, SF_PART_NVLINK);
 }

@@ -6,15 +6,12 @@
  */
 #include "plugin/core/format/summary.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define MAX_LENGTH 16384 /* twice the longest that the limits allow */
 #define MAX_GBPS 65535
-
-/* By enum sf_layer; upper case marks a compute port. */
-static const char layer_letters[] = "uireUIRE";
-#define LAYERS 4
 
 #define CANNOT_CHECK "it cannot check launches: "
 
@@ -84,11 +81,14 @@ static void put_port(const struct sf_summary_port *port, const char *before, str
 {
     size_t length = strlen(port->name);
     const char *colon = strchr(port->name, ':');
+    char letter = sf_layer_kinds[port->layer].letter;
 
-    put_word(text, before, port->name,
-             colon && length > 2 && strcmp(colon, ":1") == 0 ? length - 2 : length);
-    sf_text_printf(text, "@%s%c%d", port->up ? "" : "-",
-                   layer_letters[port->layer + (port->compute ? LAYERS : 0)], port->gbps);
+    /* Port 1 is left out, and upper case marks a compute port. */
+    if (colon && length > 2 && strcmp(colon, ":1") == 0)
+        length -= 2;
+    put_word(text, before, port->name, length);
+    sf_text_printf(text, "@%s%c%d", port->up ? "" : "-", port->compute ? toupper(letter) : letter,
+                   port->gbps);
     if (port->guid)
         sf_text_printf(text, "@%" PRIx64, port->guid);
 }
@@ -201,20 +201,36 @@ static void take_links(struct reader *reader, struct sf_summary *summary)
         summary->peers[i] &= ~(1U << i);
 }
 
+/*
+ * A later release may know more kinds of network. Such a port is passed over: it keeps its
+ * position, by which a node's location names its ports, but is no compute port.
+ */
+static void take_layer(struct reader *reader, struct sf_summary_port *port)
+{
+    if (reader->bad || reader->at == reader->end || !isalpha((unsigned char)*reader->at)) {
+        reader->bad = true;
+        return;
+    }
+
+    unsigned char letter = (unsigned char)*reader->at++;
+
+    for (enum sf_layer layer = 0; layer < SF_LAYER_COUNT; layer++) {
+        if (tolower(letter) == sf_layer_kinds[layer].letter) {
+            port->layer = layer;
+            port->compute = isupper(letter);
+        }
+    }
+}
+
 static void take_port(struct reader *reader, struct sf_summary_port *port)
 {
     size_t length = take_word(reader, port->name, sizeof(port->name));
-    int letter = 0;
 
     if (!memchr(port->name, ':', length))
         reader->bad |= !sf_text_copy(port->name + length, sizeof(port->name) - length, ":1");
     expect(reader, '@');
     port->up = !take(reader, '-');
-    while (letter < 2 * LAYERS && !take(reader, layer_letters[letter]))
-        letter++;
-    reader->bad |= letter == 2 * LAYERS;
-    port->layer = letter % LAYERS;
-    port->compute = letter >= LAYERS;
+    take_layer(reader, port);
     port->gbps = take_number(reader, 10, MAX_GBPS);
     port->guid = take(reader, '@') ? take_number(reader, 16, UINT64_MAX) : 0;
 }

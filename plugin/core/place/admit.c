@@ -9,6 +9,28 @@
 #include "plugin/core/place/fit.h"
 #include "plugin/core/place/shape.h"
 
+void sf_place_trim(struct sf_problem *problem, struct sf_text *notes)
+{
+    struct sf_request *request = &problem->request;
+    const struct sf_shape *shape = &problem->shape;
+    bool no_gpus = !shape->gpus && !shape->gpus_per_node && !shape->gpus_per_task;
+
+    if (request->network && sf_shape_one_node(shape) && !problem->component) {
+        if (notes)
+            sf_text_printf(notes, "a job on one node needs no %s; that part is dropped\n",
+                           sf_layer_name(sf_request_layer(request)));
+        sf_request_drop_network(request);
+    }
+    if (request->nvlink && sf_shape_one_gpu(shape) && (no_gpus || !problem->component)) {
+        if (notes)
+            sf_text_printf(notes, "a job with %s GPU needs no NVLink; that part is dropped\n",
+                           no_gpus ? "no" : "one");
+        sf_request_drop_nvlink(request);
+    }
+    if (sf_request_is_none(request))
+        request->segment = request->wait_seconds = 0;
+}
+
 static int reduced(int value, int64_t by)
 {
     return value > by ? (int)(value - by) : 0;
@@ -62,7 +84,7 @@ static int could_with_unknown(const struct sf_problem *problem, open_question *i
 
     int found = unknown > 0;
 
-    if (unknown && (required || rest.shape.min_nodes || sf_fit_demand(&rest.shape))) {
+    if (unknown && (required || rest.shape.min_nodes || sf_shape_demand(&rest.shape))) {
         rest.shape.min_nodes = rest.shape.min_nodes > required ? rest.shape.min_nodes : required;
         found = sf_place_choose(&rest, NULL);
     }

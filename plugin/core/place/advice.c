@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plugin/core/config/option.h"
 #include "plugin/core/place/admit.h"
 #include "plugin/core/place/fit.h"
 
@@ -167,48 +168,43 @@ static bool not_exclusive(struct sf_problem *other, int most, struct sf_text *te
     return true;
 }
 
-/* Weakens the request by step number `step`. False past the last. */
-static bool weaken(struct sf_request *request, int step)
+/* Weakens the kind by step number `step`. False past the last. */
+static bool weaken_kind(struct sf_request *request, int step)
 {
-    int *numbers[] = {&request->segment, &request->rails, &request->gbps, &request->gen,
-                      &request->pool_mib};
-    const int count = (int)SF_COUNT(numbers);
-
-    if (step < count)
-        *numbers[step] = 0;
-    else if (step == count && request->within)
-        request->within--;
-    else if (step == count + 1)
-        request->within = SF_WITHIN_ANY;
-    else if (step == count + 2)
-        request->gdr = false;
-    else if (step == count + 3)
-        request->full = false;
-    else if (step == count + 4)
+    if (step == 0)
         request->network = SF_NETWORK_RDMA;
-    else if (step == count + 5 && request->network)
+    else if (step == 1 && request->network)
         sf_request_drop_nvlink(request);
-    else if (step == count + 6)
+    else if (step == 2)
         *request = (struct sf_request){.network = SF_NETWORK_RDMA};
-    return step <= count + 6;
+    return step <= 2;
+}
+
+/* Tries each weakening of the request by itself, and says the first that runs. */
+static bool try_weaker(const struct sf_problem *refused, bool (*weaken)(struct sf_request *, int),
+                       struct sf_text *text)
+{
+    for (int step = 0;; step++) {
+        struct sf_problem other = *refused;
+
+        if (!weaken(&other.request, step))
+            return false;
+
+        struct sf_problem trimmed = other;
+
+        sf_place_trim(&trimmed, NULL);
+        if (!sf_request_is_none(&trimmed.request) && runs(&other)) {
+            sf_text_puts(text, "--fabric=");
+            sf_request_format(&other.request, text);
+            return true;
+        }
+    }
 }
 
 static bool weaker_request(struct sf_problem *other, int most, struct sf_text *text)
 {
-    const struct sf_request asked = other->request;
-
     (void)most;
-    for (int step = 0; other->request = asked, weaken(&other->request, step); step++) {
-        struct sf_problem trimmed = *other;
-
-        sf_place_trim(&trimmed, NULL);
-        if (!sf_request_is_none(&trimmed.request) && runs(other)) {
-            sf_text_puts(text, "--fabric=");
-            sf_request_format(&other->request, text);
-            return true;
-        }
-    }
-    return false;
+    return try_weaker(other, sf_option_weaken, text) || try_weaker(other, weaken_kind, text);
 }
 
 void sf_advice_format(const struct sf_problem *problem, int most, struct sf_text *text)

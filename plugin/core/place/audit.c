@@ -2,19 +2,19 @@
 #include "plugin/core/place/audit.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "plugin/core/config/option.h"
 #include "plugin/core/place/compatible.h"
-#include "plugin/core/util/array.h"
 #include "plugin/core/util/gpu_set.h"
 
-/*
- * All-reduce bus bandwidth, as a share of line rate. A ring reaches 0.92 to 0.96 of the rails'.
- * Published runs on one 8-GPU node reach 0.78 (A100) to 1.06 (H100, with in-switch reduction) of a
- * GPU's one-way NVLink rate; the share here is the one that rings reach too.
- */
-#define NETWORK_SHARE 0.925
-#define NVLINK_SHARE 0.8
+struct audit {
+    const struct sf_problem *problem;
+    const struct sf_allocation *allocation;
+    const struct sf_node *first;
+    struct sf_request promise;
+    bool needs_domain;
+    int gpus; /* of all the nodes */
+};
 
 static int count_gpus(const struct sf_allocation *allocation)
 {
@@ -25,28 +25,27 @@ static int count_gpus(const struct sf_allocation *allocation)
     return gpus;
 }
 
-/* Whether NVLink alone has to join the job's nodes. */
-static bool needs_domain(const struct sf_problem *problem, const struct sf_request *request,
-                         const struct sf_allocation *allocation)
-{
-    return request->nvlink && !request->network && (allocation->count > 1 || problem->component);
-}
-
-/* The request without the parts that this allocation has no use for. */
-static struct sf_request promised(const struct sf_problem *problem,
-                                  const struct sf_allocation *allocation)
+struct sf_request sf_allocation_promise(const struct sf_problem *problem,
+                                        const struct sf_allocation *allocation)
 {
     struct sf_request request = problem->request;
+    int gpus = count_gpus(allocation);
 
     if (allocation->count == 1 && !problem->component)
         sf_request_drop_network(&request);
-    if (count_gpus(allocation) <= (problem->component ? 0 : 1))
+    if (gpus == 0 || (gpus == 1 && !problem->component))
         sf_request_drop_nvlink(&request);
     return request;
 }
 
-static uint64_t common_rails(const struct sf_cluster *cluster,
-                             const struct sf_allocation *allocation)
+bool sf_allocation_needs_domain(const struct sf_problem *problem, const struct sf_request *promise,
+                                const struct sf_allocation *allocation)
+{
+    return promise->nvlink && !promise->network && (allocation->count > 1 || problem->component);
+}
+
+uint64_t sf_allocation_common_rails(const struct sf_cluster *cluster,
+                                    const struct sf_allocation *allocation)
 {
     uint64_t rails = UINT64_MAX;
 
@@ -55,342 +54,166 @@ static uint64_t common_rails(const struct sf_cluster *cluster,
     return rails;
 }
 
-static const char *network_breach(const struct sf_cluster *cluster,
-                                  const struct sf_request *request, const struct sf_node *first,
-                                  const struct sf_node *node)
+/* What one node gives, beside the first. Rails and segments are for the whole to answer for. */
+static struct sf_supply node_supply(const struct audit *audit, int position)
 {
+    const struct sf_node *node =
+        &audit->problem->cluster->nodes[audit->allocation->nodes[position]];
+    uint32_t gpus = audit->allocation->gpus[position];
+    int pooled = audit->needs_domain ? audit->gpus : sf_gpu_set_count(gpus);
+
+    return (struct sf_supply){
+        .units = node->unit == audit->first->unit ? 1 : 2,
+        .pods = node->pod == audit->first->pod ? 1 : 2,
+        .rails = SF_MAX_PORTS,
+        .gbps = node->nominal_gbps,
+        .gdr = node->ports->gdr,
+        .full = sf_gpu_set_count(gpus) <= 1 || sf_gpu_set_joined(node->gpus->peers, gpus, true),
+        .gen = node->gpus->nvlink_gen,
+        .gpu_mib = node->gpus->memory_mib,
+        .pool_mib = (int64_t)pooled * node->gpus->memory_mib,
+    };
+}
+
+/* The functions below return what is broken, or NULL. */
+
+static const char *option_breach(const struct audit *audit, enum sf_part part,
+                                 const struct sf_supply *supply)
+{
+    int unmet = sf_option_first_unmet(&audit->promise, part, supply);
+
+    return unmet < 0 ? NULL : sf_option_at(unmet)->breach;
+}
+
+static const char *network_breach(const struct audit *audit, const struct sf_node *node,
+                                  const struct sf_supply *supply)
+{
+    const struct sf_node *first = audit->first;
+
     if (node->facts < SF_NODE_DECLARED || node->fabric < 0 || !node->nominal_rails ||
-        !sf_request_takes_layer(request, cluster->fabrics[node->fabric].layer))
+        !sf_request_takes_layer(&audit->promise,
+                                audit->problem->cluster->fabrics[node->fabric].layer))
         return "is not known to have that network";
     if (node->fabric != first->fabric)
         return "is on another fabric";
     if (node->nominal_rails != first->nominal_rails || node->nominal_gbps != first->nominal_gbps)
         return "has other rails";
-    if (node->rails_degraded && !request->rails)
+    if (node->rails_degraded && !audit->promise.rails)
         return "is degraded";
-    if (node->nominal_gbps < request->gbps || (request->gdr && !node->ports->gdr))
-        return "lacks the rate or GPUDirect";
-    if ((request->within == SF_WITHIN_UNIT && node->unit != first->unit) ||
-        (request->within == SF_WITHIN_POD && node->pod != first->pod))
-        return "is outside the bound";
-    return NULL;
+    return option_breach(audit, SF_PART_NETWORK, supply);
 }
 
-static const char *nvlink_breach(const struct sf_problem *problem, const struct sf_request *request,
-                                 const struct sf_allocation *allocation, int position, int all_gpus)
+static const char *nvlink_breach(const struct audit *audit, const struct sf_node *node,
+                                 uint32_t gpus, const struct sf_supply *supply)
 {
-    const struct sf_node *first = &problem->cluster->nodes[allocation->nodes[0]];
-    const struct sf_node *node = &problem->cluster->nodes[allocation->nodes[position]];
-    bool by_domain = needs_domain(problem, request, allocation);
-    uint32_t gpus = allocation->gpus[position];
-    int64_t pooled = sf_gpu_set_count(gpus);
+    bool several = sf_gpu_set_count(gpus) > 1;
 
     if (node->facts < SF_NODE_DECLARED)
         return "has published no facts";
-    if (by_domain && (node->domain < 0 || node->domain != first->domain))
+    if (audit->needs_domain && (node->domain < 0 || node->domain != audit->first->domain))
         return "is in another NVLink domain";
-    if ((pooled > 1 || by_domain) && (gpus & ~node->healthy_gpus))
+    if ((several || audit->needs_domain) && (gpus & ~node->healthy_gpus))
         return "gives a GPU whose NVLinks are degraded or unknown";
-    if (pooled > 1 && !sf_gpu_set_joined(node->gpus->peers, gpus, request->full))
+    if (several && !sf_gpu_set_joined(node->gpus->peers, gpus, false))
         return "gives GPUs that are not one NVLink group";
-    if (by_domain)
-        pooled = all_gpus;
-    if (node->gpus->nvlink_gen < request->gen ||
-        pooled * node->gpus->memory_mib < request->pool_mib)
-        return "lacks the NVLink generation or memory";
-    return NULL;
+    return option_breach(audit, SF_PART_NVLINK, supply);
 }
 
-static bool keeps_segments(const struct sf_cluster *cluster, int segment,
-                           const struct sf_allocation *allocation)
+static const char *node_breach(const struct audit *audit, int position)
 {
-    int holders = 1 + cluster->unit_count + cluster->domain_count;
-    int *counts = calloc((size_t)holders, sizeof(int));
-    bool whole = counts != NULL;
+    const struct sf_node *node =
+        &audit->problem->cluster->nodes[audit->allocation->nodes[position]];
+    const struct sf_supply supply = node_supply(audit, position);
+    const char *breach = NULL;
 
-    for (int i = 0; counts && i < allocation->count; i++) {
-        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
+    if (!sf_scope_holds(&audit->problem->scope, node))
+        return "is apart from the job's other components";
+    if (node->cannot_check && !sf_request_is_none(&audit->promise))
+        return "cannot check launches";
+    if (audit->promise.network)
+        breach = network_breach(audit, node, &supply);
+    if (!breach && audit->promise.nvlink)
+        breach = nvlink_breach(audit, node, audit->allocation->gpus[position], &supply);
+    return breach;
+}
 
-        counts[1 + (node->domain < 0 ? node->unit : cluster->unit_count + node->domain)]++;
+static int greatest_common_divisor(int a, int b)
+{
+    while (b) {
+        int rest = a % b;
+
+        a = b;
+        b = rest;
     }
-    for (int i = 0; counts && i < holders; i++)
-        whole &= counts[i] % segment == 0;
+    return a;
+}
+
+/* The largest segments that the nodes come in, by NVLink domain or else by unit. */
+static int largest_segment(const struct audit *audit)
+{
+    const struct sf_cluster *cluster = audit->problem->cluster;
+    int groups = cluster->domain_count + cluster->unit_count + 1; /* the last has neither */
+    int *counts = calloc((size_t)groups, sizeof(int));
+    int segment = 0;
+
+    if (!counts)
+        return 1;
+    for (int i = 0; i < audit->allocation->count; i++) {
+        const struct sf_node *node = &cluster->nodes[audit->allocation->nodes[i]];
+
+        if (node->domain >= 0)
+            counts[node->domain]++;
+        else if (node->unit >= 0)
+            counts[cluster->domain_count + node->unit]++;
+        else
+            counts[groups - 1]++;
+    }
+    for (int i = 0; i < groups; i++)
+        segment = greatest_common_divisor(segment, counts[i]);
     free(counts);
-    return whole;
+    return segment;
+}
+
+static const char *joint_breach(const struct audit *audit)
+{
+    const struct sf_cluster *cluster = audit->problem->cluster;
+    const struct sf_allocation *allocation = audit->allocation;
+    struct sf_supply supply = node_supply(audit, 0);
+
+    supply.rails = __builtin_popcountll(sf_allocation_common_rails(cluster, allocation));
+    supply.segment = largest_segment(audit);
+
+    const char *breach = option_breach(audit, SF_PART_NETWORK, &supply);
+
+    if (breach)
+        return breach;
+    if (audit->promise.network &&
+        sf_lane_common_pkey(cluster, allocation->nodes, allocation->count) < 0)
+        return "the nodes share no InfiniBand partition";
+    return option_breach(audit, SF_PART_EITHER, &supply);
 }
 
 bool sf_allocation_keeps(const struct sf_problem *problem, const struct sf_allocation *allocation,
                          struct sf_error *why)
 {
-    const struct sf_cluster *cluster = problem->cluster;
-    const struct sf_request request = promised(problem, allocation);
-    int all_gpus = count_gpus(allocation);
-    const char *breach = NULL;
+    const struct sf_node *nodes = problem->cluster->nodes;
+    struct audit audit = {.problem = problem,
+                          .allocation = allocation,
+                          .first = &nodes[allocation->nodes[0]],
+                          .promise = sf_allocation_promise(problem, allocation),
+                          .gpus = count_gpus(allocation)};
+    const char *breach;
 
+    audit.needs_domain = sf_allocation_needs_domain(problem, &audit.promise, allocation);
     for (int i = 0; i < allocation->count; i++) {
-        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
-
-        if (!sf_scope_holds(&problem->scope, node))
-            breach = "is apart from the job's other components";
-        if (!breach && node->cannot_check && !sf_request_is_none(&request))
-            breach = "cannot check launches";
-        if (!breach && request.network)
-            breach = network_breach(cluster, &request, &cluster->nodes[allocation->nodes[0]], node);
-        if (!breach && request.nvlink)
-            breach = nvlink_breach(problem, &request, allocation, i, all_gpus);
+        breach = node_breach(&audit, i);
         if (breach) {
-            sf_error_set(why, "%s %s", node->name, breach);
+            sf_error_set(why, "%s %s", nodes[allocation->nodes[i]].name, breach);
             return false;
         }
     }
-    if (request.network && __builtin_popcountll(common_rails(cluster, allocation)) < request.rails)
-        breach = "too few rails are healthy on all the nodes";
-    else if (request.network &&
-             sf_lane_common_pkey(cluster, allocation->nodes, allocation->count) < 0)
-        breach = "the nodes share no InfiniBand partition";
-    else if (request.segment && !keeps_segments(cluster, request.segment, allocation))
-        breach = "a segment is split";
+    breach = joint_breach(&audit);
     if (breach)
         sf_error_set(why, "%s", breach);
     return !breach;
-}
-
-static bool has_subnet(const struct sf_node *node, const char *subnet)
-{
-    for (int i = 0; i < node->ports->subnet_count; i++)
-        if (strcmp(node->ports->subnets[i], subnet) == 0)
-            return true;
-    return false;
-}
-
-static void find_subnet(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
-                        struct sf_verdict *verdict)
-{
-    const struct sf_port_layout *ports = cluster->nodes[allocation->nodes[0]].ports;
-
-    for (int s = 0; s < ports->subnet_count && !*verdict->subnet; s++) {
-        int i = 1;
-
-        while (i < allocation->count &&
-               has_subnet(&cluster->nodes[allocation->nodes[i]], ports->subnets[s]))
-            i++;
-        if (i == allocation->count)
-            SF_COPY(verdict->subnet, ports->subnets[s]);
-    }
-}
-
-static void describe_network(const struct sf_cluster *cluster,
-                             const struct sf_allocation *allocation, struct sf_verdict *verdict)
-{
-    const struct sf_node *first = &cluster->nodes[allocation->nodes[0]];
-    const struct sf_fabric *fabric = &cluster->fabrics[first->fabric];
-
-    SF_COPY(verdict->fabric, fabric->name);
-    verdict->layer = fabric->layer;
-    verdict->reach = fabric->reach;
-    verdict->isolated_rails = fabric->isolated_rails;
-    verdict->rails = __builtin_popcountll(common_rails(cluster, allocation));
-    verdict->gbps = first->nominal_gbps;
-    verdict->pkey = sf_lane_common_pkey(cluster, allocation->nodes, allocation->count);
-    verdict->gdr = true;
-    for (int i = 0; i < allocation->count; i++)
-        verdict->gdr &= cluster->nodes[allocation->nodes[i]].ports->gdr;
-}
-
-static int fewest_links(const struct sf_node *node, uint32_t gpus)
-{
-    int links = gpus ? UINT8_MAX : 0;
-
-    for (; gpus; gpus &= gpus - 1)
-        if (node->gpus->nvlinks[__builtin_ctz(gpus)] < links)
-            links = node->gpus->nvlinks[__builtin_ctz(gpus)];
-    return links;
-}
-
-/* Returns the slowest GPU's NVLink rate in MB/s. */
-static int describe_gpus(const struct sf_cluster *cluster, const struct sf_allocation *allocation,
-                         struct sf_verdict *verdict)
-{
-    int slowest = INT32_MAX;
-
-    verdict->gpus_per_node = SF_MAX_GPUS;
-    verdict->nvlink_gen = verdict->request.nvlink ? INT32_MAX : 0;
-    verdict->nvlink_full = verdict->request.nvlink;
-    for (int i = 0; i < allocation->count; i++) {
-        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
-        uint32_t gpus = allocation->gpus[i];
-        int64_t mbps = (int64_t)fewest_links(node, gpus) * node->gpus->nvlink_mbps;
-
-        if (sf_gpu_set_count(gpus) < verdict->gpus_per_node)
-            verdict->gpus_per_node = sf_gpu_set_count(gpus);
-        if (node->gpus->nvlink_gen < verdict->nvlink_gen)
-            verdict->nvlink_gen = node->gpus->nvlink_gen;
-        verdict->nvlink_full &= sf_gpu_set_joined(node->gpus->peers, gpus, true);
-        slowest = mbps < slowest ? (int)mbps : slowest;
-    }
-    return slowest;
-}
-
-/* 0 where PCIe or a partial mesh may be the narrowest part, since neither is known here. */
-static int expect(const struct sf_verdict *verdict, int nvlink_mbps, bool one_domain)
-{
-    int gpus = verdict->gpus_per_node;
-    double inside = verdict->nvlink_full ? NVLINK_SHARE * nvlink_mbps / 1000 : 0;
-    double between =
-        NETWORK_SHARE * (gpus < verdict->rails ? gpus : verdict->rails) * verdict->gbps / 8;
-
-    if (one_domain)
-        return (int)(inside + 0.5);
-    if (!verdict->gdr || (gpus > 1 && !verdict->nvlink_full))
-        return 0;
-    /* NVLink caps the rails only where it is the slower of the two. */
-    if (gpus > 1 && nvlink_mbps && nvlink_mbps / 1000.0 < between)
-        between = inside;
-    return (int)(between + 0.5);
-}
-
-static char *list_ports(const struct sf_node *node, uint64_t rails)
-{
-    struct sf_text text = {0};
-
-    for (int i = 0; i < node->ports->count; i++)
-        if ((rails >> i & 1) && node->ports->names[i])
-            sf_text_printf(&text, "%s%s", text.length ? "," : "", node->ports->names[i]);
-    return sf_text_take(&text);
-}
-
-/* What makes nodes one group of the verdict. */
-struct likeness {
-    const struct sf_node *node; /* of which the unit and the names of the ports count */
-    int domain;
-    int nvlinks;
-};
-
-static int by_likeness(const void *left, const void *right)
-{
-    const struct likeness *a = left, *b = right;
-    const struct sf_port_layout *a_ports = a->node->ports, *b_ports = b->node->ports;
-    int order = 0;
-
-    if (a_ports != b_ports)
-        order = memcmp(a_ports->names, b_ports->names, sizeof(a_ports->names));
-    if (order)
-        return order;
-    if (a->node->unit != b->node->unit)
-        return a->node->unit - b->node->unit;
-    if (a->domain != b->domain)
-        return a->domain - b->domain;
-    return a->nvlinks - b->nvlinks;
-}
-
-/* Whether the node's facts are those of its present boot. */
-static bool is_current(const struct sf_node *node)
-{
-    return node->facts == SF_NODE_PUBLISHED && !node->powered_down;
-}
-
-/* The domain that the prolog will hold the node to, or -1. */
-static int domain_to_check(const struct sf_cluster *cluster, const struct sf_node *node,
-                           bool needed)
-{
-    /* A node would not recognise the admin's name for its domain. */
-    if (node->domain < 0 || cluster->domains[node->domain].declared)
-        return -1;
-    /* One that is yet to boot may come up in another, which matters only if the job needs it. */
-    if (!is_current(node) && !needed)
-        return -1;
-    return node->domain;
-}
-
-static bool add_group(const struct sf_cluster *cluster, const struct likeness *alike, int count,
-                      uint64_t rails, struct sf_verdict *verdict)
-{
-    const struct sf_node *node = alike->node;
-    struct sf_verdict_group *group = SF_APPEND(verdict->groups, verdict->group_count);
-    const char **names = calloc((size_t)count, sizeof(*names));
-    struct sf_text nodes = {0};
-
-    if (!group || !names) {
-        free(names);
-        return false;
-    }
-    for (int i = 0; i < count; i++)
-        names[i] = alike[i].node->name;
-    sf_hostlist_format(&nodes, names, count);
-    free(names);
-    group->nodes = sf_text_take(&nodes);
-    group->unit = strdup(node->unit < 0 ? "" : cluster->units[node->unit].name);
-    group->pod = strdup(node->unit < 0 ? "" : cluster->pods[node->pod].name);
-    group->domain = strdup(alike->domain < 0 ? "" : cluster->domains[alike->domain].id);
-    group->ports = list_ports(node, rails);
-    group->nvlinks = alike->nvlinks;
-    return group->nodes && group->unit && group->pod && group->domain && group->ports;
-}
-
-static bool add_groups(const struct sf_problem *problem, const struct sf_allocation *allocation,
-                       struct sf_verdict *verdict)
-{
-    const struct sf_cluster *cluster = problem->cluster;
-    uint64_t rails = *verdict->fabric ? common_rails(cluster, allocation) : 0;
-    bool by_domain = needs_domain(problem, &verdict->request, allocation);
-    struct likeness *all = calloc((unsigned)allocation->count, sizeof(*all));
-    bool done = true;
-
-    if (!all)
-        return false;
-    for (int i = 0; i < allocation->count; i++) {
-        const struct sf_node *node = &cluster->nodes[allocation->nodes[i]];
-        uint32_t gpus = allocation->gpus[i];
-
-        all[i].node = node;
-        all[i].domain = domain_to_check(cluster, node, by_domain);
-        if (verdict->request.nvlink && is_current(node) &&
-            (sf_gpu_set_count(gpus) > 1 || !verdict->request.network))
-            all[i].nvlinks = fewest_links(node, gpus);
-    }
-    qsort(all, (size_t)allocation->count, sizeof(*all), by_likeness);
-    for (int start = 0, end; done && start < allocation->count; start = end) {
-        for (end = start; end < allocation->count && !by_likeness(&all[start], &all[end]);)
-            end++;
-        done = add_group(cluster, &all[start], end - start, rails, verdict);
-    }
-    free(all);
-    return done;
-}
-
-struct sf_verdict *sf_allocation_verdict(const struct sf_problem *problem,
-                                         const struct sf_allocation *allocation)
-{
-    const struct sf_cluster *cluster = problem->cluster;
-    struct sf_verdict *verdict = calloc(1, sizeof(*verdict));
-    struct sf_spread spread;
-    bool in_domains = true;
-
-    if (!verdict || !sf_tree_spread(problem, allocation->nodes, allocation->count, &spread)) {
-        free(verdict);
-        return NULL;
-    }
-    verdict->request = promised(problem, allocation);
-    verdict->node_count = allocation->count;
-    for (int i = 0; i < allocation->count; i++)
-        in_domains &= cluster->nodes[allocation->nodes[i]].domain >= 0;
-    if (!problem->component) {
-        verdict->unit_count = spread.units;
-        verdict->pod_count = spread.pods;
-        verdict->domain_count = in_domains && verdict->request.nvlink ? spread.domains : 0;
-    }
-    if (verdict->request.network)
-        describe_network(cluster, allocation, verdict);
-    if (allocation->count > 1 || problem->component)
-        find_subnet(cluster, allocation, verdict);
-
-    int nvlink_mbps = describe_gpus(cluster, allocation, verdict);
-
-    if (!problem->component)
-        verdict->expected_gbs =
-            expect(verdict, nvlink_mbps, allocation->count == 1 || verdict->domain_count == 1);
-    if (add_groups(problem, allocation, verdict))
-        return verdict;
-    sf_verdict_destroy(verdict);
-    return NULL;
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The last word on an allocation: whether it keeps the promise, and what its nodes are told. */
+/* Whether an allocation keeps the promise. It shares no reasoning with the choice of nodes. */
 #ifndef SF_PLACE_AUDIT_H
 #define SF_PLACE_AUDIT_H
 
-#include "plugin/core/format/verdict.h"
 #include "plugin/core/place/place.h"
 
 /* What Slurm is about to give the job. */
@@ -20,8 +19,16 @@ struct sf_allocation {
 bool sf_allocation_keeps(const struct sf_problem *problem, const struct sf_allocation *allocation,
                          struct sf_error *why);
 
-/* The verdict on an allocation that keeps its promise, without a policy; NULL if memory ran out. */
-struct sf_verdict *sf_allocation_verdict(const struct sf_problem *problem,
-                                         const struct sf_allocation *allocation);
+/* The request without the parts that this allocation has no use for. */
+struct sf_request sf_allocation_promise(const struct sf_problem *problem,
+                                        const struct sf_allocation *allocation);
+
+/* Whether, under that promise, NVLink alone has to join the job's nodes. */
+bool sf_allocation_needs_domain(const struct sf_problem *problem, const struct sf_request *promise,
+                                const struct sf_allocation *allocation);
+
+/* The positions of the rails that are healthy on all its nodes. */
+uint64_t sf_allocation_common_rails(const struct sf_cluster *cluster,
+                                    const struct sf_allocation *allocation);
 
 #endif

@@ -5,34 +5,30 @@
 
 #include "plugin/core/place/place.h"
 
-/* Why not, in the order tested: a later reason means that the node came closer. */
+/*
+ * Why not, in the order tested: a later reason means that the node came closer. Each _OPTION stands
+ * for as many reasons as there are options: add the option's index.
+ */
 enum sf_unfit {
     SF_FITS,
     SF_UNFIT_ABSENT,    /* not offered, or outside the scope */
     SF_UNFIT_RESOURCES, /* Slurm's own count of CPUs, memory or GPUs */
     SF_UNFIT_NO_NETWORK,
     SF_UNFIT_LAYER,
-    SF_UNFIT_RAILS,
-    SF_UNFIT_RATE,
-    SF_UNFIT_GDR,
-    SF_UNFIT_NO_DOMAIN,
+    SF_UNFIT_NETWORK_OPTION,
+    SF_UNFIT_NO_DOMAIN = SF_UNFIT_NETWORK_OPTION + SF_MAX_OPTIONS,
     SF_UNFIT_GROUP,
-    SF_UNFIT_GEN,
-    SF_UNFIT_POOL,
+    SF_UNFIT_NVLINK_OPTION,
     /* These pass when a fault heals or a fact arrives. */
-    SF_UNFIT_UNPUBLISHED,
+    SF_UNFIT_UNPUBLISHED = SF_UNFIT_NVLINK_OPTION + SF_MAX_OPTIONS,
     SF_UNFIT_UNPLACED,
     SF_UNFIT_NVLINK_UNKNOWN,
     SF_UNFIT_GRES,
     SF_UNFIT_RAILS_DEGRADED,
-    SF_UNFIT_GDR_OFF,
-    SF_UNFIT_NVLINK_DEGRADED,
+    SF_UNFIT_DEGRADED_OPTION,
+    SF_UNFIT_NVLINK_DEGRADED = SF_UNFIT_DEGRADED_OPTION + SF_MAX_OPTIONS,
     SF_UNFIT_CANNOT_CHECK,
-    SF_UNFIT_COUNT,
 };
-
-/* What the nodes must give between them: GPUs if the job asks for a total, otherwise tasks. */
-int sf_fit_demand(const struct sf_shape *shape);
 
 /* How many of the job's tasks the node has room for. */
 int sf_fit_tasks(const struct sf_shape *shape, const struct sf_offer *offer);
@@ -49,8 +45,5 @@ void sf_fit_describe(const struct sf_problem *problem, int index, enum sf_unfit 
 
 /* The most GPUs of the node that the job could have in one NVLink group. */
 int sf_fit_group_size(const struct sf_problem *problem, int node);
-
-/* "InfiniBand", "RoCE" or "RDMA". */
-const char *sf_fit_network_name(const struct sf_request *request);
 
 #endif

@@ -130,7 +130,7 @@ static int try_subset(struct search *search, const struct sf_lane *lane, int cou
 /* Tries the members that give at least `share` each, as if none gave more. */
 static int try_share(struct search *search, const struct sf_lane *lane, int share)
 {
-    int64_t missing = sf_fit_demand(&search->problem->shape);
+    int64_t missing = sf_shape_demand(&search->problem->shape);
     int enough = 0;
     int count = 0;
 
@@ -159,7 +159,7 @@ static int by_capacity(const void *left, const void *right)
 static int try_largest(struct search *search, const struct sf_lane *lane,
                        const struct sf_member *members, int count)
 {
-    int64_t missing = sf_fit_demand(&search->problem->shape);
+    int64_t missing = sf_shape_demand(&search->problem->shape);
     int enough = 0;
 
     sf_budget_spend(search->problem->budget, (int64_t)3 * SF_STEPS_PER_VISIT * count);
@@ -221,7 +221,7 @@ static int search_lane(const struct sf_lane *lane, void *context)
     const struct sf_shape *shape = &search->problem->shape;
     int share = next_share(lane, INT32_MAX);
     /* With this much from each, the fewest nodes that the job may have are enough. */
-    int plenty = (sf_fit_demand(shape) - 1) / (shape->min_nodes > 1 ? shape->min_nodes : 1) + 1;
+    int plenty = (sf_shape_demand(shape) - 1) / (shape->min_nodes > 1 ? shape->min_nodes : 1) + 1;
     int tried = 0;
 
     if (lane->count < shape->min_nodes)

@@ -55,13 +55,41 @@ static inline uint64_t sf_offer_penalty(const struct sf_offer *offer)
            (uint64_t)offer->powered_down << 3 | offer->outside_reservation;
 }
 
-/* Bounds a placement to one fabric, pod, unit or domain. Each is an index plus one, or 0. */
-struct sf_scope {
-    int fabric;
-    int pod;
-    int unit;
-    int domain;
+enum sf_scope_level {
+    SF_SCOPE_ANYWHERE,
+    SF_SCOPE_FABRIC,
+    SF_SCOPE_POD,
+    SF_SCOPE_UNIT,
+    SF_SCOPE_DOMAIN,
 };
+
+/* Bounds a placement to one fabric, pod, unit or NVLink domain. */
+struct sf_scope {
+    enum sf_scope_level level;
+    int index;
+};
+
+/* The index of the node's fabric, pod, unit or domain; -1 if it has none. */
+static inline int sf_scope_index(enum sf_scope_level level, const struct sf_node *node)
+{
+    switch (level) {
+    case SF_SCOPE_FABRIC:
+        return node->fabric;
+    case SF_SCOPE_POD:
+        return node->pod;
+    case SF_SCOPE_UNIT:
+        return node->unit;
+    case SF_SCOPE_DOMAIN:
+        return node->domain;
+    default:
+        return -1;
+    }
+}
+
+static inline bool sf_scope_holds(const struct sf_scope *scope, const struct sf_node *node)
+{
+    return scope->level == SF_SCOPE_ANYWHERE || sf_scope_index(scope->level, node) == scope->index;
+}
 
 struct sf_problem {
     const struct sf_cluster *cluster;
@@ -86,7 +114,8 @@ struct sf_placement {
     struct sf_spread spread;
 };
 
-bool sf_scope_holds(const struct sf_scope *scope, const struct sf_node *node);
+/* What the nodes must give between them: GPUs if the job asks for a total, otherwise tasks. */
+int sf_shape_demand(const struct sf_shape *shape);
 
 /* Whether the job can only ever have one node, and whether only one GPU or none. */
 bool sf_shape_one_node(const struct sf_shape *shape);

@@ -133,8 +133,8 @@ static int say_need(const struct survey *survey, struct sf_text *text)
 {
     const struct sf_shape *shape = &survey->problem->shape;
     bool by_demand =
-        sf_fit_demand(shape) > 1 && (shape->min_nodes <= 1 || survey->most >= shape->min_nodes);
-    int count = by_demand ? sf_fit_demand(shape) : shape->min_nodes;
+        sf_shape_demand(shape) > 1 && (shape->min_nodes <= 1 || survey->most >= shape->min_nodes);
+    int count = by_demand ? sf_shape_demand(shape) : shape->min_nodes;
 
     sf_text_printf(text, "%d %s%s", count,
                    !by_demand    ? "node"
@@ -155,7 +155,7 @@ static void say_bound(const struct sf_request *request, struct sf_text *text)
     else if (request->within)
         sf_text_printf(text, "in one %s", request->within == SF_WITHIN_UNIT ? "unit" : "pod");
     else
-        sf_text_printf(text, "on one %s fabric", sf_fit_network_name(request));
+        sf_text_printf(text, "on one %s fabric", sf_layer_name(sf_request_layer(request)));
 }
 
 /* The name of what bounds the lane that a node is in. */

@@ -104,6 +104,30 @@ int sf_shape_make(struct sf_shape *shape, char gpu_type[SF_NAME_SIZE], const str
     return 0;
 }
 
+int sf_shape_demand(const struct sf_shape *shape)
+{
+    return shape->gpus ? shape->gpus : shape->tasks;
+}
+
+bool sf_shape_one_node(const struct sf_shape *shape)
+{
+    if (shape->max_nodes == 1)
+        return true;
+    return shape->min_nodes <= 1 && !shape->most_nodes && sf_shape_demand(shape) <= 1;
+}
+
+bool sf_shape_one_gpu(const struct sf_shape *shape)
+{
+    int for_tasks = shape->gpus_per_task * MAX(shape->tasks_per_node, 1);
+    int each = MAX(shape->gpus_per_node, for_tasks);
+
+    if (shape->gpus)
+        return shape->gpus == 1;
+    if (!each)
+        return !shape->exclusive;
+    return each == 1 && sf_shape_one_node(shape);
+}
+
 struct sf_shape sf_shape_least(const struct sf_shape *shape)
 {
     struct sf_shape least = *shape;
