@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Situations from public bug reports, as far as one node can tell. Those that need a running job
-# are in tests/cluster, under the same numbers.
+# are in tests/cluster.
 # shellcheck disable=SC2016,SC2153
 
 load ../helper
@@ -23,7 +23,7 @@ gids() {
 	assert_equal "$STATUS" 1
 	assert_contains "$(message list-prefix)" 'also matches mlx5_10:1, mlx5_11:1,'
 	NCCL_IB_HCA='=mlx5_1:1' check
-	assert_equal "$(message list-prefix)" ''
+	refute_finding list-prefix
 }
 
 @test "case 2: two fast ports far from the GPUs are left out, unless the admin says otherwise" {
@@ -38,6 +38,7 @@ gids() {
 @test "case 3: one node's list is wrong on a node with other names" {
 	machine nvl72
 	first=$(variable NCCL_IB_HCA)
+	assert_equal "$first" =mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1
 	machine edit ports.0.device=roce_a ports.1.device=roce_b ports.2.device=roce_c ports.3.device=roce_d
 	assert_equal "$(variable NCCL_IB_HCA)" =roce_a:1,roce_b:1,roce_c:1,roce_d:1
 	NCCL_IB_HCA=$first expect error:hca-none
@@ -69,12 +70,14 @@ gids() {
 	machine hgx
 	run -0 sfabric env --root node
 	assert_contains "$output" NCCL_IB_HCA
-	refute_contains "$output" NCCL_CROSS_NIC
+	refute_variable NCCL_CROSS_NIC
 }
 
 @test "case 8: a GID index that is right on other nodes" {
 	machine nvl72 "ports.*.gids=$(gids 4)"
-	assert_equal "$(variable NCCL_IB_GID_INDEX)" ''
+	run -0 sfabric env --root node
+	assert_contains "$output" SLURM_FABRIC_TYPE=roce
+	refute_contains "$output" GID
 	NCCL_IB_GID_INDEX=5 expect warning:gid-index-set
 	machine edit "ports.*.gids=$(gids 6)"
 	for trap in '5 an empty' '1 a link-local' '6 a RoCE v1' '300 an empty'; do
@@ -103,7 +106,7 @@ gids() {
 		'interfaces.3={"name":"eth7","address":"10.0.0.2/16","up":true,"kind":"ethernet"}'
 	expect error:ifname-loopback
 	assert_contains "$(message ifname-loopback)" etc/nccl.conf:1
-	assert_equal "$(variable NCCL_SOCKET_IFNAME)" ''
+	refute_variable NCCL_SOCKET_IFNAME
 	rm node/etc/nccl.conf
 	assert_equal "$(variable NCCL_SOCKET_IFNAME) $(variable GLOO_SOCKET_IFNAME)" '=eth7 eth7'
 	NCCL_SOCKET_IFNAME=^docker0,lo expect warning:ifname-unfit
@@ -161,11 +164,11 @@ gids() {
 @test "case 15: a site can make the fall back to TCP fatal, except under a vendor's plugin" {
 	machine hgx
 	echo RequireRDMA=yes >fabric.conf
-	assert_equal "$(variable NCCL_NET)" ''
+	refute_variable NCCL_NET
 	assert_equal "$(variable NCCL_NET --conf fabric.conf)" IB
-	assert_equal "$(NCCL_NET_PLUGIN=gib variable NCCL_NET --conf fabric.conf)" ''
+	NCCL_NET_PLUGIN=gib refute_variable NCCL_NET --conf fabric.conf
 	machine efa
-	assert_equal "$(variable NCCL_NET --conf fabric.conf)" ''
+	refute_variable NCCL_NET --conf fabric.conf
 }
 
 @test "case 16: an old script turns InfiniBand off" {
@@ -204,7 +207,7 @@ gids() {
 	machine nvl72
 	first=$(variable SLURM_FABRIC_NVLINK_DOMAIN)
 	machine edit 'gpus.*.fabric.clique=2'
-	assert_equal "$first" "$(variable SLURM_FABRIC_NVLINK_DOMAIN | sed 's/2$/1/')"
+	assert_equal "$(variable SLURM_FABRIC_NVLINK_DOMAIN)" "${first%.1}.2"
 	assert_matches "$first" '^[0-9a-f]{32}\.1$'
 }
 
@@ -230,7 +233,7 @@ gids() {
 @test "case 26: a completed fabric with an all-zero cluster UUID is no domain" {
 	machine hgx 'files[proc/devices]=234 nvidia-caps-imex-channels' 'files[proc/1/comm]=systemd'
 	expect '' --fabric ib-nvlink
-	assert_equal "$(variable SLURM_FABRIC_NVLINK_DOMAIN)" ''
+	refute_variable SLURM_FABRIC_NVLINK_DOMAIN
 }
 
 @test "case 27: NVL72, whose switches are off the bus and whose adapters are far from the GPUs" {
@@ -280,7 +283,9 @@ vendor_machine() {
 		assert_equal "$STATUS ${ALARMS#warning:gid-index-set}" '0 '
 		run -0 --separate-stderr sfabric env --root node
 		assert_contains "$output" UCX_NET_DEVICES
-		assert_equal "$(cut -d= -f1 "$file" - <<<"$output" | sort | uniq -d)" ''
+		cut -d= -f1 "$file" - <<<"$output" >names
+		sort -o names names
+		assert_silent uniq -d names
 		count=$((count + 1))
 	done
 	((count >= 7))

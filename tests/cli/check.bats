@@ -182,7 +182,7 @@ load findings
 		grep -qxF "sfabric_$line" <<<"$output" || fail "no $line" "$output"
 	done
 	label='[a-z_]+="([^"\\]|\\.)*"'
-	assert_equal "$(grep -vE "^# (HELP|TYPE) sfabric_|^sfabric_[a-z_]+(\{$label(,$label)*\})? [0-9]+$" <<<"$output")" ''
+	assert_every_line "$output" "^# (HELP|TYPE) sfabric_|^sfabric_[a-z_]+(\{$label(,$label)*\})? [0-9]+$"
 	assert_equal "$(sed -n 's/^# TYPE \([^ ]*\).*/\1/p' <<<"$output" | sort)" \
 		"$(sed -n 's/^| `\(sfabric_[a-z_]*\)`.*/\1/p' "$TOP/docs/findings.md" | sort)"
 }
@@ -193,5 +193,5 @@ load findings
 	assert_equal "$(awk -F ' *[|] *' '$3 ~ /^(error|warning|note)$/ { print $2, $3, $4 ? $4 : "nothing" }' \
 		"$TOP/docs/findings.md" | tr -d '`')" "$table"
 	assert_equal "$(sed -n 's/^| `\([A-Z_]*\)` |.*/\1/p' "$TOP/docs/environment.md")" \
-		"$(sed -n 's/^\(    {\|#define SF_ENV_[A-Z]* \)"\([A-Z_]*\)".*/\2/p' "$TOP"/plugin/core/env.[ch])"
+		"$(sed -n 's/^\(    {\|#define SF_ENV_[A-Z]* \)"\([A-Z_]*\)".*/\2/p' "$TOP"/plugin/core/env/env.[ch])"
 }

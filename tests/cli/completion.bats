@@ -7,7 +7,7 @@ load ../helper
 # offers LINE: what Tab would offer at its end.
 offers() {
 	# shellcheck disable=SC2016
-	bash -c 'source "$1"; COMP_WORDBREAKS=" =" COMP_LINE=$2 COMP_POINT=${#2}
+	bash -c 'source "$1" || exit; COMP_WORDBREAKS=" =" COMP_LINE=$2 COMP_POINT=${#2}
 		_sfabric sfabric; echo "${COMPREPLY[*]}"' - "$STAGE/share/bash-completion/completions/sfabric" "$1"
 }
 
@@ -16,8 +16,8 @@ offers() {
 	assert_equal "$(offers 'sfabric s')" 'scan show'
 	assert_equal "$(offers 'sfabric show --')" '--map --fabric --html --json --help'
 	assert_equal "$(offers 'sfabric scan dump --o')" '--output --offline'
-	assert_equal "$(offers 'sfabric verify --timeout -')" ''
-	assert_equal "$(offers 'sfabric nonsense --')" ''
+	assert_silent offers 'sfabric verify --timeout -'
+	assert_silent offers 'sfabric nonsense --'
 }
 
 @test "a request is completed part by part" {

@@ -99,6 +99,7 @@ optional $PWD/slurm-fabric/24.11.6/spank_fabric.so"
 	NEXT=24.11.7 doctor_finds controller-unreachable next-release-missing
 	says next-release-missing 'was built for Slurm 24.11.6, not 24.11.7'
 	run -2 sfabric doctor --next 25.05
+	assert_contains "$output" --next
 }
 
 @test "a site without the controller's plugins is told which promises it lacks" {
@@ -125,8 +126,8 @@ optional $PWD/slurm-fabric/24.11.6/spank_fabric.so"
 }
 
 @test "every finding is in the manual" {
-	diff <(grep -oP 'ROW\(\w+, "\K[^"]+", \w+' "$TOP/tools/sfabric/doctor/doctor.h" | tr -d '",' | tr '[:upper:]' '[:lower:]') \
-		<(grep -oP '^\| .\K[a-z-]+. \| (error|warning|note)' "$TOP/docs/doctor.md" | tr -d '`|' | tr -s ' ')
+	assert_equal "$(grep -oP 'ROW\(\w+, "\K[^"]+", \w+' "$TOP/tools/sfabric/doctor/doctor.h" | tr -d '",' | tr '[:upper:]' '[:lower:]')" \
+		"$(grep -oP '^\| .\K[a-z-]+. \| (error|warning|note)' "$TOP/docs/doctor.md" | tr -d '`|' | tr -s ' ')"
 }
 
 @test "RunInJob is an error, and Contain takes its place" {

@@ -19,7 +19,7 @@ SLURM_FABRIC_RATE=400"
 	assert_equal "$(sfabric env --json --root node | jq -r '.variables | to_entries[] | "\(.key)=\(.value)"')" "$output"
 	for request in none ib,env=off; do
 		run -0 sfabric env --root node --fabric "$request"
-		assert_equal "$output" ''
+		assert_empty "$output"
 	done
 	run -2 sfabric env --root node --fabric infiniband
 	assert_contains "$output" ib-nvlink
@@ -52,7 +52,7 @@ SLURM_FABRIC_RATE=400"
 	echo NCCL_DEBUG=INFO >other.conf
 	assert_equal "$(NCCL_CONF_FILE=other.conf kept)" 'NCCL_IB_HCA =mlx5_0 node/etc/nccl.conf:1'
 	assert_equal "$(NCCL_IB_HCA='' kept)" 'NCCL_IB_HCA  environment'
-	assert_equal "$(variable NCCL_IB_HCA)" ''
+	refute_variable NCCL_IB_HCA
 }
 
 @test "a line that NCCL would ignore does not keep ours out" {
@@ -69,7 +69,7 @@ SLURM_FABRIC_RATE=400"
 	assert_equal "$(variable NCCL_IB_TC --conf fabric.conf)" 106
 	assert_equal "$(variable UCX_NET_DEVICES --conf fabric.conf)" eth0
 	assert_equal "$(variable NVSHMEM_HCA_LIST --conf fabric.conf)" "$HGX_RAILS"
-	assert_equal "$(NCCL_IB_TC=0 variable NCCL_IB_TC --conf fabric.conf)" ''
+	NCCL_IB_TC=0 refute_variable NCCL_IB_TC --conf fabric.conf
 }
 
 @test "the site can name the bootstrap interface" {

@@ -21,13 +21,13 @@ machine() {
 check() {
 	STATUS=0
 	REPORT=$(sfabric check --json --root node "$@") || STATUS=$?
-	ALARMS=$(jq -r '[.findings[] | select(.severity != "note") | "\(.severity):\(.id)"] |
+	ALARMS=$(jq -nr '[input.findings[] | select(.severity != "note") | "\(.severity):\(.id)"] |
 		unique | join(" ")' <<<"$REPORT")
 }
 
 # expect ALARMS [OPTION...]: checks, and holds the alarms and the exit status to these.
 expect() {
-	check "${@:2}"
+	check "${@:2}" || return
 	[[ $ALARMS == "$1" ]] || fail "expected: $1" "     got: $ALARMS" "$REPORT" || return
 	assert_equal "$STATUS" "$([[ $1 == *error:* ]] && echo 1 || echo 0)"
 }
@@ -37,7 +37,25 @@ message() {
 	jq -r --arg id "$1" '.findings[] | select(.id == $id) | .message' <<<"$REPORT"
 }
 
-# variable NAME [OPTION...]: what `sfabric env` gives it.
+# refute_finding ID: the last check has none with that id, which the manual must know.
+refute_finding() {
+	grep -q "^| \`$1\` |" "$TOP/docs/findings.md" || fail "there is no finding \"$1\"" || return
+	assert_silent message "$1"
+}
+
+# variable NAME [OPTION...]: what `sfabric env` gives it, or nothing if that fails.
 variable() {
-	sfabric env --root node "${@:2}" | sed -n "s/^$1=//p"
+	local variables
+	variables=$(sfabric env --root node "${@:2}") || return
+	sed -n "s/^$1=//p" <<<"$variables"
+}
+
+# refute_variable NAME [OPTION...]: `sfabric env` sets others, but not this one, which the manual
+# or ./fabric.conf must know.
+refute_variable() {
+	local variables
+	grep -qsE "^(\| \`$1\` |SetEnv=$1=)" "$TOP/docs/environment.md" fabric.conf ||
+		fail "nothing could set $1" || return
+	variables=$(sfabric env --root node "${@:2}") || return
+	refute_line "$variables" "^$1="
 }

@@ -45,10 +45,10 @@ inside() {
 		"lib/slurm-fabric/$RELEASE"/{spank,job_submit,select_cons_tres}_fabric.so; do
 		[[ -f root$STAGE/$file ]] || fail "$file is not installed"
 	done
-	assert_equal "$(find root ! -type d ! -path "root$STAGE/*")" ''
+	assert_silent find root ! -type d ! -path "root$STAGE/*"
 	run -1 grep -rlF "$PWD/root" root
 	make -s -C "$BUILD/dev" uninstall "DESTDIR=$PWD/root"
-	assert_equal "$(find root ! -type d)" ''
+	assert_silent find root ! -type d
 }
 
 @test "the plugins export only their entry points" {
@@ -58,7 +58,7 @@ inside() {
 		'select_cons_tres_fabric plugin_id|select_p_[a-z_]+'; do
 		run -0 exported "${row% *}"
 		assert_contains "$output" plugin_type
-		assert_equal "$(grep -vxE "$common|${row#* }" <<<"$output")" ''
+		assert_every_line "$output" "^($common|${row#* })\$"
 	done
 }
 
@@ -66,7 +66,7 @@ inside() {
 	for plugin in "$PLUGINS"/*.so; do
 		run -0 readelf --dynamic "$plugin"
 		assert_contains "$output" libc.so
-		assert_equal "$(grep -E 'BIND_NOW|NEEDED.*(libslurm|hwloc|nvidia)' <<<"$output")" ''
+		refute_line "$output" 'BIND_NOW|NEEDED.*(libslurm|hwloc|nvidia)'
 	done
 }
 

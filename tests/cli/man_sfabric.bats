@@ -26,5 +26,5 @@ documented() {
 @test "the page formats without a warning" {
 	command -v groff >/dev/null || skip "groff is not installed"
 	run -0 groff -man -ww -z -Tutf8 "$page"
-	assert_equal "$output" ''
+	assert_empty "$output"
 }

@@ -9,7 +9,7 @@ RAILS='mlx5_0:1 mlx5_3:1 mlx5_4:1 mlx5_5:1 mlx5_6:1 mlx5_9:1 mlx5_10:1 mlx5_11:1
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
-	unshare -rnm true 2>/dev/null || judge_is_missing "namespaces are not allowed here"
+	unshare -rnm true 2>/dev/null || skip_unless_required SFABRIC_REQUIRE_NCCL "namespaces are not allowed here"
 	libraries "$PWD/lib" cuda nvml verbs
 }
 
@@ -49,7 +49,8 @@ choose() {
 # both_choose DEVICES: under our environment.
 both_choose() {
 	local ours release
-	mapfile -t ours < <(inside sfabric env)
+	inside sfabric env >variables
+	mapfile -t ours <variables
 	for release in old new; do
 		choose "$release" "${ours[@]}"
 		assert_equal "$release: $DEVICES by $INTERFACE" "$release: $1 by eth0"
@@ -90,9 +91,10 @@ both_choose() {
 }
 
 @test "ucx_info takes our names and values" {
-	command -v ucx_info >/dev/null || judge_is_missing "ucx_info is not installed"
+	command -v ucx_info >/dev/null || skip_unless_required SFABRIC_REQUIRE_NCCL "ucx_info is not installed"
 	machine hgx
-	mapfile -t ours < <(inside sfabric env | grep ^UCX_)
+	inside sfabric env >variables
+	mapfile -t ours < <(grep ^UCX_ variables)
 	rm lib/libibverbs*
 	run -0 inside env "${ours[@]}" ucx_info -p -w -u t
 	assert_contains "$output" tcp/eth0

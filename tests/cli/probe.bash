@@ -30,7 +30,14 @@ probe() {
 
 # fact JQ-FILTER EXPECTED
 fact() {
-	assert_equal "$(jq -cr "$1" facts.json)" "$2"
+	local value
+	value=$(jq -ncr "input | $1" facts.json) || return
+	[[ $value == "$2" ]] || fail "$1" "expected: $2" "     got: $value"
+}
+
+# unknown KEY: the facts have that key, as null. A misspelt key would read as null too.
+unknown() {
+	fact "[has(\"$1\"), .$1]" '[true,null]'
 }
 
 # compute_ports NAMES, dead_rails NAMES: comma-separated, without the usual ":1".

@@ -39,7 +39,7 @@ load probe
 
 @test "a node whose GPUs disagree on the clique is in no domain" {
 	machine nvl72 gpus.2.fabric.clique=7
-	fact .nvlink_domain null
+	unknown nvlink_domain
 }
 
 @test "eight links a GPU are as full a group as eighteen (case 28)" {
@@ -70,7 +70,7 @@ load probe
 	fact .gpudirect none
 	rm -r m/sys/module
 	probe --root m
-	fact .gpudirect null
+	unknown gpudirect
 }
 
 @test "Slurm's number for a GPU follows gres.conf, while its index follows the bus" {
@@ -112,7 +112,8 @@ load probe
 	local header
 	header=$(find "${NVML_INCLUDE:-${SFABRIC_NCCL_CACHE:-$BUILD/nccl}}/" /usr/local/cuda/ -name nvml.h \
 		-not -path '*/hwloc/*' -print -quit 2>/dev/null || true)
-	[[ $header ]] || skip "run tests/nccl/fetch, or set NVML_INCLUDE to a directory that holds nvml.h"
+	[[ $header ]] ||
+		skip_unless_required SFABRIC_REQUIRE_NCCL "run tests/nccl/fetch, or set NVML_INCLUDE to a directory that holds nvml.h"
 	cc -fsyntax-only -Werror -Wno-deprecated-declarations -I"$TOP" -include "$header" \
 		-x c "$TOP/tests/sim/nvml_layout.inc"
 }

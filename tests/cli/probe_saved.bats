@@ -12,7 +12,9 @@ IBSTAT=$TOP/tests/fuzz/seeds/saved/ibstat.txt
 same_after() {
 	"${@:2}" <"$1" >changed
 	! cmp -s "$1" changed || fail "${*:2} changed nothing"
-	diff <(sfabric probe --json --from "$1") <(sfabric probe --json --from changed) || fail "after ${*:2}"
+	sfabric probe --json --from "$1" >before.json
+	sfabric probe --json --from changed >after.json || fail "refused after ${*:2}"
+	diff before.json after.json || fail "after ${*:2}"
 }
 
 same_however_saved() {
@@ -75,6 +77,8 @@ same_however_saved() {
 	HWLOC_FSROOT=m HWLOC_COMPONENTS=linux,stop lstopo-no-graphics --whole-io --of xml >m.xml
 	local filter='[.gpus[] | .pci, .cores], [.ports[] | .name, .guid, .compute, .gpu_distances]'
 	assert_equal "$(sfabric probe --json --from m.xml | jq -c "$filter")" "$(jq -c "$filter" facts.json)"
+	fact '[.gpus[0] | .pci, .cores] + [.ports[0] | .guid, .compute, .gpu_distances[0]]' \
+		'["0000:13:00.0","0-3","0x946dae0300000100",true,"PIX"]'
 	same_however_saved m.xml
 	same_after m.xml sed '2a <!-- a licence -->'
 
@@ -151,7 +155,7 @@ same_however_saved() {
 	assert_contains "$output" pcie-slow
 	assert_contains "$output" acs-redirect
 	assert_equal "$(sfabric check --root m.tar.gz)" "$output"
-	assert_equal "$(ls scratch)" ''
+	assert_silent ls -A scratch
 
 	refused 'absent/m.tar.gz' --root m --capture absent/m.tar.gz
 	head -c 500 m.tar.gz >short.tar.gz

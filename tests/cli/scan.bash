@@ -22,7 +22,7 @@ query() {
 scanned() {
 	local json
 
-	json=$(sfabric scan --json "${@:2}") && jq -r "$1" <<<"$json" || echo "scan $BASHPID failed"
+	json=$(sfabric scan --json "${@:2}") && jq -r "$1" <<<"$json" || echo "scan-$BASHPID-failed"
 }
 
 # fabrics SCAN-ARGUMENT...: everything in the map that a fault must not change.
@@ -37,7 +37,9 @@ faults() {
 
 # units SCAN-ARGUMENT...: POD UNIT NODES, one compute unit a line.
 units() {
-	sfabric scan "$@" | awk '/^  / && $3 ~ /^[0-9]+$/ { print $1, $2, $4 }'
+	local report
+	report=$(sfabric scan "$@") || return
+	awk '/^  / && $3 ~ /^[0-9]+$/ { print $1, $2, $4 }' <<<"$report"
 }
 
 # roles SCAN-ARGUMENT...: NAME:ROLE:RAILS words.

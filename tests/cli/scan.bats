@@ -87,7 +87,7 @@ pod1 u3 gpu[0013-0016]"
 	generate --name=storage --rails 2 --unplug gpu0004:1 >storage
 	run -0 sfabric scan compute storage
 	assert_contains "$output" "warning: gpu0004, on storage fabric ib1: 1 of 2 ports has a link"
-	assert_equal "$(faults compute storage)" ""
+	assert_silent faults compute storage
 }
 
 @test "other kinds of machine, a host on a spine and leaves on a director's boards are no faults" {
@@ -115,7 +115,7 @@ pod1 u3 x1
 pod2 u4 y2
 pod2 u5 y3
 pod2 u6 y4"
-	assert_equal "$(faults dump)" ""
+	assert_silent faults dump
 }
 
 @test "two hosts cabled to each other are a fabric" {

@@ -12,7 +12,7 @@ load scan
 	assert_equal "$(sfabric scan --json --nodes 'luna-[0001-0999]' selene-compute.txt | query "$table")" \
 		"$(tail -n +2 selene-compute.expected.tsv)"
 	assert_equal "$(roles selene-storage.txt selene-compute.txt)" "ib0:compute:8 ib1:storage:2"
-	assert_equal "$(faults selene-compute.txt selene-storage.txt)" ""
+	assert_silent faults selene-compute.txt selene-storage.txt
 }
 
 @test "the NDR pod has a unit without one leaf, and a host with two cables crossed" {
@@ -32,7 +32,8 @@ load scan
 		*/exporter-test2.txt) assert_equal "$(units "$CORPUS/$file")" "pod0 u0 worker20" ;;
 		*)
 			sfabric scan --json "$CORPUS/$file" >out
-			assert_contains "$counted" "$(query "$ours" <out) "
+			seen=$(query "$ours" <out)
+			assert_contains "$counted" "$seen "
 			assert_contains "$counted" "leaf_groups=$(query 'sum(len(f["units"]) for f in m["fabrics"])' <out) "
 			;;
 		esac

@@ -70,7 +70,7 @@ sfabric() {
 	tell "Unlink \"$(adapter gpu0002 3)\"[1]"
 	assert_equal "$(fabrics) $(faults)" "$expected gpu0002:dead-link"
 	tell "ReLink \"$(adapter gpu0002 3)\"[1]"
-	assert_equal "$(faults)" ""
+	assert_silent faults
 }
 
 @test "links that are narrowed or slowed are faults" {
@@ -102,7 +102,8 @@ sfabric() {
 
 @test "progress is shown on a terminal, and only there" {
 	simulate
-	refute_contains "$(sfabric scan 2>&1)" "scanning from"
+	run -0 sfabric scan
+	refute_contains "$output" "scanning from"
 	run -0 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' \
 		timeout 60 env LD_PRELOAD="$SHIM" sfabric scan </dev/null
 	assert_contains "$output" "scanning from ibsim0:1: 18 switches, 128 adapters"

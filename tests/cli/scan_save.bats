@@ -44,7 +44,7 @@ pod2 u2 cpu[0001-0002]"
 	expected=$(fabrics clean -o map)
 	assert_equal "$(fabrics dark -o map)" "$expected"
 	assert_equal "$(faults dark -o map)" "gpu0004:dead-link"
-	assert_equal "$(faults clean -o map)" ""
+	assert_silent faults clean -o map
 	assert_contains "$(units dark -o map --force)" "gpu[0001-0003,0005-0008]"
 }
 
@@ -73,7 +73,9 @@ pod2 u2 cpu[0001-0002]"
 @test "a replaced adapter is no fault" {
 	generate | sfabric scan - -o map
 	guid=$(generate --form guids | awk 'NR == 1 { print substr($2, 3) }')
-	assert_equal "$(generate | sed "s/$guid/1234567812345678/g" | faults - -o map)" ""
+	assert_contains "$(<map)" "$guid"
+	generate | sed "s/$guid/1234567812345678/g" >dump
+	assert_silent faults dump -o map
 	refute_contains "$(<map)" "$guid"
 }
 

@@ -19,6 +19,8 @@ setup() {
 
 # shellcheck disable=SC2120
 squeezed() {
+	local -
+	set -o pipefail
 	sfabric show --map map "$@" | tr -s ' '
 }
 
@@ -65,8 +67,10 @@ ib1 18 - InfiniBand storage, 1 x 200 Gb/s'
 			sfabric show --map map </dev/null
 	}
 	assert_contains "$(on_terminal NO_COLOR=)" $'\033[33m'
-	refute_contains "$(on_terminal NO_COLOR=1)" $'\033'
-	refute_contains "$(squeezed)" $'\033'
+	for plain in "$(on_terminal NO_COLOR=1)" "$(squeezed)"; do
+		assert_contains "$plain" 'fault: n0002'
+		refute_contains "$plain" $'\033'
+	done
 }
 
 @test "the page has every node, and refers to nothing outside itself" {

@@ -140,7 +140,7 @@ on_tcp() {
 	printf 'n1:1:1 [0] a.cc:1 NCCL WARN \033]0;title\007 \233 %%n odd\n' >log
 	run -1 sfabric verify --log log
 	assert_contains "$output" '%n odd'
-	assert_equal "$(tr -d '\n[:print:]' <<<"$output")" ''
+	assert_silent tr -d '\n[:print:]' <<<"$output"
 }
 
 @test "a file that cannot be read is bad input" {
@@ -178,6 +178,7 @@ on_tcp() {
 		fi
 		checked=$((checked + 1))
 	done < <(grep ^nccl-log/ "$CORPUS/MANIFEST.tsv" | cut -f1,7)
+	((checked > 0))
 	assert_equal "$checked" "$(find "$CORPUS/nccl-log" -type f | wc -l)"
 }
 

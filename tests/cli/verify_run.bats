@@ -52,9 +52,9 @@ setup() {
 @test "it says which of NCCL, GPU and libibverbs is missing" {
 	missing() {
 		run sfabric verify --json "$@"
-		jq -r '[.findings[].id | select(startswith("no-"))] | join(" ")' <<<"$output"
+		jq -nr '[input.findings[].id | select(startswith("no-"))] | join(" ")' <<<"$output"
 	}
-	assert_equal "$(missing)" ''
+	assert_silent missing
 	assert_equal "$(missing --nccl ./absent.so)" no-nccl
 	assert_equal "$(CUDA_VISIBLE_DEVICES='' missing)" no-gpu
 	rm lib/libibverbs.so* lib/libcuda.so.1

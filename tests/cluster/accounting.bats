@@ -80,7 +80,8 @@ recorded() {
 fill_the_fabric() {
 	occupy 'b[01-02]'
 	RUN=$(start --qos=production -w 'a[01-06]' "${WHOLE[@]}")
-	SCAVENGERS=$(start --qos=scavenger -w a07 "${WHOLE[@]}"),$(start --qos=scavenger -w a08 "${WHOLE[@]}")
+	SCAVENGERS=$(start --qos=scavenger -w a07 "${WHOLE[@]}")
+	SCAVENGERS+=,$(start --qos=scavenger -w a08 "${WHOLE[@]}")
 }
 
 # preempts_scavengers COUNT REQUEST: an urgent job of so many nodes ends as many scavengers.

@@ -37,7 +37,7 @@ runs_sanitized_plugins() {
 }
 
 no_reports() {
-	assert_equal "$(cat report.* 2>/dev/null | head -n 60)" ''
+	assert_silent find . -name 'report.*' -exec head -n 60 '{}' +
 }
 
 # survives ROUNDS
@@ -53,7 +53,7 @@ survives() {
 	cp fabric.map "$SANDBOX/state/"
 	sandbox publish a04
 	jobs=$(squeue --noheader --states=all --format='%N')
-	assert_equal "$(grep 'a.*b' <<<"$jobs")" ''
+	refute_line "$jobs" 'a.*b'
 	cancel_all
 	run_job --fabric=ib-nvlink -N4 --gpus-per-node=8 --wrap true
 	assert_equal "$JOB_STATE $JOB_NODES" 'COMPLETED a[01-04]'

@@ -14,8 +14,8 @@ setup_file() {
 }
 
 @test "a job's environment follows the controller's fabric.conf, which no node has" {
-	run ! on a01 ls "$SANDBOX/etc/slurm.conf"
-	run ! on a01 ls /run/slurm/conf/fabric.conf
+	on a01 test ! -e "$SANDBOX/etc/slurm.conf"
+	on a01 test ! -e /run/slurm/conf/fabric.conf
 	run_job "${JOB_SHAPE[@]}" --wrap 'srun printenv NCCL_IB_HCA'
 	assert_equal "$JOB_STATE $JOB_NODES" 'COMPLETED a[01-02]'
 	assert_equal "$(grep -c '^=mlx5_0:1,.*,mlx5_10:1$' <<<"$JOB_OUTPUT")" 2
@@ -33,7 +33,7 @@ setup_file() {
 	sandbox hardware a02 ports.mlx5_4.state=DOWN
 	run_job "${JOB_SHAPE[@]}" --wrap true
 	assert_equal "$JOB_STATE $(job_field "$JOB" restartcnt) $JOB_NODES" 'COMPLETED 1 a[01,03]'
-	[[ $(node_field a02 extra) != "$healthy" ]]
+	refute_equal "$(node_field a02 extra)" "$healthy"
 
 	sandbox hardware --reset a02
 	sandbox publish a02

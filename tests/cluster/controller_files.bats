@@ -187,8 +187,8 @@ never_had_a_good_file() {
 }
 
 @test "the same files, or the site's own part of Extra, rebuild nothing; a fault rebuilds once" {
-	trial() { sbatch --test-only --fabric=ib -N1 --wrap true; }
-	trial
+	test_job() { sbatch --test-only --fabric=ib -N1 --wrap true; }
+	test_job
 	forget_log
 	cp "$CONF" same.conf
 	cp same.conf "$CONF"
@@ -197,10 +197,10 @@ never_had_a_good_file() {
 	wait_until logged 'fabric.map: 4 nodes, unchanged'
 	extra=$(node_field a01 extra)
 	scontrol update NodeName=a01 "Extra={\"temperature\":40,${extra#\{}"
-	trial
+	test_job
 	run -1 logged rebuilt
 	break_port a01 mlx5_3
-	trial
+	test_job
 	run logged rebuilt
 	heal a01
 	assert_equal "${#lines[@]}" 1
@@ -273,5 +273,6 @@ never_had_a_good_file() {
 	restart
 	assert_contains "$by_default" "the site's default request cannot be promised"
 	assert_contains "$by_default" ' to start at '
-	[[ $plain != *fabric:* ]]
+	assert_contains "$plain" ' to start at '
+	refute_contains "$plain" fabric:
 }

@@ -20,8 +20,11 @@ refusals() {
 	run ! sleeper --fabric=ib -N12
 	assert_contains "$output" 'do not fit'
 	run ! sleeper --fabric=ib -w a01,b01
+	assert_contains "$output" 'fabric: '
 	run ! sleeper --fabric=nvlink --gres=gpu:3 -w p01
+	assert_contains "$output" 'fabric: '
 	run ! sleeper --fabric=ib,rate=800,rails=9 -N2
+	assert_contains "$output" 'fabric: '
 	run ! sleeper --fabric=ib -N6 : --fabric=ib -N6
 	assert_contains "$output" 'components'
 }
@@ -103,7 +106,7 @@ changes() {
 	assert_contains "$(cat valgrind.*)" 'ERROR SUMMARY'
 	# Slurm has reports of its own. Each is a paragraph.
 	sed 's/^==[0-9]*== *//' valgrind.* >reports
-	assert_equal "$(awk -v RS= '/\/plugin\/(core|slurm|select|job_submit)\/|_fabric\.so/' reports)" ''
+	assert_silent awk -v RS= '/\/plugin\/(core|slurm|select|job_submit)\/|_fabric\.so/' reports
 }
 
 @test "the controller's heap is flat over 50,000 submissions" {

@@ -19,7 +19,8 @@ ib1 compute observed 8: b01,b02,b03,b04,b05,b06 p01,p02"
 @test "published GUIDs name adapters whose descriptions are blank or wrong" {
 	expected=$(sfabric scan --json "$SANDBOX"/dumps/* | summary)
 	cat "$SANDBOX"/dumps/* | sed -E 's/"a0[1-7] [^"]*"/"MT4129 ConnectX7"/; s/"a08 /"b01 /' >dump
-	refute_contains "$(sfabric scan --offline dump 2>&1)" "a0"
+	run -0 sfabric scan --offline dump
+	refute_contains "$output" a0
 	assert_equal "$(sfabric scan --json dump -o fresh.map | summary)" "$expected"
 }
 

@@ -91,5 +91,5 @@ setup_file() { :; }
 	rm -f "$SANDBOX/state/fabric.map"
 	sandbox restart slurmctld
 	run -0 sfabric explain -- --fabric=roce -N2
-	[[ $output != *'no map'* ]]
+	refute_contains "$output" 'no map'
 }

@@ -17,8 +17,8 @@ setup_file() {
 	plugin=$(find "$STAGE" -name spank_fabric.so | head -n 1)
 	run -0 nm -D --defined-only --format=just-symbols "$plugin"
 	assert_contains "$output" slurm_spank_job_prolog
-	assert_equal "$(grep -vE '^(slurm_spank_|(spank_)?plugin_)' <<<"$output")" ''
-	assert_equal "$(readelf -d "$plugin" | grep -E 'NEEDED.*(slurm|hwloc|nvidia|ibnet)')" ''
+	assert_every_line "$output" '^(slurm_spank_|(spank_)?plugin_)'
+	refute_line "$(readelf -d "$plugin")" 'NEEDED.*(slurm|hwloc|nvidia|ibnet)'
 }
 
 @test "each step gets its own node's values, not the batch step's, also with --export=NONE" {
@@ -71,6 +71,7 @@ setup_file() {
 	run -0 srun -N1 bash -c "$limits"
 	assert_equal "${lines[0]}" 64
 	run -0 --separate-stderr srun "${PAIR[@]}" bash -c "$limits"
+	assert_equal "${#lines[@]}" 4
 	assert_equal "$(sort -u <<<"$output" | wc -l)" 1
 	refute_contains " $(xargs <<<"$output") " ' 64 '
 }
@@ -117,7 +118,7 @@ setup_file() {
 @test "a job submitted from inside another does not inherit that one's variables" {
 	run_job "${PAIR[@]}" --wrap 'sbatch --wait --fabric=none -N1 -w b01 -o inner --wrap env'
 	grep -q SLURMD_NODENAME=b01 inner
-	assert_equal "$(grep -E '^(NCCL|UCX|GLOO|SLURM_FABRIC)_' inner)" ''
+	refute_line "$(<inner)" '^(NCCL|UCX|GLOO|SLURM_FABRIC)_'
 }
 
 @test "inside a job, env and check speak of that job, and its files go with it" {

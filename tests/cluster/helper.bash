@@ -140,6 +140,7 @@ submit() {
 
 # job_field JOB FIELD: any field of `squeue -O`, such as state, nodelist, reason or system_comment.
 job_field() {
+	refuse_empty "$1" || return
 	squeue --noheader --states=all --jobs="$1" -O "$2:4000" | sed 's/ *$//'
 }
 
@@ -197,8 +198,11 @@ wait_for_slurmds() {
 }
 
 queue_is_empty() {
-	local jobs
-	jobs=$(squeue --all --noheader -o %i) && assert_equal "$jobs" ''
+	assert_silent squeue --all --noheader -o %i
+}
+
+assert_no_drain() {
+	assert_silent sinfo --noheader --states=drain,down -o %N
 }
 
 cancel_all() {

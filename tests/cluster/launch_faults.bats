@@ -23,10 +23,6 @@ policy() {
 	[[ -z $1 ]] || scontrol reconfigure
 }
 
-assert_no_drain() {
-	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
-}
-
 @test "a batch job moves off a dead port before its script runs, and the node returns when it heals" {
 	sandbox hardware a02 ports.mlx5_4.state=DOWN
 	run_job "${JOB_SHAPE[@]}" --wrap 'echo $SLURM_JOB_NODELIST >>runs'

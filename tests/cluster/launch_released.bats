@@ -8,7 +8,10 @@ setup_file() { :; }
 
 @test "a large verdict stops the job on an old node, and does not drain it" {
 	need_root
-	released=$("$BATS_TEST_DIRNAME/build" released) || { (($? == 3)) && skip "needs git's history"; }
+	local status=0
+	released=$("$BATS_TEST_DIRNAME/build" released) || status=$?
+	((status != 3)) || skip_unless_required SFABRIC_REQUIRE_RELEASED "needs git's history"
+	assert_equal "$status" 0
 	printf 'SetEnv=PAD%d=%050000d\n' 1 0 2 0 3 0 >fabric.conf
 	sandbox_up --prefix "$released" --nodes 'a[01-02]' --fabric-conf fabric.conf
 	sandbox run mount --bind "$STAGE" "$released"
@@ -18,5 +21,5 @@ setup_file() { :; }
 	run_job --fabric=ib -N2 --wrap 'touch ran'
 	assert_contains "$JOB_OUTPUT" 'verdict format 2 is newer'
 	[[ ! -e ran ]]
-	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
+	assert_no_drain
 }

@@ -29,7 +29,7 @@ assert_forgery_ignored() {
 	run -0 forge srun -N2 --fabric=ib printenv SLURM_FABRIC_RAILS
 	assert_equal "$(grep -cx 8 <<<"$output")" 2
 	refute_contains "$output" forged
-	assert_equal "$(sinfo --noheader --states=drain -o %N)" ''
+	assert_no_drain
 }
 
 @test "a user's own verdict counts for nothing" {

@@ -44,7 +44,7 @@ assert_job_moves() {
 	assert_equal "$JOB_STATE $(job_field "$JOB" restartcnt) $(cat runs)" 'COMPLETED 1 a[02-03]'
 	assert_matches "$JOB_OUTPUT" "requeued after error: a01: the job cannot be checked: .*$1"
 	assert_contains "$(node_field a01 extra)" "+x$2+"
-	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
+	assert_no_drain
 }
 
 @test "a full /run costs one launch, and the node returns once it has room" {

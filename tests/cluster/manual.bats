@@ -4,10 +4,11 @@
 
 load helper
 
-# block PAGE LANGUAGE N: the text of that page's Nth fenced block in that language.
+# block PAGE LANGUAGE N: the text of that page's Nth fenced block in that language, which must exist.
 block() {
 	awk -v fence='```'"$2" -v wanted="$3" \
-		'inside && /^```/ {exit} inside {print} $0 == fence && ++seen == wanted {inside = 1}' "$TOP/$1"
+		'inside && /^```/ {exit} inside {print} $0 == fence && ++seen == wanted {inside = 1}
+		END {exit !inside}' "$TOP/$1"
 }
 
 blocks() {

@@ -28,6 +28,7 @@ waits_with() {
 
 # gpus_of JOB: the GRES indexes on each of its nodes, such as "0,2".
 gpus_of() {
+	refuse_empty "$1" || return
 	scontrol --details show job "$1" | sed -n 's/.*Nodes=.*(IDX:\([-0-9,]*\)).*/\1/p' | xargs
 }
 

@@ -23,7 +23,8 @@ updates() {
 	for node in a01 r01; do
 		on $node sfabric probe --json >live.json
 		sfabric probe --json --root "$SANDBOX/nodes/$node" >files.json
-		diff <(jq "$filter" live.json) <(jq "$filter" files.json)
+		jq "$filter" live.json >live.filtered
+		jq "$filter" files.json | diff live.filtered -
 	done
 	assert_equal "$(jq -c '[.nvlink_groups, .gpus[0].nvlink_generation, .interfaces[0].name]' live.json)" '[[[0,1,2,3]],5,"eth0"]'
 }

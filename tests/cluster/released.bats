@@ -108,7 +108,7 @@ finish_jobs() {
 	kept_promise "${ARRAY}_1" 'a[01-03]'
 	kept_promise "${ARRAY}_2" 'a[01-03]'
 	kept_promise "$HETEROGENEOUS" 'a[01-03]'
-	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
+	assert_no_drain
 }
 
 @test "running and queued jobs keep their promises across an upgrade of every host" {
@@ -138,7 +138,7 @@ finish_jobs() {
 	refused 'this request is the default in partition promised' --partition=promised -N4
 	waits_with "$(hold --fabric=ib-nvlink -N3 --gpus-per-node=8)" 'a02 is degraded'
 	kept_promise "$(submit "${SHAPE[@]}" -w a01 --wrap "$REPORT")" a01,a03
-	run sfabric show
+	run -0 sfabric show
 	assert_matches "$output" 'a02.*mlx5_4'
 	# A scan compares what it finds with the stored map.
 	run -0 sfabric scan --save "$SANDBOX"/dumps/*.txt

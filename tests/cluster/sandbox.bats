@@ -19,6 +19,13 @@ second() {
 	SFABRIC_SANDBOX=$SFABRIC_SANDBOX-2 sandbox "$@"
 }
 
+second_is_gone() {
+	local directory
+	directory=$(second path)
+	refuse_empty "$directory"
+	[[ ! -e $directory ]]
+}
+
 # processes_in PID-NAMESPACE
 processes_in() {
 	find /proc/[0-9]*/ns/pid -maxdepth 0 -lname "pid:?${1//[^0-9]/}?" 2>/dev/null | wc -l
@@ -45,7 +52,7 @@ processes_in() {
 
 @test "each node has its own name, /sys, /run, NVML and addresses" {
 	on a01 touch /run/mark
-	run ! on a02 test -e /run/mark
+	on a02 test ! -e /run/mark
 	assert_equal "$(on a02 uname -n)" a02
 	assert_equal "$(on r01 ls /sys/class/infiniband | xargs)" 'mlx5_0 mlx5_1 mlx5_2 mlx5_3'
 	run -0 on a01 env -i "$STAGE/bin/sfabric" probe --json
@@ -59,7 +66,7 @@ processes_in() {
 	name=/tmp/$SFABRIC_SANDBOX-$$
 	srun -w a01 sh -c 'mkdir "$0" && touch "$0/mark"' "$name"
 	on a01 test -e "$name/mark"
-	run ! on a02 test -e "$name"
+	on a02 test ! -e "$name"
 	[[ ! -e $name ]]
 }
 
@@ -87,7 +94,7 @@ processes_in() {
 	assert_contains "$(on r01 ip -brief link show enp0s0)" DOWN
 	assert_equal "$(node_field r01 extra)" "$healthy"
 	sandbox publish r01
-	[[ $(node_field r01 extra) != "$healthy" ]]
+	refute_equal "$(node_field r01 extra)" "$healthy"
 	sandbox hardware --reset r01
 	sandbox publish r01
 	assert_equal "$(node_field r01 extra)" "$healthy"
@@ -105,7 +112,7 @@ processes_in() {
 	second down
 	# The machine's own init reaps the last one.
 	wait_until eval '(($(processes_in "$namespace") == 0))'
-	[[ ! -e $(second path) ]]
+	second_is_gone
 	assert_equal "$(cat /proc/self/mounts && ip -brief link && uname -n && cksum /etc/hosts /etc/ld.so.cache)" "$before"
 	assert_equal "$(sinfo --noheader -o %N)" 'a[01-02],r01'
 	run -2 second run true
@@ -159,14 +166,14 @@ processes_in() {
 	run -2 second up --dump broken
 	assert_equal "${#lines[@]}" 1
 	assert_contains "$output" broken:12:
-	[[ ! -e $(second path) ]]
+	second_is_gone
 }
 
 @test "a configuration that Slurm refuses is shown, and leaves nothing" {
 	run -2 second up --nodes a01 --conf NoSuchKey=1
 	assert_contains "$output" 'slurmctld ended'
 	assert_contains "$output" NoSuchKey
-	[[ ! -e $(second path) ]]
+	second_is_gone
 }
 
 @test "--conf sets, extends and removes lines" {

@@ -5,6 +5,8 @@
 load helper
 
 squeezed() {
+	local -
+	set -o pipefail
 	sfabric show "$@" | tr -s ' '
 }
 
@@ -63,6 +65,6 @@ nodes() {
 	scontrol update nodename=b02 'extra=sfabric=<script>alert(1)</script>'
 	run -0 sfabric show --html page.html
 	assert_contains "$output" 'unpublished: b[01-02]'
-	assert_equal "$(nodes '.able and .name < "b03" and .name > "b"' --fabric ib)" ''
+	assert_equal "$(nodes '.able and (.name | startswith("b"))' --fabric ib)" 'b03 b04 b05 b06'
 	run -1 grep '<script' page.html
 }

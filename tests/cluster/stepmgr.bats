@@ -36,5 +36,5 @@ setup() {
 	run_job "${JOB_SHAPE[@]}" --wrap 'srun uname -n >>runs'
 	assert_equal "$JOB_STATE $(job_field "$JOB" restartcnt)" 'COMPLETED 1'
 	assert_equal "$(sort runs | xargs)" 'a02 a03'
-	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
+	assert_no_drain
 }

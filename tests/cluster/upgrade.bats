@@ -41,7 +41,7 @@ finish_jobs() {
 	touch go
 	wait_for_state "$RUNNING" COMPLETED
 	wait_for_state "$QUEUED" COMPLETED
-	assert_equal "$(sinfo --noheader --states=drain,down -o %N)" ''
+	assert_no_drain
 }
 
 # build_for_another_release PLUGIN STEP: adds STEP to the release number that Slurm checks.
@@ -78,7 +78,7 @@ build_for_another_release() {
 
 # Job records name their select plugin, so its file is needed until Slurm has forgotten them.
 all_jobs_are_forgotten() {
-	assert_equal "$(squeue --noheader --states=all)" ''
+	assert_silent squeue --noheader --states=all
 }
 
 @test "backing out keeps running and queued jobs, and then the files can go" {
@@ -141,9 +141,11 @@ all_jobs_are_forgotten() {
 	sandbox restart slurmd
 	finish_jobs
 	run ! sbatch --fabric=ib --wrap true
+	assert_contains "$output" 'unrecognized option'
 
 	rm plugins/spank_fabric.so
 	run -0 --separate-stderr srun -w b01 uname -n
 	assert_equal "$output" b01
 	run ! sbatch --fabric=ib --wrap true
+	assert_contains "$output" 'unrecognized option'
 }

@@ -4,15 +4,9 @@
 
 NCCL_CACHE=${SFABRIC_NCCL_CACHE:-$BUILD/nccl}
 
-# A missing judge skips a test, except where it is required.
-judge_is_missing() {
-	[[ ${SFABRIC_REQUIRE_NCCL:-} != 1 ]] || fail "$1, and SFABRIC_REQUIRE_NCCL=1" || return
-	skip "$1"
-}
-
 need_nccl() {
 	[[ -d $NCCL_CACHE/old/lib && -d $NCCL_CACHE/new/lib && -d $NCCL_CACHE/cxx/lib ]] ||
-		judge_is_missing "real NCCL is not in $NCCL_CACHE (see tests/nccl/fetch)"
+		skip_unless_required SFABRIC_REQUIRE_NCCL "real NCCL is not in $NCCL_CACHE (see tests/nccl/fetch)"
 }
 
 # libraries DIRECTORY NAME...: fills a directory for LD_LIBRARY_PATH, and prints its path.
@@ -35,6 +29,7 @@ libraries() {
 			link_library "$NCCL_CACHE/new/lib/libnccl.so.2" "$directory/libnccl.so.2" &&
 				link_library "$NCCL_CACHE/cxx/lib/libstdc++.so.6" "$directory/libstdc++.so.6"
 			;;
+		*) fail "there is no library \"$name\"" ;;
 		esac || return
 	done
 	echo "$directory"
