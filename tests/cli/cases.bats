@@ -16,7 +16,7 @@ gids() {
 		pair($at; "0000:0000:0000:0000:0000:ffff:0a64:0002")'
 }
 
-@test "case 1: a name that is a prefix of others" {
+@test "a port's name that is a prefix of others is an error, unless the list matches exactly" {
 	machine hgx
 	assert_equal "$(variable NCCL_IB_HCA)" "=$HGX_RAILS"
 	NCCL_IB_HCA=mlx5_1:1 check
@@ -26,7 +26,7 @@ gids() {
 	refute_finding list-prefix
 }
 
-@test "case 2: two fast ports far from the GPUs are left out, unless the admin says otherwise" {
+@test "two fast ports far from the GPUs are left out, unless the admin says otherwise" {
 	machine hgx ports.mlx5_{3,5,9,11,2,8}=null ports.mlx5_1.device=mlx5_2 ports.mlx5_7.device=mlx5_3
 	assert_equal "$(variable NCCL_IB_HCA)" =mlx5_0:1,mlx5_4:1,mlx5_6:1,mlx5_10:1
 	expect ''
@@ -35,7 +35,7 @@ gids() {
 	assert_equal "$(variable NCCL_IB_HCA --conf fabric.conf)" =mlx5_0:1,mlx5_2:1,mlx5_3:1
 }
 
-@test "case 3: one node's list is wrong on a node with other names" {
+@test "one node's list of ports is an error on a node with other names" {
 	machine nvl72
 	first=$(variable NCCL_IB_HCA)
 	assert_equal "$first" =mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1
@@ -44,20 +44,20 @@ gids() {
 	NCCL_IB_HCA=$first expect error:hca-none
 }
 
-@test "case 4: a wrapper gives each rank its own adapter" {
+@test "a wrapper that gives each rank its own adapter is an error" {
 	machine hgx
 	printf '%s\n' 'hcas=(mlx5_0 mlx5_3)' 'export NCCL_IB_HCA="=${hcas[$SLURM_LOCALID]}"' 'exec "$@"' >wrap
 	expect error:hca-per-rank --script wrap
 	NCCL_IB_HCA='=mlx5_3' expect warning:hca-partial
 }
 
-@test "case 5: an adapter's device does not open" {
+@test "an adapter whose device does not open is an error" {
 	machine hgx files'[dev/infiniband/uverbs'{0,4,5,6,9,10,11}']='
 	expect error:device-blocked
 	assert_matches "$(message device-blocked)" '^n1: cannot open /dev/infiniband/uverbs3, .* mlx5_3:1'
 }
 
-@test "case 6: a node without InfiniBand is named" {
+@test "a node without InfiniBand is named" {
 	machine pcie
 	expect ''
 	expect error:rails-few --fabric ib
@@ -66,14 +66,14 @@ gids() {
 	refute_contains "$output" NCCL_IB_HCA
 }
 
-@test "case 7: a node alone does not know that rails are isolated" {
+@test "without a map, NCCL_CROSS_NIC is not set" {
 	machine hgx
 	run -0 sfabric env --root node
 	assert_contains "$output" NCCL_IB_HCA
 	refute_variable NCCL_CROSS_NIC
 }
 
-@test "case 8: a GID index that is right on other nodes" {
+@test "no GID index is set for the user, and a fixed one is checked against this node's table" {
 	machine nvl72 "ports.*.gids=$(gids 4)"
 	run -0 sfabric env --root node
 	assert_contains "$output" SLURM_FABRIC_TYPE=roce
@@ -86,7 +86,7 @@ gids() {
 	done
 }
 
-@test "case 9: the usable PKey is not at index 0" {
+@test "a usable PKey that is not at index 0 is set, and a wrong one is an error" {
 	machine hgx 'ports.*.pkeys=[32767,0,32771]'
 	assert_equal "$(variable NCCL_IB_PKEY) $(variable UCX_IB_PKEY)" '2 0x3'
 	expect ''
@@ -99,7 +99,7 @@ gids() {
 	expect error:pkey-missing
 }
 
-@test "case 10: an exclude list without lo" {
+@test "a list of excluded interfaces that lacks lo is an error" {
 	machine hgx 'files[etc/nccl.conf]=NCCL_SOCKET_IFNAME=^docker0' \
 		'interfaces.1={"name":"cali1","address":"10.9.0.1/32","up":true,"kind":"veth"}' \
 		'interfaces.2={"name":"usb0","address":"169.254.3.1/24","up":true,"kind":"ethernet"}' \
@@ -113,7 +113,7 @@ gids() {
 	NCCL_SOCKET_IFNAME=^docker0,lo,cali,usb expect ''
 }
 
-@test "case 11: a hard memlock limit points at slurmd's unit, and a soft one is no fault" {
+@test "a hard memlock limit points at slurmd's unit, and a soft one is no fault" {
 	machine hgx 'files[proc/self/limits]=Max locked memory  65536  65536  bytes'
 	expect error:memlock-low
 	assert_contains "$(message memlock-low)" "64 KiB, expected unlimited"
@@ -124,7 +124,7 @@ gids() {
 	expect ''
 }
 
-@test "case 12: ACS redirection, on bare metal, without privilege and in a guest" {
+@test "ACS redirection is an error on bare metal, and a note in a guest or without privilege" {
 	machine hgx 'pci[0000:12:00.0].acs=0x1d' 'pci[0000:32:01.0].acs=0x1d' 'pci[0000:10:01.0].acs=0x1d'
 	expect error:acs-redirect
 	assert_matches "$(message acs-redirect)" 'on 0000:12:00.0, 0000:32:01.0$'
@@ -137,7 +137,7 @@ gids() {
 	assert_contains "$(message acs-unknown)" 'only root'
 }
 
-@test "case 13: peermem, dma-buf or none" {
+@test "GPUDirect by peermem or dma-buf is healthy, and neither is an error" {
 	machine hgx
 	expect ''
 	assert_contains "$(message gdr-mechanism)" peermem
@@ -148,7 +148,7 @@ gids() {
 	expect error:gdr-missing
 }
 
-@test "case 14: each PCIe link is held against the slower of its ends" {
+@test "each PCIe link is held against the slower of its ends" {
 	machine hgx 'pci[0000:11:00.0].speed=16' 'pci[0000:10:01.0].speed=16'
 	expect error:pcie-slow
 	assert_contains "$(message pcie-slow)" '0000:11:00.0, on the path of mlx5_0:1, GPU 0, trained at 16 GT/s x16'
@@ -161,7 +161,7 @@ gids() {
 	expect error:gpu-pcie-slow
 }
 
-@test "case 15: a site can make the fall back to TCP fatal, except under a vendor's plugin" {
+@test "a site can make the fall back to TCP fatal, except under a vendor's plugin" {
 	machine hgx
 	echo RequireRDMA=yes >fabric.conf
 	refute_variable NCCL_NET
@@ -171,14 +171,14 @@ gids() {
 	refute_variable NCCL_NET --conf fabric.conf
 }
 
-@test "case 16: an old script turns InfiniBand off" {
+@test "a script that turns InfiniBand off is an error, with its line" {
 	machine hgx
 	printf '%s\n' '#!/bin/sh' 'export NCCL_IB_DISABLE=1' 'srun train' >job.sh
 	expect error:rdma-disabled --script job.sh
 	assert_contains "$(message rdma-disabled)" 'job.sh:2: NCCL_IB_DISABLE=1 sends traffic between nodes over TCP instead of InfiniBand'
 }
 
-@test "case 17: a script that binds GPUs to tasks gets the advice" {
+@test "a script that binds GPUs to tasks gets a warning, unless the tasks share them" {
 	machine hgx
 	printf '%s\n' '#!/bin/sh' '#SBATCH --gpus-per-task=1' 'srun train' >job.sh
 	expect warning:gpus-hidden --script job.sh
@@ -186,13 +186,13 @@ gids() {
 	expect '' --script job.sh
 }
 
-@test "case 18: bridged pairs are healthy, and hold no larger pool" {
+@test "bridged pairs are healthy, and hold no larger pool" {
 	machine bridged
 	expect '' --fabric nvlink,pool=160G
 	expect error:nvlink-group --fabric nvlink,pool=240G
 }
 
-@test "case 19: clique, IMEX daemon and IMEX channel are checked apart" {
+@test "clique, IMEX daemon and IMEX channel are checked apart" {
 	machine nvl72 'files[proc/devices]=234 nvidia-caps-imex-channels' 'files[proc/1/comm]=systemd'
 	expect error:imex-daemon
 	machine edit 'files[proc/812/comm]=nvidia-imex'
@@ -203,7 +203,7 @@ gids() {
 	expect error:nvlink-clique
 }
 
-@test "case 20: nodes of two cliques are told different domains" {
+@test "nodes of two cliques are told different domains" {
 	machine nvl72
 	first=$(variable SLURM_FABRIC_NVLINK_DOMAIN)
 	machine edit 'gpus.*.fabric.clique=2'
@@ -211,38 +211,38 @@ gids() {
 	assert_matches "$first" '^[0-9a-f]{32}\.1$'
 }
 
-@test "case 23: IPoIB and two Ethernet ports are down" {
+@test "IPoIB and Ethernet ports that are down raise no alarm" {
 	machine hgx ports.mlx5_{1,7}.link_layer=Ethernet ports.mlx5_{1,7}.state=DOWN
 	assert_equal "$(cat node/sys/class/net/ibp0s0/operstate)" down
 	expect ''
 	assert_equal "$(variable NCCL_IB_HCA)" "=$HGX_RAILS"
 }
 
-@test "case 24: a ninth InfiniBand port was never cabled" {
+@test "a ninth InfiniBand port that was never cabled raises no alarm" {
 	machine hgx ports.mlx5_{7,2,8}=null ports.mlx5_1.state=DOWN
 	expect ''
 	assert_equal "$(variable NCCL_IB_HCA)" "=$HGX_RAILS"
 }
 
-@test "case 25: four ports only manage the NVSwitch" {
+@test "ports that only manage the NVSwitch raise no alarm, and are not listed" {
 	machine b200
 	expect '' --fabric ib-nvlink
 	assert_equal "$(variable NCCL_IB_HCA)" "=$HGX_RAILS"
 }
 
-@test "case 26: a completed fabric with an all-zero cluster UUID is no domain" {
+@test "a completed fabric with an all-zero cluster UUID is no domain" {
 	machine hgx 'files[proc/devices]=234 nvidia-caps-imex-channels' 'files[proc/1/comm]=systemd'
 	expect '' --fabric ib-nvlink
 	refute_variable SLURM_FABRIC_NVLINK_DOMAIN
 }
 
-@test "case 27: NVL72, whose switches are off the bus and whose adapters are far from the GPUs" {
+@test "NVL72 is healthy, though its switches are off the bus and its adapters far from the GPUs" {
 	machine nvl72 iommu=DMA-FQ
 	expect '' --fabric roce-nvlink,full
 	assert_equal "$(variable NCCL_IB_HCA)" =mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1
 }
 
-@test "case 28: an H800 has 8 NVLinks, like its peers" {
+@test "an H800 with 8 NVLinks like its peers is healthy, and one with 7 is not" {
 	machine hgx "gpus.*.nvlinks=$(jq -cn '[range(18) | if . < 8 then "switch" else "down" end]')"
 	expect '' --fabric ib-nvlink
 	machine edit gpus.5.nvlinks.0=down
@@ -271,7 +271,7 @@ vendor_machine() {
 	END
 }
 
-@test "case 29: a cloud vendor's settings raise no error on its machine, and are kept" {
+@test "a cloud vendor's settings raise no error on its machine, and are kept" {
 	need_corpus
 	count=0
 	for file in "$CORPUS"/vendor-env/*.env; do

@@ -16,7 +16,7 @@ load findings
 	assert_equal "${lines[-1]}" 'No faults found; checked 8 rails and 8 GPUs'
 }
 
-@test "a rail that is down, not set up, narrow or slow" {
+@test "a rail that is down, not set up, narrow or slow is an error" {
 	machine hgx ports.mlx5_3.state=DOWN ports.mlx5_4.state=INIT ports.mlx5_5.{width=2,gbps=200} \
 		ports.mlx5_6.gbps=200
 	expect 'error:port-down error:port-slow error:port-width'
@@ -51,7 +51,7 @@ load findings
 	expect ''
 }
 
-@test "NVLinks, the fabric manager, NVML and the IOMMU" {
+@test "faults of NVLinks, the fabric manager, NVML and the IOMMU each have their finding" {
 	machine hgx 'gpus.2.nvlinks.*=down'
 	expect error:nvlink-down
 	assert_contains "$(message nvlink-down)" 'GPU 2 (0000:43:00.0) has 0 active NVLinks, expected 18'
@@ -65,12 +65,12 @@ load findings
 	expect ''
 }
 
-@test "a RoCE rail without an address" {
+@test "a RoCE rail without an address is a warning" {
 	machine nvl72 'ports.*.address=null'
 	expect warning:gid-missing
 }
 
-@test "each setting that is wrong, and its neighbour that is right" {
+@test "each wrong setting has its finding, and a similar right one has none" {
 	machine hgx 'interfaces.2={"name":"eth01","address":"10.7.0.2/16","up":true,"kind":"ethernet"}'
 	touch topo.xml
 	while read -r setting alarms; do

@@ -11,7 +11,7 @@ offers() {
 		_sfabric sfabric; echo "${COMPREPLY[*]}"' - "$STAGE/share/bash-completion/completions/sfabric" "$1"
 }
 
-@test "commands and options" {
+@test "commands and their options are completed" {
 	assert_equal "$(offers 'sfabric ')" 'probe scan show export env check explain verify doctor --help --version'
 	assert_equal "$(offers 'sfabric s')" 'scan show'
 	assert_equal "$(offers 'sfabric show --')" '--map --fabric --html --json --help'

@@ -5,7 +5,7 @@
 load ../helper
 load probe
 
-@test "NVSwitch joins all GPUs, and a zero cluster UUID is no domain (case 26)" {
+@test "NVSwitch joins all GPUs, and a zero cluster UUID is no domain" {
 	machine hgx
 	fact .nvlink_groups '[[0,1,2,3,4,5,6,7]]'
 	fact .nvlink_group_details '[{"full":true,"generation":4,"width":18,"memory_mib":652472}]'
@@ -21,7 +21,7 @@ load probe
 	fact '.gpus[0].links' '[0,1,1,2,2,0,0,0]'
 }
 
-@test "bridged pairs, plain PCIe, and no GPU at all" {
+@test "bridged GPUs are pairs, PCIe GPUs are alone, and a node may have none" {
 	machine bridged
 	fact .nvlink_groups '[[0,2],[1,3]]'
 	machine pcie
@@ -30,7 +30,7 @@ load probe
 	fact '[.gpus, .ports, .nvml_error, .known.gpus, .known.ports]' '[[],[],null,true,true]'
 }
 
-@test "NVL72: peers with no address and far ports are healthy (case 27)" {
+@test "NVL72: peers with no address and far ports are healthy" {
 	machine nvl72 'gpus.*.fabric.cluster_uuid="00112233445566778899aabbccddeeff"' 'gpus.*.fabric.clique=4294967294'
 	fact '[.nvlink_groups, .nvlink_domain]' '[[[0,1,2,3]],"00112233445566778899aabbccddeeff.4294967294"]'
 	fact '[.ports[].gpu_distances[]] | unique' '["SYS"]'
@@ -42,7 +42,7 @@ load probe
 	unknown nvlink_domain
 }
 
-@test "eight links a GPU are as full a group as eighteen (case 28)" {
+@test "eight links per GPU are as full a group as eighteen" {
 	extend hgx 'for each in spec["gpus"]: each["nvlinks"] = ["switch"] * 8 + ["down"] * 10'
 	fact '.nvlink_group_details[0] | [.full, .width]' '[true,8]'
 }
@@ -59,7 +59,7 @@ load probe
 	fact .nvml_error 'nvmlInit failed with error 18'
 }
 
-@test "GPUDirect is peermem, dma-buf or none (case 13)" {
+@test "GPUDirect is peermem, dma-buf or none" {
 	machine bridged
 	fact .gpudirect peermem
 	machine bridged peermem=false open_driver=true

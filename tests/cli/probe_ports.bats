@@ -23,7 +23,7 @@ RAILS=mlx5_0,mlx5_3,mlx5_4,mlx5_5,mlx5_6,mlx5_9,mlx5_10,mlx5_11
 	compute_ports ibp20s0,ibp17s0,ibp16s0,ibp15s0,ibp14s0,ibp11s0,ibp10s0,ibp9s0
 }
 
-@test "four near ports beat two far ones, unless the admin says otherwise (case 2)" {
+@test "four near ports beat two far ones, unless the admin says otherwise" {
 	extend mesh '
 for each, number in zip(spec["ports"], (0, 1, 4, 5)): each.update(device=f"mlx5_{number}", gbps=400)
 for number, bus in ((2, 0x50), (3, 0xD0)): port(spec, f"mlx5_{number}", on_root_port(bus), "InfiniBand", "storage", device_id=0x1017)'
@@ -54,14 +54,14 @@ for number, bus in ((2, 0x50), (3, 0xD0)): port(spec, f"mlx5_{number}", on_root_
 	dead_rails $RAILS
 }
 
-@test "IPoIB down and spare Ethernet ports are healthy (case 23)" {
+@test "IPoIB down and spare Ethernet ports are healthy" {
 	machine hgx ports.{mlx5_1,mlx5_7}.link_layer=Ethernet ports.{mlx5_1,mlx5_7}.state=DOWN
 	assert_equal "$(cat m/sys/class/net/ibp0s0/operstate)" down
 	compute_ports $RAILS
 	dead_rails ''
 }
 
-@test "a ninth port that was never cabled is no rail, wherever it sits (case 24)" {
+@test "a ninth port that was never cabled is no rail, wherever it sits" {
 	for place in 'on_root_port(0xE0)' 'behind_switch(0x10, 2)'; do
 		extend hgx "port(spec, 'mlx5_12', $place, 'InfiniBand', 'none', state='DOWN')"
 		compute_ports $RAILS
@@ -69,7 +69,7 @@ for number, bus in ((2, 0x50), (3, 0xD0)): port(spec, f"mlx5_{number}", on_root_
 	done
 }
 
-@test "the whole card that manages the NVSwitch is left out (case 25)" {
+@test "the whole card that manages the NVSwitch is left out" {
 	machine b200
 	compute_ports $RAILS
 	fact '[.ports[] | select(.kind == "management").name]' '["mlx5_12:1","mlx5_13:1","mlx5_14:1","mlx5_15:1"]'

@@ -24,7 +24,7 @@ pod2 apart x[1-2]"
 	assert_contains "$(sfabric scan topology.conf)" "net0: compute RDMA, declared; 7 nodes in 3 units"
 }
 
-@test "scontrol's tree, whose upper switches list nodes too" {
+@test "scontrol's tree is read, though its upper switches list nodes too" {
 	cat >shown <<-'EOF'
 		$ scontrol show topology
 		SwitchName=s1 Level=0 LinkSpeed=1 Nodes=n[1-2]

@@ -11,7 +11,7 @@ teardown() {
 	sandbox_teardown
 }
 
-# oversize REQUEST NODES TASKS-A-NODE CPUS-A-TASK GPUS-A-TASK: through the API, as sbatch checks these.
+# oversize REQUEST NODES TASKS-PER-NODE CPUS-PER-TASK GPUS-PER-TASK: through the API, as sbatch checks these.
 oversize() {
 	printf 'oversize\t%s\t0\tshared\t%s\t1\t%s\t%s\t%s\n' "$2" "$1" "${@:3}" |
 		sandbox run "$BUILD/dev/tests/sim/slurm_client"

@@ -15,7 +15,7 @@ churn() {
 	assert_matches "$output" '[0-9] faults, .* refused, .* rightful waits, 1[0-9]{2} started'
 }
 
-@test "so do 5,000" {
+@test "5,000 mixed jobs keep their promises and never wait needlessly" {
 	need_long
 	run -0 churn --jobs 5000 --seed 2
 	assert_contains "$output" '5000 submitted'

@@ -62,11 +62,11 @@ survives() {
 	no_reports
 }
 
-@test "submissions, queries, reconfigures and changes of fabric.conf, the map and Extra, all at once" {
+@test "the controller survives submissions, queries, reconfigures and changes of its files and Extra, all at once" {
 	survives 6
 }
 
-@test "and ten times as many" {
+@test "the controller survives 60 rounds of concurrent calls and changes" {
 	need_long
 	survives 60
 }

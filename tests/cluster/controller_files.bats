@@ -126,7 +126,7 @@ never_had_a_good_file() {
 	doctor_finds fabric-conf fabric-conf-unloaded
 }
 
-@test "if that file names a default, such a job waits for it" {
+@test "with a bad file that names a default and never a good one, a job without a request waits" {
 	never_had_a_good_file DefaultRequest=ib MaxWiat=2h
 	start --fabric=none -w a01,b01 --exclusive
 	run -0 submit --output=/dev/null -N2 --exclusive --wrap 'sleep infinity'

@@ -40,7 +40,7 @@ compare() {
 	assert_matches "$output" 'victims ([5-9]|[0-9]{2,})'
 }
 
-@test "the same over many more jobs" {
+@test "over 4,000 jobs and 400 preemptions, we do no worse than stock" {
 	need_long
 	compare --jobs 4000 --preemptions 400
 }

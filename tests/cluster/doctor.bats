@@ -20,7 +20,7 @@ setup() {
 	wait_until doctor_finds
 }
 
-@test "a tree that joins fabrics is reported, and the exported one is not (case 21)" {
+@test "a tree that joins fabrics is reported, and the exported one is not" {
 	run -0 sfabric doctor
 	assert_equal "$output" "Slurm $(slurm_release) is set up for slurm-fabric."
 	cp "$BATS_FILE_TMPDIR/etc/topology.conf" "$SANDBOX/etc/"
@@ -28,7 +28,7 @@ setup() {
 	says topology-joins-fabrics 'a03 (fabric ib0) and b01 (fabric ib1) in one tree'
 }
 
-@test "a topology file that disagrees with the cabling" {
+@test "a topology file that disagrees with the cabling is reported" {
 	cat >"$SANDBOX/etc/topology.conf" <<-EOF
 		SwitchName=s1 Nodes=a[03-05]
 		SwitchName=s2 Nodes=a06
@@ -42,7 +42,7 @@ setup() {
 	doctor_finds topology-unreadable
 }
 
-@test "a map that is old, partial or gone" {
+@test "a map that is old, partial or gone is reported" {
 	local map=$SANDBOX/state/fabric.map
 
 	jq '.scanned = (.scanned | if type == "number" then 1000000000 else "2001-09-09T01:46:40Z" end)' \
@@ -56,7 +56,7 @@ setup() {
 	says map-incomplete 'b[01-02],p01'
 }
 
-@test "files that the controller does not go by" {
+@test "files that the controller does not use are reported" {
 	sfabric scan --nodes 'a[03-06]' --force --save "$SANDBOX"/dumps/* >/dev/null
 	cp -r "$SANDBOX/etc" other
 	echo "MapFile=$BATS_FILE_TMPDIR/fabric.map" >other/fabric.conf
@@ -64,7 +64,7 @@ setup() {
 	wait_until unused 'put b[01-02],p01 on a fabric, but the controller does not'
 }
 
-@test "nodes that have published nothing, garbage or a fault" {
+@test "nodes that have published nothing, garbage or a fault are named" {
 	scontrol update NodeName='a[03-04]' Extra=rack-7
 	scontrol update NodeName=b01 Extra=sfabric=9+z
 	sandbox hardware a06 ports.mlx5_3.state=DOWN
@@ -90,7 +90,7 @@ setup() {
 	says nodes-cannot-check 'goes to node a04; a04 says that it cannot check launches: sfabric does not start'
 }
 
-@test "a gres.conf that disagrees with the GPUs" {
+@test "a gres.conf that disagrees with the GPUs is reported" {
 	sed -i '/=p01 .*nvidia0/s/Links=[^ ]*/Links=-1,12,0,0/' "$SANDBOX/etc/gres.conf"
 	doctor_finds gres-links
 	says gres-links 'p01: Links= says that GPUs 0 and 1 are joined by NVLink, but they are not'

@@ -40,7 +40,7 @@ setup_file() {
 	assert_equal "$(cat "$SANDBOX"/log/*a0[45].log | grep -c "fabric: job $JOB: .*hca-partial")" 1
 }
 
-@test "case 3: RoCE nodes with other names each get their own list, and a copied one is an error" {
+@test "RoCE nodes with other names each get their own list, and a copied one is an error" {
 	run -0 --separate-stderr srun --fabric=roce-nvlink -N2 --gpus-per-node=4 --label \
 		sh -c 'echo $NCCL_IB_HCA $SLURM_FABRIC_NVLINK_DOMAIN'
 	assert_matches "$output" '0: =mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1 [0-9a-f]{32}\.1'
@@ -50,7 +50,7 @@ setup_file() {
 	assert_matches "$output" 'error: r02: NCCL_IB_HCA==mlx5_0 selects no active port'
 }
 
-@test "case 4: tasks with one GPU each, and steps with some of the GPUs, get the whole list" {
+@test "tasks with one GPU each, and steps with some of the GPUs, get the whole list" {
 	run -0 --separate-stderr salloc "${PAIR[@]}" --exclusive sh -c '
 		srun -n16 --gpus-per-task=1 printenv NCCL_IB_HCA
 		srun -N1 -n1 -w a05 --gpus-per-node=2 printenv NCCL_IB_HCA'
@@ -65,7 +65,7 @@ setup_file() {
 	assert_equal "$(sort <<<"$JOB_OUTPUT" | xargs)" '=ens5 =ens5 =eth0 =eth0'
 }
 
-@test "case 11: the submitting shell's soft memlock limit does not reach the tasks" {
+@test "the submitting shell's soft memlock limit does not reach the tasks" {
 	limits='ulimit -Sl; ulimit -Hl'
 	ulimit -Sl 64
 	run -0 srun -N1 bash -c "$limits"
@@ -76,7 +76,7 @@ setup_file() {
 	refute_contains " $(xargs <<<"$output") " ' 64 '
 }
 
-@test "case 16: NCCL_IB_DISABLE=1 stops a step of several nodes, and nothing else" {
+@test "NCCL_IB_DISABLE=1 stops a step of several nodes, and nothing else" {
 	run_job "${PAIR[@]}" --ntasks-per-node=2 --wrap 'export NCCL_IB_DISABLE=1
 		srun echo whole || echo stopped
 		srun --fabric=none -n2 echo opted-out

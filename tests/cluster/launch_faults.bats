@@ -246,7 +246,7 @@ random_variables() {
 	assert_equal "$(grep -c 'warning: a02: mlx5_4:1 .*link_downed +3' <<<"$output")" 1
 }
 
-@test "case 5: a device that one node's tasks cannot open ends the step on all nodes" {
+@test "a device that one node's tasks cannot open ends the step on all nodes" {
 	need_other_user
 	on a02 chmod 600 /dev/infiniband/uverbs3
 	run ! as_user nobody srun "${JOB_SHAPE[@]}" --ntasks-per-node=2 sleep "$PATIENCE"
@@ -266,7 +266,7 @@ random_variables() {
 	assert_contains "$output" 'fault: a02: mlx5_3:1'
 }
 
-@test "case 7: rails that are known to be isolated" {
+@test "NCCL_CROSS_NIC is set only where the rails are known to be isolated" {
 	run -0 --separate-stderr srun "${JOB_SHAPE[@]}" sh -c 'echo "[$NCCL_CROSS_NIC]"'
 	assert_equal "$(xargs <<<"$output")" '[] []'
 	policy 'FabricName=ib0 IsolatedRails=yes'
@@ -274,7 +274,7 @@ random_variables() {
 	assert_equal "$(xargs <<<"$output")" '0 0'
 }
 
-@test "case 9: each node gets its own index of the common partition" {
+@test "each node gets its own index of the common partition" {
 	sandbox hardware a01 'ports.*.pkeys=[32767,32773,32771]'
 	sandbox hardware a02 'ports.*.pkeys=[32767,32771]'
 	sandbox publish

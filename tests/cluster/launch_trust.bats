@@ -86,7 +86,7 @@ assert_forgery_ignored() {
 	[[ ! -e ran ]]
 }
 
-@test "case 11: a low hard memlock limit stops the step, and points at slurmd's unit" {
+@test "a low hard memlock limit stops the step, and points at slurmd's unit" {
 	need_other_user
 	cp "$SANDBOX/etc/fabric.conf" saved.conf
 	echo AllowFindings=memlock-limited >"$SANDBOX/etc/fabric.conf"
@@ -98,7 +98,7 @@ assert_forgery_ignored() {
 	assert_matches "$output" "error: a02: the hard memlock limit is 64 KiB.*slurmd's systemd unit"
 }
 
-@test "case 17: device cgroups that hide a task's peers are reported once" {
+@test "device cgroups that hide a task's peers are reported once" {
 	need_cgroup
 	run -0 srun --fabric=ib-nvlink -N2 --ntasks-per-node=4 --gpus-per-task=1 printenv SLURM_FABRIC_RAILS
 	assert_equal "$(grep -c gpus-hidden <<<"$output") $(grep -cx 8 <<<"$output")" '1 8'

@@ -63,7 +63,7 @@ assert_job_moves() {
 	assert_equal "$(job_field "$job" restartcnt)" 0
 }
 
-@test "so does a /run that has room to start a record, but not to complete it" {
+@test "a /run that has room to start a record, but not to complete it, costs one launch" {
 	fill_state_directory "$(getconf PAGESIZE)"
 	assert_job_moves 'No space left on device' record
 }
@@ -99,12 +99,12 @@ assert_job_moves() {
 	run -0 srun "${JOB_SHAPE[@]}" -w 'a[01-02]' true
 }
 
-@test "so does one that dies" {
+@test "an sfabric that dies costs one launch" {
 	replace_command 'kill -SEGV $$'
 	assert_job_moves 'died of signal 11' command
 }
 
-@test "so does one that hangs" {
+@test "an sfabric that hangs costs one launch" {
 	replace_command 'exec /bin/sleep 1000'
 	assert_job_moves 'did not end in time' command
 }

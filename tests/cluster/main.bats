@@ -53,7 +53,7 @@ refused() {
 	assert_one_unit "$(job_field "$job" nodelist)"
 }
 
-@test "stock Slurm starts that job across both fabrics" {
+@test "with three nodes free on each fabric, stock Slurm starts a job of four across both" {
 	beside sandbox up --stock
 	beside leave_three_and_three
 	beside run_job -N4 --gpus-per-node=8 --wrap true
@@ -61,7 +61,7 @@ refused() {
 	assert_matches "$JOB_NODES" '^a.*,b'
 }
 
-@test "the storage fabric does span both" {
+@test "the storage fabric spans both compute fabrics" {
 	run -0 sfabric scan --json "$SANDBOX"/dumps/*.txt
 	run -0 jq -r '[.fabrics[] | select(.role == "storage") | .switches] | length' <<<"$output"
 	assert_equal "$output" 1
@@ -92,7 +92,7 @@ refused() {
 	done
 }
 
-@test "its tasks get the eight rails and one IP interface, and it prints one line" {
+@test "the main job's tasks get the eight rails and one IP interface, and it prints one line" {
 	run_job "${MAIN_JOB[@]}" --ntasks-per-node=2 -e errors \
 		--wrap 'for step in 1 2; do srun sh -c "echo \$NCCL_IB_HCA \$UCX_NET_DEVICES"; done'
 	assert_equal "$JOB_STATE" COMPLETED
@@ -199,7 +199,7 @@ assert_only_one_job() {
 	assert_equal "$(grep -cFf hosts "$CORPUS/ibnetdiscover/selene-compute.expected.tsv")" 1
 }
 
-@test "the demo shows both sides" {
+@test "the demo shows a job under stock Slurm and with a request" {
 	need_long
 	run -0 "$TOP/tools/sandbox.d/demo"
 	assert_matches "$output" 'running on a[^ ]*,b'

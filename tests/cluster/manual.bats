@@ -29,7 +29,7 @@ stand_in() {
 	chmod +x "$1"
 }
 
-@test "the README's session" {
+@test "the README's session prints what the README shows" {
 	stand_in train
 	printf '#!/bin/sh\n' >train.sh
 	block README.md console 1 >session
@@ -39,13 +39,13 @@ stand_in() {
 	assert_equal "$(<said)" "$(grep fabric: session)"
 }
 
-@test "the user's commands" {
+@test "the commands of the user's guide run" {
 	run -0 run_blocks docs/users.md
 	assert_contains "$output" '=mlx5_0:1,mlx5_3:1'
 	assert_contains "$output" 'at best, on an empty partition: b[01-06]'
 }
 
-@test "the PyTorch script starts one launcher a node" {
+@test "the PyTorch script starts one launcher per node" {
 	stand_in torchrun
 	block docs/users.md bash 1 >job.sh
 	PATH=$PWD:$PATH run_job job.sh
@@ -53,7 +53,7 @@ stand_in() {
 	assert_equal "$(grep -c '^ran . a0. =mlx5_0:1,.* --nnodes=4 .*=a01:29500' <<<"$JOB_OUTPUT")" 4
 }
 
-@test "the MPI script starts one rank a GPU, in the order of the units" {
+@test "the MPI script starts one rank per GPU, in the order of the units" {
 	stand_in solver
 	block docs/users.md bash 2 >job.sh
 	run_job job.sh
@@ -62,7 +62,7 @@ stand_in() {
 		'8 b01 8 b02 8 b03 8 b04 8 b05 8 b06'
 }
 
-@test "the admin's settings and commands" {
+@test "the settings and commands of the admin's guide work" {
 	block docs/admins.md ini 1 >"$SANDBOX/etc/fabric.conf"
 	wait_until cmp "$SANDBOX/etc/fabric.conf" "$SANDBOX/state/fabric.conf.saved"
 	run -0 srun --fabric=ib -w a01,b01 true

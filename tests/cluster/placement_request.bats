@@ -43,7 +43,7 @@ NOT_BRIDGED='--exclude=a[01-08],b[01-06],r[01-04],s[01-04]'
 	queue_is_empty
 }
 
-@test "case 20: nvlink never spans domains, and segments may" {
+@test "nvlink never spans domains, and segments may" {
 	refused 'r01 and s01 are not in one NVLink domain' --fabric=nvlink -w r01,s01 --gres=gpu:4
 	blocker=$(occupy 'r[01-02],s[01-02]')
 	job=$(hold --fabric=nvlink -N3 --gres=gpu:4)
@@ -53,7 +53,7 @@ NOT_BRIDGED='--exclude=a[01-08],b[01-06],r[01-04],s[01-04]'
 	runs_on "$(hold --fabric=roce-nvlink,segment=2 -N4 --gres=gpu:4)" 'r\[02-03\],s\[02-03\]'
 }
 
-@test "case 6: a node without the fabric is never added, and is refused by name" {
+@test "a node without the fabric is never added, and is refused by name" {
 	refused 'e01 has no InfiniBand' --fabric=ib -w b01,e01
 	runs_on "$(hold --fabric=rdma -N2 -w b01 --exclusive)" 'b\[01-02\]'
 }

@@ -120,7 +120,7 @@ finish_jobs() {
 	run -0 sfabric doctor
 }
 
-@test "and across an upgrade of the controller and one node, with the others still on the release" {
+@test "jobs keep their promises across an upgrade of only the controller and one node" {
 	start_jobs
 	upgrade_controller
 	upgrade_nodes a02

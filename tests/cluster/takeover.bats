@@ -71,7 +71,7 @@ queued_jobs_keep_their_requests() {
 }
 
 # Slurm takes 30 s to hand back. The backup's process, with our plugins in it, lives through all of this.
-@test "and when it hands control back, and takes over again" {
+@test "a backup keeps the queued jobs' requests when it hands control back, and takes over again" {
 	need_long
 	site_with_backup DefaultRequest=ib-nvlink
 	queue_jobs
