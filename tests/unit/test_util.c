@@ -89,6 +89,41 @@ static void a_child_that_hangs_meets_its_deadline(void **state)
     assert_int_equal(child.signal, SIGKILL);
 }
 
+static int wait_for_end_of_file(void *ends)
+{
+    const int *fds = ends;
+    char byte;
+
+    close(fds[1]);
+    return (int)read(fds[0], &byte, 1);
+}
+
+static int leave_a_process_behind(void *ends)
+{
+    struct sf_child_options options = {.out = SF_CHILD_DISCARD, .err = SF_CHILD_DISCARD};
+    struct sf_child child;
+
+    return sf_child_fork(&child, wait_for_end_of_file, ends, &options);
+}
+
+static void a_detached_grandchild_does_not_delay_the_end(void **state)
+{
+    struct sf_child_options options = {.out = SF_CHILD_CAPTURE, .err = SF_CHILD_CAPTURE};
+    struct sf_child child;
+    int ends[2];
+
+    (void)state;
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(sf_child_fork(&child, leave_a_process_behind, ends, &options), 0);
+
+    int status = sf_child_read_all(&child, NULL, sf_child_now() + 10000);
+
+    close(ends[0]);
+    close(ends[1]);
+    assert_int_equal(status, 0);
+    expect_end(&child, "", 0);
+}
+
 /* `expected` has <key|value> for a pair, and the token's number and the key for anything else. */
 static void expect_pairs(enum sf_keyvalue_syntax syntax, const char *line, const char *expected)
 {
@@ -228,6 +263,7 @@ int main(void)
         cmocka_unit_test(a_program_gets_its_input_and_environment),
         cmocka_unit_test(a_function_runs_with_standard_input_closed),
         cmocka_unit_test(a_child_that_hangs_meets_its_deadline),
+        cmocka_unit_test(a_detached_grandchild_does_not_delay_the_end),
         cmocka_unit_test(each_syntax_ends_a_value_in_its_own_way),
         cmocka_unit_test(saved_output_is_decoded_and_cleaned),
         cmocka_unit_test(a_dump_is_decoded_and_cleaned),

@@ -165,6 +165,9 @@ static _Noreturn void run_function(int (*function)(void *), void *argument,
 {
     redirect(STDOUT_FILENO, options->out, write_end);
     redirect(STDERR_FILENO, options->err, write_end);
+    /* So that a process that the function starts can let go of the pipe by redirecting. */
+    if (options->out == SF_CHILD_CAPTURE || options->err == SF_CHILD_CAPTURE)
+        close_fd(&write_end);
 
     int exit_code = function(argument);
 
@@ -172,7 +175,7 @@ static _Noreturn void run_function(int (*function)(void *), void *argument,
     fflush(stdout);
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
-    close(write_end);
+    close_fd(&write_end);
     _exit(exit_code);
 }
 

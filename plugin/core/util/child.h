@@ -50,7 +50,9 @@ int sf_child_fork(struct sf_child *child, int (*function)(void *), void *argumen
 
 /*
  * Reads captured output. Returns the number of bytes, 0 at its end, or -1 at the deadline. For a
- * forked child, captured or not, the end comes when its function returns or it dies.
+ * forked child, captured or not, the end comes when its function returns or it dies. A process
+ * that the child leaves behind delays the end, unless it redirects the captured streams or, if
+ * none is captured, runs a program.
  */
 ssize_t sf_child_read(struct sf_child *child, char *buffer, size_t size, int64_t deadline);
 
