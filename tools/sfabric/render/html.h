@@ -3,7 +3,7 @@
 #ifndef SF_CMD_RENDER_HTML_H
 #define SF_CMD_RENDER_HTML_H
 
-#include "tools/sfabric/render/view.h"
+#include "tools/sfabric/render/overview.h"
 
 extern const char sf_html_style[];
 

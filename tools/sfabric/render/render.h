@@ -3,7 +3,7 @@
 #ifndef SF_CMD_RENDER_H
 #define SF_CMD_RENDER_H
 
-#include "tools/sfabric/render/view.h"
+#include "tools/sfabric/render/overview.h"
 
 /* A tree for the terminal, with a line for each unit. */
 void sf_render_tree(const struct sf_view *view, bool colour, struct sf_text *text);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/sfabric/render/view.h"
+#include "tools/sfabric/render/overview.h"
 
 /* The first groups are the map's fabrics, in its order. */
 static void add_fabrics(struct sf_view *view, const struct sf_map *map)

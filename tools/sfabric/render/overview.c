@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/render/view.h"
+#include "tools/sfabric/render/overview.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "plugin/core/format/extra.h"
-#include "tools/sfabric/render/view.h"
+#include "tools/sfabric/render/overview.h"
 
 /* Where each kind of group starts among the view's. Fabrics come first. */
 struct bases {
