@@ -49,24 +49,34 @@ static int enrol_node(struct run *run, const node_info_t *node)
     return sf_roster_publish(roster, node->name, &summary, &run->error);
 }
 
+static int index_listed_nodes(struct run *run, const char *list)
+{
+    struct sf_hostlist names = {0};
+    int rc = -1;
+
+    if (sf_hostlist_expand(&names, list, &run->error) < 0) goto done;
+    for (int i = 0; i < names.count; i++)
+        if (sf_roster_admit(&run->roster, names.names[i], names.names[i], &run->error) < 0) goto done;
+    rc = 0;
+done:
+    sf_hostlist_free(&names);
+    return rc;
+}
+
 static int enrol(struct run *run)
 {
     const char *listed = sf_args_get(run->args, "nodes");
-    struct sf_hostlist names = {0};
-    int rc = listed ? sf_hostlist_expand(&names, listed, &run->error) : 0;
 
-    for (int i = 0; i < names.count && rc == 0; i++)
-        rc = sf_roster_admit(&run->roster, names.names[i], names.names[i], &run->error);
-    sf_hostlist_free(&names);
-    if (rc < 0 || sf_args_has(run->args, "offline") ||
-        !(sf_site_slurm_conf() || getenv("SLURM_CONF_SERVER")))
-        return rc;
+    if (listed && index_listed_nodes(run, listed) < 0) return -1;
+    if (sf_args_has(run->args, "offline") || !(sf_site_slurm_conf() || getenv("SLURM_CONF_SERVER"))) return 0;
     run->nodes = sf_site_nodes(&run->error);
-    if (!run->nodes)
+    if (!run->nodes) {
         sf_command_warn("%s; going on without Slurm", run->error.text);
-    for (uint32_t i = 0; run->nodes && i < run->nodes->record_count && rc == 0; i++)
-        rc = enrol_node(run, &run->nodes->node_array[i]);
-    return rc;
+        return 0;
+    }
+    for (uint32_t i = 0; i < run->nodes->record_count; i++)
+        if (enrol_node(run, &run->nodes->node_array[i]) < 0) return -1;
+    return 0;
 }
 
 static int read_cabling(struct run *run)
@@ -86,9 +96,9 @@ static int read_cabling(struct run *run)
 
     int subnets = sf_sweep(&run->graph, &run->error);
 
-    if (subnets == 0)
-        run->no_sweep = run->error;
-    return subnets < 0 || (subnets == 0 && sf_args_has(args, "live")) ? -1 : 0;
+    if (subnets < 0 || (subnets == 0 && sf_args_has(args, "live"))) return -1;
+if (subnets == 0) run->no_sweep = run->error;
+return 0;
 }
 
 static bool same_file(const char *one, const char *other)
@@ -113,10 +123,10 @@ static int open_store(struct run *run)
         return sf_fail(&run->error, "%s\n--save needs the controller, or MapFile= in %s; or use -o",
                        run->error.text, SF_CONF_NAME);
     if (!path && !save) {
-        run->store.last = run->controller_map ? sf_map_load(run->controller_map, NULL) : NULL;
+        if (run->controller_map) run->store.last = sf_map_load(run->controller_map, NULL);
         return 0;
     }
-    path = path ? path : run->controller_map;
+    if (!path) path = run->controller_map;
     for (int i = 0; i < args->operand_count; i++)
         if (same_file(path, args->operands[i]))
             return sf_fail(&run->error, "%s: the map would replace the file that it is made from",
@@ -144,10 +154,25 @@ static int fail_for_no_nodes(struct run *run)
                    source);
 }
 
+/* Adds the fabrics that need no scan, for the report. */
+static int join(struct run *run)
+{
+    struct sf_cluster *cluster;
+
+    if (run->nodes) cluster = sf_site_cluster(run->nodes, run->scan.map, run->conf, &run->error);
+    else cluster = sf_join_offline(run->scan.map, run->conf, &run->error);
+    if (!cluster) return -1;
+    run->joined = sf_join_map(run->scan.map, cluster, &run->roster, &run->error);
+    sf_cluster_destroy(cluster);
+    if (!run->joined) return -1;
+    if (!run->joined->node_count) return fail_for_no_nodes(run);
+    return 0;
+}
+
 static int build(struct run *run)
 {
-    struct sf_scan_input input = {&run->graph, &run->roster, run->conf, run->store.last,
-                                  .forget = sf_args_has(run->args, "force")};
+    struct sf_scan_input input = {.graph = &run->graph, .roster = &run->roster, .conf = run->conf, .last = run->store.last,
+                                  .forget = sf_args_has(run->args, "force"),};
 
     if (sf_scan_build(&run->scan, &input, &run->error) < 0)
         return -1;
@@ -155,18 +180,9 @@ static int build(struct run *run)
         sf_command_warn("%s", sf_text_get(&run->scan.warnings));
     if (run->graph.switch_count && !run->scan.map->node_count)
         return fail_for_no_nodes(run);
-    if (!run->nodes && !run->conf->fabric_count)
-        return run->scan.map->node_count ? 0 : fail_for_no_nodes(run);
-
-    struct sf_cluster *cluster =
-        run->nodes ? sf_site_cluster(run->nodes, run->scan.map, run->conf, &run->error)
-                   : sf_join_offline(run->scan.map, run->conf, &run->error);
-
-    run->joined = cluster ? sf_join_map(run->scan.map, cluster, &run->roster, &run->error) : NULL;
-    sf_cluster_destroy(cluster);
-    if (run->joined && !run->joined->node_count)
-        return fail_for_no_nodes(run);
-    return run->joined ? 0 : -1;
+    if (run->nodes || run->conf->fabric_count) return join(run);
+    if (!run->scan.map->node_count) return fail_for_no_nodes(run);
+    return 0;
 }
 
 static enum sf_exit finish(struct run *run)
@@ -212,9 +228,7 @@ static enum sf_exit run_scan(const struct sf_args *args)
 
     if (sf_args_has(args, "save") && sf_args_has(args, "output"))
         return sf_command_fail("give --save or -o, not both");
-    run.conf = !conf && sf_args_has(args, "offline")
-                   ? sf_conf_parse("", 0, SF_CONF_NAME, &run.error)
-                   : sf_site_conf(conf, &run.error);
+    if (!conf && sf_args_has(args, "offline")) run.conf = sf_conf_parse("", 0, SF_CONF_NAME, &run.error); else run.conf = sf_site_conf(conf, &run.error);
     if (!run.conf || read_cabling(&run) < 0 || enrol(&run) < 0 || open_store(&run) < 0 ||
         build(&run) < 0)
         status = sf_command_fail("%s", run.error.text);

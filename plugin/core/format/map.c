@@ -76,7 +76,7 @@ int sf_map_find_fabric(const struct sf_map *map, const char *name)
 }
 
 /*
- * The map is written directly, not through json-c, to keep one unit or node a line, which diff and
+ * The map is written directly, not through json-c, to keep one unit or node per line, which diff and
  * grep can work with. Names need no escapes: they have passed sf_hostlist_name_ok.
  */
 
@@ -134,7 +134,7 @@ static void format_fault(const struct sf_map *map, const struct sf_map_fault *fa
     sf_text_puts(text, "}");
 }
 
-/* One string a node: as objects, the ports of 10,240 nodes would cost json-c some 100 MB. */
+/* One string per node: as objects, the ports of 10,240 nodes would cost json-c some 100 MB. */
 static void format_ports(const struct sf_map *map, struct sf_text *text)
 {
     const char *comma = "";
@@ -159,12 +159,11 @@ void sf_map_format_members(const struct sf_map *map, struct sf_text *text)
     sf_text_printf(text, "  \"format\": %d,\n  \"scanned\": %lld,\n  \"fabrics\": [", SF_MAP_FORMAT,
                    (long long)map->scanned);
     for (int i = 0; i < map->fabric_count; i++) {
-        sf_text_puts(text, i ? "," : "");
-        format_fabric(map, i, text);
+        if (i) sf_text_puts(text, ","); format_fabric(map, i, text);
     }
     sf_text_puts(text, "\n  ],\n  \"faults\": [");
     for (int i = 0; i < map->fault_count; i++) {
-        sf_text_puts(text, i ? "," : "");
+        if (i) sf_text_puts(text, ",");
         format_fault(map, &map->faults[i], text);
     }
     sf_text_puts(text, "\n  ],\n  \"ports\": {");

@@ -25,7 +25,7 @@ struct sf_map_fabric {
     enum sf_layer layer;
     enum sf_reach reach;
     int switches;
-    int rails; /* ports a host, as most have */
+    int rails; /* ports per host, as most have */
     int gbps;  /* as most host ports run; 0 if unknown */
     bool isolated_rails;
 };
@@ -90,6 +90,15 @@ void sf_map_format_string(const char *string, struct sf_text *text);
  * sf_map_destroy frees every pointer in a map. Returns -1 if memory ran out.
  */
 int sf_map_set_nodes(struct sf_map *map, const char **names, int count);
+
+/* `guid` with one more hexadecimal digit, which the caller has checked, at its low end. */
+static inline uint64_t sf_guid_add_digit(uint64_t guid, char digit)
+{
+    int value = digit & 0xf;
+
+    if (digit > '9') value += 9;
+    return guid << 4 | (uint64_t)value;
+}
 
 /* The index of the fabric, or -1. */
 int sf_map_find_fabric(const struct sf_map *map, const char *name);

@@ -40,8 +40,8 @@ static SF_PRINTF(2, 3) void complain(struct parser *parser, const char *format, 
 
     const char *found = memmem(parser->text, parser->length, needle, strlen(needle));
 
-    for (const char *p = parser->text; found && p < found; p++)
-        line += *p == '\n';
+    if (!found) found = parser->text;
+for (const char *p = parser->text; p < found; p++) if (*p == '\n') line++;
     sf_error_set(parser->error, "%s:%d: not a valid map: %s", parser->path, line, problem);
 }
 
@@ -99,9 +99,10 @@ static int read_name(struct parser *parser, struct json_object *object, const ch
 {
     const char *name = name_of(parser, sf_json_member(object, key, json_type_string), what);
 
-    if (name && !sf_text_copy(buffer, size, name))
+    if (!name) return -1;
+if (!sf_text_copy(buffer, size, name))
         return invalid(parser, "\"%s\" is too long for %s", name, what);
-    return name ? 0 : -1;
+    return 0;
 }
 
 static int read_fabric(struct parser *parser, struct json_object *json)
@@ -126,8 +127,10 @@ static int read_fabric(struct parser *parser, struct json_object *json)
     fabric->compute = strcmp(role, "compute") == 0;
     if (!fabric->compute && strcmp(role, "storage") != 0)
         return invalid(parser, "the role of %s must be \"compute\" or \"storage\"", fabric->name);
-    fabric->layer = layer ? sf_layer_parse(json_object_get_string(layer)) : SF_LAYER_IB;
-    fabric->reach = reach ? sf_reach_parse(json_object_get_string(reach)) : SF_REACH_DECLARED;
+    fabric->layer = SF_LAYER_IB;
+if (layer) fabric->layer = sf_layer_parse(json_object_get_string(layer));
+fabric->reach = SF_REACH_DECLARED;
+if (reach) fabric->reach = sf_reach_parse(json_object_get_string(reach));
     fabric->isolated_rails = json_object_get_boolean(isolated);
     map->fabric_count++;
     return 0;
@@ -140,14 +143,16 @@ static int read_nodes(struct parser *parser, struct json_object *fabrics, int *u
     int count = 0;
     int rc = -1;
 
-    for (int f = 0; names && f < length_of(fabrics); f++) {
+    if (!names) return sf_fail_memory(parser->error);
+for (int f = 0; f < length_of(fabrics); f++) {
         struct json_object *units;
         struct json_object *nodes;
 
         if (read_fabric(parser, item(fabrics, f)) < 0 ||
             read_member(parser, item(fabrics, f), "units", json_type_array, true, &units) < 0)
             goto done;
-        for (int u = 0; u < length_of(units); u++, ++*unit_count) {
+        for (int u = 0; u < length_of(units); u++) {
+(*unit_count)++;
             parser->place = sf_json_string(item(units, u), "name", parser->place);
             if (read_member(parser, item(units, u), "nodes", json_type_array, true, &nodes) < 0)
                 goto done;
@@ -166,7 +171,7 @@ static int read_nodes(struct parser *parser, struct json_object *fabrics, int *u
             }
         }
     }
-    if (!names || sf_map_set_nodes(parser->map, names, count) < 0)
+    if (sf_map_set_nodes(parser->map, names, count) < 0)
         rc = sf_fail_memory(parser->error);
     else if (parser->map->node_count > SF_MAX_NODES)
         rc = invalid(parser, "it has more than %d nodes", SF_MAX_NODES);
@@ -177,7 +182,7 @@ done:
     return rc;
 }
 
-/* `listed` holds, for each node, one more than the last fabric that listed it. */
+/* `listed` holds, for each node, the last fabric that listed it, or -1. */
 static int read_unit(struct parser *parser, struct json_object *json, int fabric, int *listed)
 {
     struct sf_map *map = parser->map;
@@ -198,10 +203,10 @@ static int read_unit(struct parser *parser, struct json_object *json, int fabric
         int index = sf_map_find_node(map, json_object_get_string(item(nodes, i)));
         struct sf_map_node *node = &map->nodes[index];
 
-        if (listed[index] == fabric + 1 || (map->fabrics[fabric].compute && node->unit >= 0))
+        if (listed[index] == fabric || (map->fabrics[fabric].compute && node->unit >= 0))
             return invalid(parser, "unit %s lists %s, which already has a place", unit->name,
                            node->name);
-        listed[index] = fabric + 1;
+        listed[index] = fabric;
         if (map->fabrics[fabric].compute)
             node->unit = map->unit_count - 1;
         unit->nodes[unit->node_count++] = index;
@@ -228,16 +233,35 @@ static int check_names(struct parser *parser, bool pods)
 
     if (!all)
         return sf_fail_memory(parser->error);
-    for (int i = 0; i < map->unit_count; i++)
-        all[i] = pods ? (struct named){map->units[i].pod, map->units[i].fabric}
-                      : (struct named){map->units[i].name, i};
+    for (int i = 0; i < map->unit_count; i++) {
+if (pods) all[i] = (struct named){map->units[i].pod, map->units[i].fabric};
+else all[i] = (struct named){map->units[i].name, i};
+}
     qsort(all, (size_t)map->unit_count, sizeof(*all), compare_named);
-    for (int i = 1; i < map->unit_count && rc == 0; i++) {
-        parser->place = all[i].name;
-        if (all[i].owner != all[i - 1].owner && compare_named(&all[i], &all[i - 1]) == 0)
-            rc = invalid(parser, "two %s are named %s", pods ? "pods" : "units", all[i].name);
+    for (int i = 1; i < map->unit_count; i++) { parser->place = all[i].name;
+        if (all[i].owner != all[i - 1].owner && compare_named(&all[i], &all[i - 1]) == 0) { rc = invalid(parser, "two %s are named %s", pods ? "pods" : "units", all[i].name); break; }
     }
     free(all);
+    return rc;
+}
+
+static int read_units(struct parser *parser, struct json_object *fabrics)
+{
+    const struct sf_map *map = parser->map;
+    int *listed = calloc((size_t)map->node_count + 1, sizeof(*listed));
+    int rc = -1;
+
+    if (!listed) return sf_fail_memory(parser->error);
+    for (int i = 0; i < map->node_count; i++) listed[i] = -1;
+    for (int f = 0; f < map->fabric_count; f++) {
+        struct json_object *units = sf_json_member(item(fabrics, f), "units", json_type_array);
+
+        for (int u = 0; u < length_of(units); u++)
+            if (read_unit(parser, item(units, u), f, listed) < 0) goto done;
+    }
+    rc = 0;
+done:
+    free(listed);
     return rc;
 }
 
@@ -254,18 +278,9 @@ static int read_fabrics(struct parser *parser, struct json_object *fabrics)
     if (read_nodes(parser, fabrics, &unit_count) < 0)
         return -1;
     map->units = calloc((size_t)unit_count + 1, sizeof(*map->units));
-
-    int *listed = calloc((size_t)map->node_count + 1, sizeof(*listed));
-    int rc = map->units && listed ? 0 : sf_fail_memory(parser->error);
-
-    for (int f = 0; f < map->fabric_count && rc == 0; f++) {
-        struct json_object *units = sf_json_member(item(fabrics, f), "units", json_type_array);
-
-        for (int u = 0; u < length_of(units) && rc == 0; u++)
-            rc = read_unit(parser, item(units, u), f, listed);
-    }
-    free(listed);
-    return rc < 0 || check_names(parser, false) < 0 ? -1 : check_names(parser, true);
+if (!map->units) return sf_fail_memory(parser->error);
+if (read_units(parser, fabrics) < 0 || check_names(parser, false) < 0) return -1;
+return check_names(parser, true);
 }
 
 static bool read_guid(const char *text, char end, uint64_t *guid)
@@ -274,7 +289,7 @@ static bool read_guid(const char *text, char end, uint64_t *guid)
     for (int i = 0; i < GUID_DIGITS; i++) {
         if (!isxdigit((unsigned char)text[i]))
             return false;
-        *guid = *guid << 4 | (uint64_t)((text[i] & 15) + (text[i] > '9' ? 9 : 0));
+        *guid = sf_guid_add_digit(*guid, text[i]);
     }
     return text[GUID_DIGITS] == end && *guid;
 }
@@ -300,21 +315,22 @@ static const char *read_port(const struct sf_map *map, const char *text, struct 
         (*end && *end != ' '))
         return NULL;
     port->gbps = (int16_t)gbps;
-    return end + (*end == ' ');
+    if (*end == ' ') end++;
+return end;
 }
 
 static int read_node_ports(struct parser *parser, const char *name, struct json_object *json)
 {
     struct sf_map_port ports[SF_MAX_PORTS];
     int index = sf_map_find_node(parser->map, name);
-    const char *text =
-        json_object_is_type(json, json_type_string) ? json_object_get_string(json) : NULL;
+    const char *text = NULL;
     int count = 0;
 
     parser->place = name;
     if (index < 0)
         return invalid(parser, "\"%.80s\" has ports but is in no unit", name);
-    while (text && *text && count < SF_MAX_PORTS)
+    if (json_object_is_type(json, json_type_string)) text = json_object_get_string(json);
+while (text && *text && count < SF_MAX_PORTS)
         text = read_port(parser->map, text, &ports[count++]);
     if (!text || *text || !count)
         return invalid(parser, "the ports of %s must be 1 to %d words of FABRIC/GUID/GBPS", name,
@@ -344,20 +360,20 @@ static int check_guids(struct parser *parser)
 
     if (!seen)
         return sf_fail_memory(parser->error);
-    for (int i = 0; i < map->node_count && rc == 0; i++) {
+    for (int i = 0; i < map->node_count; i++) {
         parser->place = map->nodes[i].name;
-        for (int j = 0; j < map->nodes[i].port_count && rc == 0; j++) {
+        for (int j = 0; j < map->nodes[i].port_count; j++) {
             uint64_t guid = map->nodes[i].ports[j].guid;
             size_t slot = (guid * 0x9e3779b97f4a7c15 >> 32) % size;
 
             while (seen[slot] && seen[slot] != guid)
                 slot = (slot + 1) % size;
-            if (seen[slot])
-                rc = invalid(parser, "port %016" PRIx64 " is listed twice", guid);
+            if (seen[slot]) { rc = invalid(parser, "port %016" PRIx64 " is listed twice", guid); goto done; }
             seen[slot] = guid;
         }
     }
-    free(seen);
+    done:
+free(seen);
     return rc;
 }
 
@@ -420,19 +436,20 @@ static int read_map(struct parser *parser, struct json_object *json)
         return invalid(parser, "\"scanned\" must be a time in seconds since 1970");
     if (read_fabrics(parser, fabrics) < 0 || read_faults(parser, faults) < 0)
         return -1;
-    return ports ? read_ports(parser, ports) : 0;
+    if (!ports) return 0;
+return read_ports(parser, ports);
 }
 
 struct sf_map *sf_map_parse(const char *text, size_t length, const char *path,
                             struct sf_error *error)
 {
     struct json_object *json = sf_json_parse(text, length, path, "map", SF_MAP_FORMAT, error);
-    struct parser parser = {text, length, path, error, .place = "format"};
+    struct parser parser = {.text = text, .length = length, .path = path, .error = error, .place = "format"};
 
     if (!json)
         return NULL;
     parser.map = calloc(1, sizeof(*parser.map));
-    if ((parser.map ? read_map(&parser, json) : sf_fail_memory(error)) < 0) {
+    if (!parser.map) { sf_error_set(error, "out of memory"); } else if (read_map(&parser, json) < 0) {
         sf_map_destroy(parser.map);
         parser.map = NULL;
     }
@@ -444,8 +461,10 @@ struct sf_map *sf_map_load(const char *path, struct sf_error *error)
 {
     size_t length;
     char *text = sf_file_read_regular(path, SF_MAP_MAX_BYTES, &length, error);
-    struct sf_map *map = text ? sf_map_parse(text, length, path, error) : NULL;
 
-    free(text);
-    return map;
+if (!text) return NULL;
+
+struct sf_map *map = sf_map_parse(text, length, path, error);
+
+free(text); return map;
 }

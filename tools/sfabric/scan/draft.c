@@ -122,7 +122,7 @@ void sf_draft_fault(struct sf_draft *draft, const char *node, const char *kind, 
     va_list args;
 
     va_start(args, format);
-    draft->failed |= !entry || vasprintf(&detail, format, args) < 0;
+    if (!entry || vasprintf(&detail, format, args) < 0) draft->failed = true;
     va_end(args);
     if (!entry)
         return;
@@ -137,17 +137,20 @@ static int compare_places(const void *a, const void *b)
     const struct place *one = a;
     const struct place *other = b;
 
-    return one->unit != other->unit ? one->unit - other->unit : strverscmp(one->node, other->node);
+    if (one->unit != other->unit)
+        return one->unit - other->unit;
+    return strverscmp(one->node, other->node);
 }
 
 static int compare_units(const void *a, const void *b)
 {
     const struct sf_map_unit *one = a;
     const struct sf_map_unit *other = b;
-    int order = one->fabric != other->fabric ? one->fabric - other->fabric
-                                             : strverscmp(one->pod, other->pod);
+    int order = one->fabric - other->fabric;
 
-    return order ? order : strverscmp(one->name, other->name);
+if (!order) order = strverscmp(one->pod, other->pod);
+if (!order) order = strverscmp(one->name, other->name);
+return order;
 }
 
 static int compare_faults(const void *a, const void *b)
@@ -156,22 +159,30 @@ static int compare_faults(const void *a, const void *b)
     const struct fault *other = b;
     int order = strverscmp(one->node, other->node);
 
-    return order ? order : strverscmp(one->fault.detail, other->fault.detail);
+    if (order) return order;
+return strverscmp(one->fault.detail, other->fault.detail);
+}
+
+static int fill_nodes(struct sf_draft *draft)
+{
+    const char **names = calloc((size_t)draft->place_count + 1, sizeof(*names));
+
+    if (!names) return -1;
+    for (int i = 0; i < draft->place_count; i++)
+        names[i] = draft->places[i].node;
+
+    int rc = sf_map_set_nodes(draft->map, names, draft->place_count);
+
+    free(names);
+    return rc;
 }
 
 static int fill_units(struct sf_draft *draft)
 {
     struct sf_map *map = draft->map;
-    const char **names = calloc((size_t)draft->place_count + 1, sizeof(*names));
 
-    for (int i = 0; names && i < draft->place_count; i++)
-        names[i] = draft->places[i].node;
-
-    int rc = names ? sf_map_set_nodes(map, names, draft->place_count) : -1;
-
-    free(names);
     SF_SORT(draft->places, draft->place_count, compare_places);
-    for (int i = 0; i < draft->place_count && rc == 0; i++) {
+    for (int i = 0; i < draft->place_count; i++) {
         struct sf_map_unit *unit = &map->units[draft->places[i].unit];
 
         if (!SF_APPEND(unit->nodes, unit->node_count))
@@ -179,11 +190,11 @@ static int fill_units(struct sf_draft *draft)
         unit->nodes[unit->node_count - 1] = sf_map_find_node(map, draft->places[i].node);
     }
     SF_SORT(map->units, map->unit_count, compare_units);
-    for (int i = 0; i < map->unit_count && rc == 0; i++)
+    for (int i = 0; i < map->unit_count; i++)
         for (int j = 0; j < map->units[i].node_count; j++)
             if (map->fabrics[map->units[i].fabric].compute)
                 map->nodes[map->units[i].nodes[j]].unit = i;
-    return rc;
+    return 0;
 }
 
 static int fill_ports(struct sf_draft *draft)
@@ -192,9 +203,11 @@ static int fill_ports(struct sf_draft *draft)
         if (!i || draft->ports[i].node != draft->ports[i - 1].node)
             index = sf_map_find_node(draft->map, draft->ports[i].node);
 
-        struct sf_map_node *node = index < 0 ? NULL : &draft->map->nodes[index];
+        if (index < 0) continue;
 
-        if (!node || node->port_count == SF_MAX_PORTS)
+struct sf_map_node *node = &draft->map->nodes[index];
+
+if (node->port_count == SF_MAX_PORTS)
             continue;
         if (!SF_APPEND(node->ports, node->port_count))
             return -1;
@@ -226,7 +239,7 @@ struct sf_map *sf_draft_finish(struct sf_draft *draft, struct sf_error *error)
 {
     struct sf_map *map = NULL;
 
-    if (draft->failed || fill_units(draft) < 0 || fill_ports(draft) < 0 || fill_faults(draft) < 0) {
+    if (draft->failed || fill_nodes(draft) < 0 || fill_units(draft) < 0 || fill_ports(draft) < 0 || fill_faults(draft) < 0) {
         sf_error_set(error, "out of memory");
     } else if (draft->map->node_count > SF_MAX_NODES) {
         sf_error_set(error, "more than the limit of %d nodes", SF_MAX_NODES);

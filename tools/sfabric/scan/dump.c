@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "plugin/core/util/text.h"
+#include "plugin/core/format/map.h"
 
 /* Each take_ function passes over blanks, then moves `*at` past what it names, if that is next. */
 
@@ -46,7 +47,7 @@ static bool take_guid(char **at, uint64_t *guid)
     const char *start = *at;
 
     for (*guid = 0; isxdigit((unsigned char)**at); ++*at)
-        *guid = *guid << 4 | (uint64_t)((**at & 15) + (**at > '9' ? 9 : 0));
+        *guid = sf_guid_add_digit(*guid, **at);
     return *at - start <= 16 && *guid;
 }
 
@@ -88,9 +89,9 @@ static bool take_port(char **at, struct sf_end *end)
 static const char *take_quoted(char **at, char quote)
 {
     char *first = strchr(*at, quote);
-    char *last = first ? strrchr(first + 1, quote) : NULL;
+    char *last = strrchr(*at, quote);
 
-    if (!last)
+if (last == first)
         return "";
     *last = '\0';
     *at = last + 1;
@@ -242,8 +243,8 @@ static int read_listed(struct sf_dump *dump, char *at, struct sf_error *error)
                              "the same of the other end, and their descriptions");
     begin(dump);
     near.description = names;
-    if (!linked)
-        return near.type == SF_DEVICE_SWITCH ? add_switch(dump, &near, error) : 1;
+    if (!linked && near.type == SF_DEVICE_SWITCH) return add_switch(dump, &near, error);
+if (!linked) return 1;
     *middle = '\0';
     far.description = middle + strlen("' - '");
     return add_cable(dump, &near, &far, gbps, error);

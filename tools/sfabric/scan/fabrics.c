@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds the subnets, joins those that are the isolated rails of one fabric, and lists members. */
+#include <sys/param.h>
+
 #include "tools/sfabric/scan/model.h"
 #include "tools/sfabric/util/order.h"
 
@@ -7,13 +9,12 @@
 struct forests {
     int *subnets;
     int *fabrics;
-    int *numbers; /* by a fabric's root: one more than its index */
+    int *numbers; /* by a fabric's root: its index, or -1 */
 };
 
 static int root_of(int *forest, int index)
 {
-    while (forest[index] != index)
-        index = forest[index] = forest[forest[index]];
+    while (forest[index] != index) { forest[index] = forest[forest[index]]; index = forest[index]; }
     return index;
 }
 
@@ -22,19 +23,18 @@ static void find_subnets(struct sf_model *model, struct forests *forests)
     const struct sf_graph *graph = model->input.graph;
     struct sf_census *census = &model->scan->census;
 
-    for (int i = 0; i < graph->switch_count; i++)
-        forests->subnets[i] = forests->fabrics[i] = i;
+    for (int i = 0; i < graph->switch_count; i++) { forests->subnets[i] = i; forests->fabrics[i] = i; forests->numbers[i] = -1; }
     census->links = graph->endpoint_count;
     for (int i = 0; i < graph->link_count; i++) {
         const int *ends = graph->links[i].ends;
         int root = root_of(forests->subnets, ends[0]);
 
         forests->subnets[root_of(forests->subnets, ends[1])] = root;
-        census->links += !graph->switches[ends[1]].implied;
+        if (!graph->switches[ends[1]].implied) census->links++;
     }
     for (int i = 0; i < graph->switch_count; i++) {
-        census->subnets += root_of(forests->subnets, i) == i;
-        census->switches += !graph->switches[i].implied;
+        if (root_of(forests->subnets, i) == i) census->subnets++;
+if (!graph->switches[i].implied) census->switches++;
     }
     for (int i = 0; i < model->plug_count; i++) {
         struct sf_plug *plug = &model->plugs[i];
@@ -80,7 +80,7 @@ static bool differ(const struct sf_model *model, enum sf_topic topic, int one, i
 /* The same hosts, give or take a few dead links. */
 static bool nearly_all(int shared, int hosts)
 {
-    return shared == hosts || (shared > 1 && hosts - shared <= (hosts < 16 ? 1 : hosts / 8));
+    return shared == hosts || (shared > 1 && hosts - shared <= MAX(hosts / 8, 1));
 }
 
 static bool are_rails(const struct sf_model *model, int one, int other)
@@ -134,13 +134,14 @@ static int compare_rails(const void *a, const void *b)
 
     if (one->fabric != other->fabric)
         return one->fabric - other->fabric;
-    if (one->claim || other->claim)
-        return one->claim && other->claim ? SF_ORDER(one->claim, other->claim)
-                                          : (one->claim ? -1 : 1);
+    if (one->claim && other->claim) return SF_ORDER(one->claim, other->claim);
+if (one->claim) return -1;
+if (other->claim) return 1;
 
     int order = strverscmp(one->device, other->device);
 
-    return order ? order : SF_ORDER(one->port->guid, other->port->guid);
+    if (order) return order;
+return SF_ORDER(one->port->guid, other->port->guid);
 }
 
 static int number_fabrics(struct sf_model *model, struct forests *forests)
@@ -151,28 +152,28 @@ static int number_fabrics(struct sf_model *model, struct forests *forests)
         struct sf_plug *plug = &model->plugs[i];
         int root = root_of(forests->fabrics, plug->subnet);
 
-        if (!forests->numbers[root]) {
+        if (forests->numbers[root] < 0) {
             if (model->fabric_count == SF_MAP_MAX_FABRICS)
                 return sf_fail(model->error, "more than the limit of %d fabrics",
                                SF_MAP_MAX_FABRICS);
             if (!SF_APPEND(model->fabrics, model->fabric_count))
                 return sf_fail_memory(model->error);
-            forests->numbers[root] = model->fabric_count;
+            forests->numbers[root] = model->fabric_count - 1;
         }
-        plug->fabric = forests->numbers[root] - 1;
+        plug->fabric = forests->numbers[root];
 
         struct sf_map_fabric *facts = &model->fabrics[plug->fabric].facts;
 
         facts->isolated_rails |= plug->subnet != root;
-        facts->layer = plug->port->guid ? SF_LAYER_IB : facts->layer;
+        if (plug->port->guid) facts->layer = SF_LAYER_IB;
         if (plug->imported)
             facts->reach = SF_REACH_DECLARED;
     }
     for (int i = 0; i < graph->switch_count; i++) {
         int number = forests->numbers[root_of(forests->fabrics, root_of(forests->subnets, i))];
 
-        if (number && !graph->switches[i].implied)
-            model->fabrics[number - 1].facts.switches++;
+        if (number >= 0 && !graph->switches[i].implied)
+            model->fabrics[number].facts.switches++;
     }
     return 0;
 }
@@ -192,7 +193,7 @@ static int list_members(struct sf_model *model)
 
             if (!member)
                 return sf_fail_memory(model->error);
-            *member = (struct sf_member){plug->host, plug->fabric, .unit = -1, .plugs = plug};
+            *member = (struct sf_member){.host = plug->host, .fabric = plug->fabric, .unit = -1, .plugs = plug};
         }
         model->members[model->member_count - 1].count++;
     }
@@ -202,7 +203,7 @@ static int list_members(struct sf_model *model)
         const struct sf_profile *profile = sf_roster_find_profile(model->input.roster, host->name);
 
         member->expected = member->count;
-        host->members = host->members ? host->members : member;
+        if (!host->members) host->members = member;
         host->member_count++;
         model->fabrics[member->fabric].hosts++;
         if (profile && profile->layer != SF_LAYER_UNKNOWN)
@@ -225,7 +226,10 @@ int sf_fabrics_find(struct sf_model *model)
     pair_subnets(model, &forests, false);
     pair_subnets(model, &forests, true);
 
-    int rc = number_fabrics(model, &forests) < 0 ? -1 : list_members(model);
+    int rc = number_fabrics(model, &forests);
+
+free(room);
+if (rc < 0 || list_members(model) < 0) return -1;
 
     /* A topology file does not say what its switches are, but its nodes do. */
     for (int i = 0; i < model->fabric_count; i++) {
@@ -234,6 +238,5 @@ int sf_fabrics_find(struct sf_model *model)
         if (model->fabrics[i].facts.layer == SF_LAYER_UNKNOWN && layer.total)
             model->fabrics[i].facts.layer = (enum sf_layer)layer.answer;
     }
-    free(room);
-    return rc;
+return 0;
 }

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Holds each host's cables against those of its peers. */
+/* Compares each host's cables with those of its peers. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "plugin/core/util/array.h"
 #include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/model.h"
 
-#define ALL_FAMILIES 0
+#define ALL_FAMILIES SF_MAX_NODES /* no family has this index */
 #define LABEL_SIZE 96
 
 struct review {
@@ -56,8 +57,9 @@ static int class_of(struct review *review, const int *key, size_t size)
 {
     int class = sf_intern_add(review->classes, key, size);
 
-    review->model->ballot.failed |= class < 0;
-    return class < 0 ? 0 : class;
+    if (class >= 0) return class;
+review->model->ballot.failed = true;
+return 0;
 }
 
 /* Members of a unit whose ports are known to be in the same order; -1 if this one's are not. */
@@ -67,7 +69,9 @@ static int order_class(struct review *review, const struct sf_member *member)
     uint64_t names = 0;
 
     /* Plugs with a claim come first, so the last one tells whether all have one. */
-    for (int i = 0; i < member->count && !plugs[member->count - 1].claim; i++) {
+    bool all_claimed = plugs[member->count - 1].claim != NULL;
+
+for (int i = 0; i < member->count && !all_claimed; i++) {
         if (plugs[i].claim || !*plugs[i].device ||
             (i && strcmp(plugs[i].device, plugs[i - 1].device) == 0))
             return -1;
@@ -103,7 +107,7 @@ static void poll_member(struct review *review, const struct sf_member *member)
 
     sf_model_vote(model, SF_FAMILY_PORTS, member->fabric, family, member->count);
     sf_model_vote(model, SF_UNIT_PORTS, member->unit, ALL_FAMILIES, member->count);
-    sf_model_vote(model, SF_UNIT_PORTS, member->unit, family + 1, member->count);
+    sf_model_vote(model, SF_UNIT_PORTS, member->unit, family, member->count);
     for (int i = 0; i < member->count; i++) {
         const struct sf_endpoint *port = member->plugs[i].port;
 
@@ -114,7 +118,7 @@ static void poll_member(struct review *review, const struct sf_member *member)
         if (!port->gbps)
             continue;
         sf_model_vote(model, SF_UNIT_RATE, member->unit, ALL_FAMILIES, port->gbps);
-        sf_model_vote(model, SF_UNIT_RATE, member->unit, family + 1, port->gbps);
+        sf_model_vote(model, SF_UNIT_RATE, member->unit, family, port->gbps);
         sf_model_vote(model, SF_LEAF_RATE, port->leaf, 0, port->gbps);
         sf_model_vote(model, SF_FAMILY_RAIL_RATE, kin, i, port->gbps);
     }
@@ -122,15 +126,15 @@ static void poll_member(struct review *review, const struct sf_member *member)
 
 static int few(int total)
 {
-    return total < 8 ? 1 : total / 4;
+    return MAX(total / 4, 1);
 }
 
 /* A host with half its peers' ports or fewer is more likely another kind of machine than broken. */
 static int expected_ports(const struct sf_model *model, const struct sf_member *member)
 {
     int family = model->hosts[member->host].family;
-    struct sf_result near = sf_model_ask(model, SF_UNIT_PORTS, member->unit, family + 1);
-    int alike = sf_model_votes(model, SF_UNIT_PORTS, member->unit, family + 1, member->count);
+    struct sf_result near = sf_model_ask(model, SF_UNIT_PORTS, member->unit, family);
+    int alike = sf_model_votes(model, SF_UNIT_PORTS, member->unit, family, member->count);
     int usual[] = {
         near.answer,
         sf_model_ask(model, SF_UNIT_PORTS, member->unit, ALL_FAMILIES).answer,
@@ -171,7 +175,8 @@ static void missing_by_summary(const struct sf_model *model, struct sf_member *m
     const struct sf_host *host = &model->hosts[member->host];
     const struct sf_profile *profile = sf_roster_find_profile(model->input.roster, host->name);
 
-    for (int i = 0; profile && host->fabric == member->fabric && i < profile->claim_count; i++) {
+    if (!profile || host->fabric != member->fabric) return;
+for (int i = 0; i < profile->claim_count; i++) {
         const struct sf_claim *claim = &model->input.roster->claims[profile->first_claim + i];
 
         if (claim->compute && claim->up == up &&
@@ -184,11 +189,14 @@ static void missing_by_summary(const struct sf_model *model, struct sf_member *m
 static int missing_by_history(const struct sf_model *model, const struct sf_member *member,
                               struct missing *missing)
 {
-    int last = model->input.forget ? -1 : model->hosts[member->host].last;
-    const struct sf_map_node *node = last < 0 ? NULL : &model->input.last->nodes[last];
-    int had = 0;
+    int last = model->hosts[member->host].last;
 
-    for (int i = 0; node && i < node->port_count; i++) {
+if (last < 0 || model->input.forget) return 0;
+
+const struct sf_map_node *node = &model->input.last->nodes[last];
+int had = 0;
+
+for (int i = 0; i < node->port_count; i++) {
         uint64_t guid = node->ports[i].guid;
         const struct sf_claim *claim = sf_roster_find_claim(model->input.roster, guid);
         bool seen = sf_graph_has_port(model->input.graph, guid);
@@ -198,14 +206,14 @@ static int missing_by_history(const struct sf_model *model, const struct sf_memb
             continue;
         for (int j = 0; j < member->count; j++)
             moved &= member->plugs[j].port->guid != guid;
-        had += !moved;
+        if (!moved) had++;
         if (!seen)
             add_missing(missing, guid, claim ? claim->device : "");
     }
     return had;
 }
 
-/* The leaves that a whole peer has and this member lacks, as " (none to A)"; or nothing. */
+/* The leaves that a whole peer has and this member lacks, as "; none goes to A"; or nothing. */
 static void name_leaves(const struct sf_model *model, const struct sf_member *member,
                         struct sf_text *text)
 {
@@ -220,10 +228,10 @@ static void name_leaves(const struct sf_model *model, const struct sf_member *me
         for (int j = 0; j < peer->count && named < 2; j++) {
             int leaf = peer->plugs[j].port->leaf;
 
-            if (!uses_leaf(member, member->count, leaf) && !uses_leaf(peer, j, leaf) &&
-                sf_model_ask(model, SF_LEAF_UNIT, leaf, 0).answer == member->unit)
-                sf_text_printf(text, "%s%s", named++ ? " or " : "; none goes to ",
-                               switch_name(model, leaf));
+            if (uses_leaf(member, member->count, leaf) || uses_leaf(peer, j, leaf) ||
+                sf_model_ask(model, SF_LEAF_UNIT, leaf, 0).answer != member->unit) continue;
+                sf_text_printf(text, "%s%s", named ? " or " : "; none goes to ", switch_name(model, leaf));
+named++;
         }
         break;
     }
@@ -237,8 +245,9 @@ static void find_dead_links(struct sf_model *model, struct sf_member *member)
     missing.count = 0;
     missing_by_summary(model, member, false, &missing);
 
-    int bounds[] = {member->count + missing.count, missing_by_history(model, member, &missing),
-                    expected_ports(model, member)};
+    int by_summary = member->count + missing.count;
+int by_last_map = missing_by_history(model, member, &missing);
+int bounds[] = {by_summary, by_last_map, expected_ports(model, member)};
 
     for (size_t i = 0; i < SF_COUNT(bounds); i++)
         if (bounds[i] > member->expected && bounds[i] <= SF_MAX_PORTS)
@@ -267,14 +276,14 @@ static void find_dead_links(struct sf_model *model, struct sf_member *member)
 static void find_slow_links(struct review *review, struct sf_member *member)
 {
     struct sf_model *model = review->model;
-    int family = model->hosts[member->host].family + 1;
+    int family = model->hosts[member->host].family;
     struct sf_result usual = sf_model_ask(model, SF_UNIT_RATE, member->unit, family);
     char buffer[LABEL_SIZE];
 
     if (usual.total <= member->count &&
         2 * member->count > sf_model_ask(model, SF_UNIT_PORTS, member->unit, ALL_FAMILIES).answer)
         usual = sf_model_ask(model, SF_UNIT_RATE, member->unit, ALL_FAMILIES);
-    member->gbps = usual.total ? usual.answer : 0;
+    member->gbps = MAX(usual.answer, 0);
     for (int i = 0; i < member->count; i++) {
         const struct sf_endpoint *port = member->plugs[i].port;
 
@@ -312,7 +321,8 @@ static void find_wrong_leaves(struct review *review, struct sf_member *member)
     char buffer[LABEL_SIZE];
 
     /* A host with one port is wherever that is plugged in. */
-    for (int i = 0; i < member->count && member->count > 1; i++) {
+    if (member->count == 1) return;
+for (int i = 0; i < member->count; i++) {
         struct sf_plug *plug = &member->plugs[i];
         const struct sf_endpoint *port = plug->port;
         struct sf_result rail = {.answer = port->leaf};
@@ -356,16 +366,17 @@ static void warn_of_slow_trunks(struct sf_model *model)
 
     for (int i = 1; i < graph->link_count; i++)
         mixed |= graph->links[i].gbps != graph->links[0].gbps;
-    for (int i = 0; mixed && i < 2 * graph->link_count; i++)
+    if (!mixed) return;
+for (int i = 0; i < 2 * graph->link_count; i++)
         sf_model_vote(model, SF_SWITCH_RATE, graph->links[i / 2].ends[i % 2], 0,
                       graph->links[i / 2].gbps);
-    for (int i = 0; mixed && i < graph->link_count; i++) {
+    for (int i = 0; i < graph->link_count; i++) {
         const struct sf_link *link = &graph->links[i];
 
         if (link->gbps && link->ends[0] != link->ends[1] &&
             link->gbps < sf_model_ask(model, SF_SWITCH_RATE, link->ends[0], 0).answer &&
-            link->gbps < sf_model_ask(model, SF_SWITCH_RATE, link->ends[1], 0).answer && !count++)
-            example = link;
+            link->gbps < sf_model_ask(model, SF_SWITCH_RATE, link->ends[1], 0).answer) { if (!example) example = link;
+count++; }
     }
     if (example)
         sf_text_printf(&model->scan->warnings,

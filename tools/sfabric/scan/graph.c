@@ -2,6 +2,7 @@
 #include "tools/sfabric/scan/graph.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "plugin/core/util/array.h"
 #include "plugin/core/util/intern.h"
@@ -30,8 +31,9 @@ static const char *keep(struct sf_graph *graph, const char *description)
     if (!graph->page_count || graph->page_used + DESCRIPTION_SIZE > PAGE_BYTES) {
         char **page = SF_APPEND(graph->pages, graph->page_count);
 
-        if (!page || !(*page = malloc(PAGE_BYTES)))
-            return NULL;
+        if (!page) return NULL;
+*page = malloc(PAGE_BYTES);
+if (!*page) return NULL;
         graph->page_used = 0;
     }
 
@@ -49,16 +51,18 @@ static int find_switch(struct sf_graph *graph, struct sf_guids *known, uint64_t 
 {
     int index = sf_guids_add(known, key, graph->switch_count);
 
+    if (index < 0) return sf_fail_memory(error);
     if (index >= SF_GRAPH_MAX_SWITCHES)
         return sf_fail(error, "more than the limit of %d switches", SF_GRAPH_MAX_SWITCHES);
-    if (index == graph->switch_count) {
-        struct sf_switch *added = SF_APPEND(graph->switches, graph->switch_count);
+    if (index < graph->switch_count) return index;
 
-        if (!added || !(added->description = keep(graph, description)))
-            return sf_fail_memory(error);
-        added->line = line;
-    }
-    return index < 0 ? sf_fail_memory(error) : index;
+    struct sf_switch *added = SF_APPEND(graph->switches, graph->switch_count);
+
+    if (!added) return sf_fail_memory(error);
+    added->line = line;
+    added->description = keep(graph, description);
+    if (!added->description) return sf_fail_memory(error);
+    return index;
 }
 
 int sf_graph_switch(struct sf_graph *graph, const struct sf_end *end, int line,
@@ -79,12 +83,15 @@ int sf_graph_named_switch(struct sf_graph *graph, int source, const char *name, 
     char key[DESCRIPTION_SIZE];
 
     snprintf(key, sizeof(key), "%d %s", source, name);
-    if (!graph->switch_names && !(graph->switch_names = sf_intern_create()))
+    if (!graph->switch_names) graph->switch_names = sf_intern_create();
+if (!graph->switch_names)
         return sf_fail_memory(error);
 
     int number = sf_intern_add(graph->switch_names, key, strlen(key));
-    int index = number < 0 ? sf_fail_memory(error)
-                           : find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name,
+    if (number < 0) return sf_fail_memory(error);
+
+/* The table takes no key of 0. */
+int index = find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name,
                                          line, error);
 
     if (index >= 0)
@@ -109,8 +116,9 @@ int sf_graph_link(struct sf_graph *graph, int one, int other, int gbps, struct s
 static struct sf_endpoint *find_endpoint(struct sf_graph *graph, uint64_t guid,
                                          struct sf_error *error)
 {
-    int index = guid ? sf_guids_add(&graph->port_guids, guid, graph->endpoint_count)
-                     : graph->endpoint_count;
+    int index = graph->endpoint_count;
+
+if (guid) index = sf_guids_add(&graph->port_guids, guid, graph->endpoint_count);
 
     if (index >= SF_GRAPH_MAX_ENDPOINTS) {
         sf_error_set(error, "more than the limit of %d ports", SF_GRAPH_MAX_ENDPOINTS);
@@ -125,6 +133,13 @@ static struct sf_endpoint *find_endpoint(struct sf_graph *graph, uint64_t guid,
     return &graph->endpoints[index];
 }
 
+static int set_description(struct sf_graph *graph, struct sf_endpoint *endpoint, const char *description, struct sf_error *error)
+{
+endpoint->description = keep(graph, description);
+if (!endpoint->description) return sf_fail_memory(error);
+return 0;
+}
+
 int sf_graph_list(struct sf_graph *graph, int leaf, uint64_t guid, const char *name,
                   struct sf_error *error)
 {
@@ -136,8 +151,7 @@ int sf_graph_list(struct sf_graph *graph, int leaf, uint64_t guid, const char *n
         return 0;
     endpoint->leaf = leaf;
     endpoint->defined = true;
-    endpoint->description = keep(graph, name);
-    return endpoint->description ? 0 : sf_fail_memory(error);
+    return set_description(graph, endpoint, name, error);
 }
 
 static int plug(struct sf_graph *graph, const struct sf_end *adapter, int leaf, int leaf_port,
@@ -159,8 +173,7 @@ static int plug(struct sf_graph *graph, const struct sf_end *adapter, int leaf, 
     endpoint->leaf_port = (uint8_t)leaf_port;
     endpoint->gbps = (int16_t)gbps;
     endpoint->line = line;
-    endpoint->description = keep(graph, adapter->description);
-    return endpoint->description ? 0 : sf_fail_memory(error);
+    return set_description(graph, endpoint, adapter->description, error);
 }
 
 /* Whether the port had no link until now. */
@@ -177,7 +190,7 @@ static int join_adapters(struct sf_graph *graph, const struct sf_end *near,
                          const struct sf_end *far, int gbps, int line, struct sf_error *error)
 {
     struct sf_end between = {
-        .guid = near->guid < far->guid ? near->guid : far->guid,
+        .guid = MIN(near->guid, far->guid),
         .description = "a direct cable",
         .defined = true,
     };
@@ -198,9 +211,12 @@ int sf_graph_cable(struct sf_graph *graph, const struct sf_end *near, const stru
     if (near->type == SF_DEVICE_ADAPTER && far->type == SF_DEVICE_ADAPTER)
         return join_adapters(graph, near, far, gbps, line, error);
 
-    const struct sf_end *upper = near->type == SF_DEVICE_SWITCH ? near : far;
-    const struct sf_end *lower = upper == near ? far : near;
-    int one = sf_graph_switch(graph, upper, line, error);
+    const struct sf_end *upper = near;
+const struct sf_end *lower = far;
+
+if (near->type != SF_DEVICE_SWITCH) { upper = far; lower = near; }
+
+int one = sf_graph_switch(graph, upper, line, error);
 
     if (one < 0)
         return -1;
@@ -226,13 +242,14 @@ int sf_graph_rate(int lanes, const char *speed)
 {
     static const struct {
         const char *name;
-        int tenths; /* of Gb/s, a lane */
+        int tenths; /* of Gb/s, per lane */
     } speeds[] = {
         {"NDR", 1000}, {"HDR", 500}, {"EDR", 250}, {"XDR", 2000}, {"FDR10", 100},
         {"FDR", 140},  {"QDR", 100}, {"DDR", 50},  {"SDR", 25},   {"GDR", 4000},
     };
 
-    for (size_t i = 0; i < SF_COUNT(speeds) && lanes <= 12; i++)
+    if (lanes > 12) return 0;
+for (size_t i = 0; i < SF_COUNT(speeds); i++)
         if (strncasecmp(speed, speeds[i].name, strlen(speeds[i].name)) == 0)
             return lanes * speeds[i].tenths / 10;
     return 0;

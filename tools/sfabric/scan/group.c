@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/scan/group.h"
 
+#include <sys/param.h>
+
 #include "plugin/core/util/intern.h"
 #include "tools/sfabric/util/order.h"
 
@@ -19,7 +21,7 @@ struct group {
     int items;
     int hint;
     int shared; /* cables, with the item being looked at */
-    int number;
+    int number; /* in the result, or -1 */
 };
 
 struct owners {
@@ -54,37 +56,48 @@ static int compare_patterns(const void *a, const void *b)
     const struct pattern *one = a;
     const struct pattern *other = b;
 
-    return one->weight != other->weight ? SF_ORDER(other->weight, one->weight)
-                                        : one->first - other->first;
+    if (one->weight != other->weight) return SF_ORDER(other->weight, one->weight);
+return one->first - other->first;
 }
 
-/* Fills `best` with up to two groups that hold most of the item's cables; returns how many cables.
- */
-static int find_best(struct grouping *state, const struct sf_item *item, int best[2])
+/* Counts the item's cables in each group's `shared`, and returns the highest count. */
+static int count_shared(struct grouping *state, const struct sf_item *item)
 {
     int most = 0;
 
+    for (int i = 0; i < item->count; i++) {
+        const struct owners *owners = &state->owners[item->switches[i]];
+
+        for (int j = 0; j < owners->count; j++) {
+            struct group *group = &state->groups[owners->groups[j]];
+
+            group->shared++;
+            most = MAX(most, group->shared);
+        }
+    }
+    return most;
+}
+
+/* Fills `best` with up to two groups that hold most of the item's cables; returns that count. */
+static int find_best(struct grouping *state, const struct sf_item *item, int best[2])
+{
+    int most = count_shared(state, item);
+
     best[0] = best[1] = -1;
-    for (int pass = 0; pass < 2; pass++) {
-        for (int i = 0; i < item->count; i++) {
-            const struct owners *owners = &state->owners[item->switches[i]];
+    for (int i = 0; i < item->count; i++) {
+        const struct owners *owners = &state->owners[item->switches[i]];
 
-            for (int j = 0; j < owners->count; j++) {
-                int index = owners->groups[j];
-                struct group *group = &state->groups[index];
+        for (int j = 0; j < owners->count; j++) {
+            int index = owners->groups[j];
+            struct group *group = &state->groups[index];
 
-                if (pass == 0) {
-                    most = ++group->shared > most ? group->shared : most;
-                    continue;
-                }
-                if (group->shared == most && (best[0] < 0 || index < best[0])) {
-                    best[1] = best[0];
-                    best[0] = index;
-                } else if (group->shared == most && (best[1] < 0 || index < best[1])) {
-                    best[1] = index;
-                }
-                group->shared = 0;
+            if (group->shared == most && (best[0] < 0 || index < best[0])) {
+                best[1] = best[0];
+                best[0] = index;
+            } else if (group->shared == most && (best[1] < 0 || index < best[1])) {
+                best[1] = index;
             }
+            group->shared = 0;
         }
     }
     return most;
@@ -96,8 +109,7 @@ static int found_group(struct grouping *state, const struct sf_item *item)
     int index = state->group_count++;
     int longest = 0;
 
-    for (int i = 0, run; i < item->count; i += run)
-        longest = (run = run_length(item, i)) > longest ? run : longest;
+    for (int i = 0, run; i < item->count; i += run) { run = run_length(item, i); longest = MAX(longest, run); }
     for (int i = 0, run; i < item->count; i += run) {
         struct owners *owners = &state->owners[item->switches[i]];
 
@@ -105,7 +117,7 @@ static int found_group(struct grouping *state, const struct sf_item *item)
         if (2 * run >= longest && owners->count < MAX_OWNERS)
             owners->groups[owners->count++] = index;
     }
-    state->groups[index].hint = item->hint;
+    state->groups[index].hint = item->hint; state->groups[index].number = -1;
     return index;
 }
 
@@ -127,7 +139,14 @@ static void place_pattern(struct grouping *state, struct pattern *pattern)
         state->groups[pattern->group].items += pattern->items;
 }
 
-/* Which of two groups an item leans to, by the last map and then by its neighbours; or -1. */
+/* -1 beyond the first and the last item. */
+static int group_at(const struct grouping *state, int index)
+{
+if (index < 0 || index >= state->count) return -1;
+return state->items[index].group;
+}
+
+/* Which of two groups an item belongs in, by the last map and then by its neighbours; or -1. */
 static int lean(const struct grouping *state, int index, const int best[2])
 {
     int hint = state->items[index].hint;
@@ -136,15 +155,22 @@ static int lean(const struct grouping *state, int index, const int best[2])
         if (best[!side] < 0 || (hint >= 0 && state->groups[best[side]].hint == hint))
             return best[side];
     for (int distance = 1; distance <= NEIGHBOURS; distance++) {
-        int before = index >= distance ? state->items[index - distance].group : -1;
-        int after = index + distance < state->count ? state->items[index + distance].group : -1;
+        int before = group_at(state, index - distance);
+        int after = group_at(state, index + distance);
         bool first = before == best[0] || after == best[0];
         bool second = before == best[1] || after == best[1];
 
-        if (first || second)
-            return first == second ? -1 : best[second];
+        if (first && second) return -1;
+if (first) return best[0];
+if (second) return best[1];
     }
     return -1;
+}
+
+static int smaller_group(const struct grouping *state, const int best[2])
+{
+if (state->groups[best[1]].items < state->groups[best[0]].items) return best[1];
+return best[0];
 }
 
 static void place_even_splits(struct grouping *state)
@@ -159,7 +185,7 @@ static void place_even_splits(struct grouping *state)
             find_best(state, item, best);
             item->group = lean(state, i, best);
             if (item->group < 0 && pass == 1)
-                item->group = best[state->groups[best[1]].items < state->groups[best[0]].items];
+                item->group = smaller_group(state, best);
             if (item->group >= 0)
                 state->groups[item->group].items++;
         }
@@ -170,17 +196,20 @@ static void place_even_splits(struct grouping *state)
 static int find_patterns(struct grouping *state, struct pattern *patterns)
 {
     struct sf_intern *seen = sf_intern_create();
-    int count = seen ? 0 : -1;
+    int count = 0;
 
-    for (int i = 0; i < state->count && count >= 0; i++) {
+if (!seen) return -1;
+for (int i = 0; i < state->count; i++) {
         struct sf_item *item = &state->items[i];
 
         SF_SORT(item->switches, item->count, compare_ints);
 
         /* Items without a cable share nothing, so each has a key of its own. */
         int alone = -1 - i;
-        int index = item->count ? sf_intern_add(seen, item->switches, item->count * sizeof(int))
-                                : sf_intern_add(seen, &alone, sizeof(alone));
+        int index;
+
+if (item->count) index = sf_intern_add(seen, item->switches, item->count * sizeof(int));
+else index = sf_intern_add(seen, &alone, sizeof(alone));
 
         if (index < 0) {
             count = -1;
@@ -196,6 +225,20 @@ static int find_patterns(struct grouping *state, struct pattern *patterns)
     return count;
 }
 
+/* Numbers the groups by their first item, and returns how many there are. */
+static int renumber(struct grouping *state)
+{
+    int count = 0;
+
+    for (int i = 0; i < state->count; i++) {
+        struct group *group = &state->groups[state->items[i].group];
+
+        if (group->number < 0) group->number = count++;
+        state->items[i].group = group->number;
+    }
+    return count;
+}
+
 int sf_group_items(struct sf_item *items, int count, int switch_count)
 {
     struct grouping state = {
@@ -206,29 +249,26 @@ int sf_group_items(struct sf_item *items, int count, int switch_count)
     };
     struct pattern *patterns = calloc((size_t)count + 1, sizeof(*patterns));
     int *by_first = calloc((size_t)count + 1, sizeof(*by_first));
-    bool ready = state.groups && state.owners && patterns && by_first;
-    int pattern_count = ready ? find_patterns(&state, patterns) : -1;
-    int numbered = 0;
+    int groups = -1;
 
-    if (pattern_count >= 0) {
-        SF_SORT(patterns, pattern_count, compare_patterns);
-        for (int i = 0; i < pattern_count; i++) {
-            place_pattern(&state, &patterns[i]);
-            by_first[patterns[i].first] = patterns[i].group;
-        }
-        for (int i = 0; i < count; i++)
-            items[i].group = by_first[items[i].group];
-        place_even_splits(&state);
-        for (int i = 0; i < count; i++) {
-            struct group *group = &state.groups[items[i].group];
+    if (!state.groups || !state.owners || !patterns || !by_first) goto done;
 
-            group->number = group->number ? group->number : ++numbered;
-            items[i].group = group->number - 1;
-        }
+    int pattern_count = find_patterns(&state, patterns);
+
+    if (pattern_count < 0) goto done;
+    SF_SORT(patterns, pattern_count, compare_patterns);
+    for (int i = 0; i < pattern_count; i++) {
+        place_pattern(&state, &patterns[i]);
+        by_first[patterns[i].first] = patterns[i].group;
     }
+    for (int i = 0; i < count; i++)
+        items[i].group = by_first[items[i].group];
+    place_even_splits(&state);
+    groups = renumber(&state);
+done:
     free(state.groups);
     free(state.owners);
     free(patterns);
     free(by_first);
-    return pattern_count < 0 ? -1 : numbered;
+    return groups;
 }

@@ -6,15 +6,15 @@
 #include "plugin/core/util/base.h"
 
 struct sf_item {
-    int *switches; /* one entry a cable; sf_group_items sorts them */
+    int *switches; /* one entry per cable; sf_group_items sorts them */
     int count;
-    int size;  /* larger items found groups first */
+    int size;  /* larger items start groups first */
     int hint;  /* its group in the last map, or -1; settles an even split */
     int group; /* the result */
 };
 
 /*
- * The commonest ways of being cabled found the groups, and the rest join the group that holds most
+ * The commonest ways of being cabled start the groups, and the rest join the group that holds most
  * of their cables. Exact matching would split a group at its first fault, and joining whatever
  * shares a switch would merge two at their first swapped cable.
  *

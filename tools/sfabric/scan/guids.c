@@ -2,6 +2,7 @@
 #include "tools/sfabric/scan/guids.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct sf_guid_slot {
     uint64_t guid; /* 0 in an empty slot */
@@ -20,7 +21,7 @@ static struct sf_guid_slot *locate(const struct sf_guids *guids, uint64_t guid)
 
 static int grow(struct sf_guids *guids)
 {
-    struct sf_guids larger = {.size = guids->size ? 2 * guids->size : 64, .used = guids->used};
+    struct sf_guids larger = {.size = MAX(2 * guids->size, 64), .used = guids->used};
 
     larger.slots = calloc(larger.size, sizeof(*larger.slots));
     if (!larger.slots)
@@ -49,9 +50,11 @@ int sf_guids_add(struct sf_guids *guids, uint64_t guid, int index)
 
 int sf_guids_find(const struct sf_guids *guids, uint64_t guid)
 {
-    const struct sf_guid_slot *slot = guids->size ? locate(guids, guid) : NULL;
+    if (!guids->size) return -1;
 
-    return slot && slot->guid ? slot->index : -1;
+    const struct sf_guid_slot *slot = locate(guids, guid);
+
+    return slot->guid ? slot->index : -1;
 }
 
 void sf_guids_free(struct sf_guids *guids)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Finds things by GUID. A dump asks twice a line, so unlike intern.h this keeps keys in the table
- * itself: one cache miss a question is what keeps a large scan linear.
+ * Finds things by GUID. A dump asks twice per line, so unlike intern.h this keeps keys in the table
+ * itself: one cache miss per lookup is what keeps a large scan linear.
  */
 #ifndef SF_CMD_SCAN_GUIDS_H
 #define SF_CMD_SCAN_GUIDS_H

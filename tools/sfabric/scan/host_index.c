@@ -24,9 +24,8 @@ static int prepare(struct sf_roster *roster, struct sf_error *error)
 {
     struct sf_intern **sets[] = {&roster->strings, &roster->alias_keys, &roster->profile_keys};
 
-    for (size_t i = 0; i < SF_COUNT(sets); i++)
-        if (!*sets[i] && !(*sets[i] = sf_intern_create()))
-            return sf_fail_memory(error);
+    for (size_t i = 0; i < SF_COUNT(sets); i++) { if (!*sets[i]) *sets[i] = sf_intern_create();
+if (!*sets[i]) return sf_fail_memory(error); }
     return 0;
 }
 
@@ -63,8 +62,8 @@ static int add_alias(struct sf_roster *roster, const char *alias, const char *na
     } else if (index >= 0 && roster->aliases[index] != name) {
         const char *holder = roster->aliases[index];
 
-        if (!holder || strcmp(holder, alias) != 0)
-            roster->aliases[index] = strcmp(name, alias) == 0 ? name : NULL;
+        if (strcmp(name, alias) == 0) roster->aliases[index] = name;
+else if (holder && strcmp(holder, alias) != 0) roster->aliases[index] = NULL;
     }
     return index;
 }
@@ -123,7 +122,7 @@ int sf_roster_claim(struct sf_roster *roster, uint64_t guid, const char *host,
         return sf_fail_memory(error);
     }
     roster->claims[index] =
-        (struct sf_claim){guid, host, device, port, port && port->compute, !port || port->up};
+        (struct sf_claim){.guid = guid, .host = host, .device = device, .published = port != NULL, .compute = port && port->compute, .up = !port || port->up,};
     return 0;
 }
 
@@ -157,7 +156,8 @@ const struct sf_claim *sf_roster_find_claim(const struct sf_roster *roster, uint
 {
     int index = sf_guids_find(&roster->claim_guids, guid);
 
-    return index >= 0 && roster->claims[index].host ? &roster->claims[index] : NULL;
+    if (index < 0 || !roster->claims[index].host) return NULL;
+return &roster->claims[index];
 }
 
 const struct sf_profile *sf_roster_find_profile(const struct sf_roster *roster, const char *host)
@@ -209,9 +209,9 @@ enum sf_described sf_roster_describe(const struct sf_roster *roster, const char 
     if (!isalnum((unsigned char)*name) || !sf_hostlist_name_ok(name))
         return SF_DESCRIBED_UNNAMED;
     if (is_placeholder(name)) {
-        const char *node = roster->closed ? sf_roster_resolve(roster, name) : NULL;
+        const char *node = sf_roster_resolve(roster, name);
 
-        if (!node || strcmp(node, name) != 0)
+if (!roster->closed || !node || strcmp(node, name) != 0)
             return SF_DESCRIBED_UNNAMED;
     }
     /* Slurm's nodes nearly always go by their short names; an address has no such thing. */

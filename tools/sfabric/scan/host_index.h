@@ -6,7 +6,7 @@
 #include "plugin/core/format/summary.h"
 #include "tools/sfabric/scan/graph.h"
 
-/* A host's own word that a GUID is one of its ports. */
+/* A host's statement that a GUID is one of its ports. */
 struct sf_claim {
     uint64_t guid;
     const char *host;   /* NULL if two hosts claim it */

@@ -33,11 +33,10 @@ static const char *find_owner(struct search *search, struct sf_plug *plug, char 
 
     enum sf_described described =
         sf_roster_describe(roster, port->description, name, &plug->device);
-    const struct sf_last_port *last;
 
     plug->claim = sf_roster_find_claim(roster, port->guid);
     if (plug->claim) {
-        plug->device = plug->claim->published ? plug->claim->device : plug->device;
+        if (plug->claim->published) plug->device = plug->claim->device;
         return sf_roster_resolve(roster, plug->claim->host);
     }
     if (described == SF_DESCRIBED_HOST)
@@ -47,9 +46,12 @@ static const char *find_owner(struct search *search, struct sf_plug *plug, char 
         return NULL;
     }
     /* An adapter loses its description for a while each time that its host boots. */
-    if ((last = sf_history_port(model, port->guid)))
+    const struct sf_last_port *last = sf_history_port(model, port->guid);
+
+if (last)
         return sf_roster_resolve(roster, model->input.last->nodes[last->node].name);
-    if (!model->scan->census.unnamed_ports++)
+    model->scan->census.unnamed_ports++;
+if (!search->unnamed)
         search->unnamed = port;
     return NULL;
 }
@@ -66,7 +68,7 @@ static int add_plug(struct search *search, const struct sf_endpoint *port)
     plug.host = sf_intern_add(model->names, name, strlen(name));
     if (plug.host == search->count && SF_APPEND(search->found, search->count))
         search->found[plug.host] =
-            (struct found){sf_intern_keep(model->names, name, strlen(name)), plug.host, 0, 0};
+            (struct found){.name = sf_intern_keep(model->names, name, strlen(name)), .index = plug.host};
     if (plug.host < 0 || plug.host >= search->count)
         return sf_fail_memory(model->error);
     if (search->count > SF_MAX_NODES)
@@ -96,43 +98,57 @@ static int add_host(struct sf_model *model, const char *name, struct sf_intern *
             stem[length++] = *p;
     host->name = name;
     host->family = sf_intern_add(families, stem, length);
-    host->last = model->input.last ? sf_map_find_node(model->input.last, name) : -1;
-    return host->family < 0 ? sf_fail_memory(model->error) : 0;
+    if (host->family < 0) return -1;
+host->last = -1;
+if (model->input.last) host->last = sf_map_find_node(model->input.last, name);
+return 0;
 }
 
-/* Renumbers hosts by name and sorts the plugs by host. What was seen outranks what a file says. */
-static int order_hosts(struct search *search, int *hosts, int *next, struct sf_plug *sorted)
+/* Renumbers hosts by name and sorts the ports by host. What was seen outranks what a file says. */
+static int order_hosts(struct search *search)
 {
     struct sf_model *model = search->model;
     struct sf_intern *families = sf_intern_create();
-    int rc = families ? 0 : sf_fail_memory(model->error);
+    int *hosts = calloc((size_t)search->count + 1, sizeof(*hosts)); /* by order of arrival */
+    int *next = calloc((size_t)search->count + 1, sizeof(*next)); /* by host: its next port */
+    struct sf_plug *unsorted = model->plugs;
     int total = 0;
+    int rc = -1;
 
+    model->plugs = calloc((size_t)model->plug_count + 1, sizeof(*model->plugs));
+    model->hosts = calloc((size_t)search->count + 1, sizeof(*model->hosts));
+    if (!families || !hosts || !next || !model->plugs || !model->hosts) goto done;
     SF_SORT(search->found, search->count, compare_found);
-    for (int i = 0; i < search->count && rc == 0; i++) {
+    for (int i = 0; i < search->count; i++) {
         const struct found *found = &search->found[i];
         int ports = found->observed ? found->observed : found->imported;
 
-        hosts[found->index] = ports > SF_MAX_PORTS ? -1 : i;
+        hosts[found->index] = i;
         if (ports > SF_MAX_PORTS) {
             sf_text_printf(&model->scan->warnings,
                            "left out %s: %d ports go by that name, and a node has at most %d\n",
                            found->name, ports, SF_MAX_PORTS);
+            hosts[found->index] = -1;
             ports = 0;
         }
         next[i] = total;
         total += ports;
-        rc = add_host(model, found->name, families);
+        if (add_host(model, found->name, families) < 0) goto done;
     }
-    for (int i = 0; search->found && i < model->plug_count && rc == 0; i++) {
-        struct sf_plug plug = model->plugs[i];
+    for (int i = 0; i < model->plug_count; i++) {
+        struct sf_plug plug = unsorted[i];
 
         plug.host = hosts[plug.host];
         if (plug.host >= 0 && !(plug.imported && search->found[plug.host].observed))
-            sorted[next[plug.host]++] = plug;
+            model->plugs[next[plug.host]++] = plug;
     }
     model->plug_count = total;
+    rc = 0;
+done:
     sf_intern_destroy(families);
+    free(hosts);
+    free(next);
+    free(unsorted);
     return rc;
 }
 
@@ -152,29 +168,20 @@ int sf_hosts_find(struct sf_model *model)
 {
     const struct sf_graph *graph = model->input.graph;
     struct search search = {.model = model};
-    int rc = 0;
+    int rc = -1;
 
     model->plugs = calloc((size_t)graph->endpoint_count + 1, sizeof(*model->plugs));
     if (!model->plugs)
         return sf_fail_memory(model->error);
-    for (int i = 0; i < graph->endpoint_count && rc == 0; i++)
-        rc = add_plug(&search, &graph->endpoints[i]);
-
-    int *indexes = calloc(2 * (size_t)search.count + 1, sizeof(*indexes));
-    struct sf_plug *sorted = calloc((size_t)model->plug_count + 1, sizeof(*sorted));
-
-    model->hosts = calloc((size_t)search.count + 1, sizeof(*model->hosts));
-    if (rc == 0)
-        rc = indexes && sorted && model->hosts
-                 ? order_hosts(&search, indexes, indexes + search.count, sorted)
-                 : sf_fail_memory(model->error);
+    for (int i = 0; i < graph->endpoint_count; i++)
+        if (add_plug(&search, &graph->endpoints[i]) < 0) goto done;
+    if (search.found && order_hosts(&search) < 0) { sf_error_set(model->error, "out of memory"); goto done; }
     if (search.unnamed)
         warn_of_unnamed(&search);
     model->scan->census.ports = graph->endpoint_count;
     model->scan->census.hosts = model->host_count;
-    free(model->plugs);
-    model->plugs = sorted;
-    free(indexes);
+    rc = 0;
+done:
     free(search.found);
     return rc;
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the last map had and this scan lacks. A sweep that a mute switch cuts short still succeeds.
+/*
+ * What the last map had and this scan lacks. A sweep reports success even if a switch did not
+ * answer, so only this comparison shows that it was cut short.
  */
 #include "plugin/core/util/array.h"
-
 #include "tools/sfabric/scan/model.h"
 
 #define LARGE_PART 10 /* more than one in so many is a large part... */
@@ -13,7 +14,8 @@ int sf_history_index(struct sf_model *model)
     const struct sf_map *last = model->input.last;
     int count = 0;
 
-    for (int i = 0; last && i < last->node_count; i++) {
+    if (!last) return 0;
+for (int i = 0; i < last->node_count; i++) {
         for (int j = 0; j < last->nodes[i].port_count; j++) {
             const struct sf_map_port *port = &last->nodes[i].ports[j];
             int index = sf_guids_add(&model->last_guids, port->guid, count);
@@ -23,7 +25,7 @@ int sf_history_index(struct sf_model *model)
             model->last_ports[index] = (struct sf_last_port){i, port->fabric};
         }
     }
-    for (int i = 0; last && i < last->unit_count; i++)
+    for (int i = 0; i < last->unit_count; i++)
         for (int j = 0; j < last->units[i].node_count; j++)
             sf_model_vote(model, SF_LAST_PLACE, last->units[i].nodes[j], last->units[i].fabric, i);
     return 0;
@@ -41,7 +43,8 @@ int sf_history_unit(const struct sf_model *model, const struct sf_member *member
     int node = model->hosts[member->host].last;
     int fabric = model->fabrics[member->fabric].last;
 
-    return node < 0 || fabric < 0 ? -1 : sf_model_ask(model, SF_LAST_PLACE, node, fabric).answer;
+    if (node < 0 || fabric < 0) return -1;
+return sf_model_ask(model, SF_LAST_PLACE, node, fabric).answer;
 }
 
 static int compare_name_to_host(const void *name, const void *host)
@@ -51,13 +54,15 @@ static int compare_name_to_host(const void *name, const void *host)
 
 static const struct sf_host *find_host(const struct sf_model *model, const char *name)
 {
-    return bsearch(name, model->hosts, (size_t)model->host_count, sizeof(*model->hosts),
+    if (!model->host_count) return NULL;
+return bsearch(name, model->hosts, (size_t)model->host_count, sizeof(*model->hosts),
                    compare_name_to_host);
 }
 
 static const struct sf_member *find_member(const struct sf_host *host, int fabric)
 {
-    for (int i = 0; host && i < host->member_count; i++)
+    if (!host) return NULL;
+for (int i = 0; i < host->member_count; i++)
         if (host->members[i].fabric == fabric)
             return &host->members[i];
     return NULL;
@@ -72,8 +77,7 @@ static int successor(const struct sf_model *model, int last)
     return -1;
 }
 
-/* Keeps up to `count` of the node's unseen ports in the map, so that the next scan knows of them.
- */
+/* Keeps up to `count` of the node's unseen ports in the map, for the next scan to miss. */
 static void carry_ports(struct sf_model *model, const struct sf_map_node *node,
                         const struct sf_model_fabric *fabric, int count)
 {
@@ -191,9 +195,16 @@ static int ports_before(const struct sf_map *last, const struct sf_map_node *nod
     int count = 0;
 
     for (int i = 0; i < node->port_count; i++)
-        count +=
-            node->ports[i].fabric == fabric && (node->ports[i].gbps || !last->fabrics[fabric].gbps);
+        if (node->ports[i].fabric == fabric && (node->ports[i].gbps || !last->fabrics[fabric].gbps)) count++;
     return node->port_count ? count : 1;
+}
+
+/* A node that is now known only by name has lost nothing that we can tell. */
+static int ports_now(const struct sf_member *member, int before)
+{
+if (!member) return 0;
+if (!member->plugs->port->guid) return before;
+return member->count;
 }
 
 static void tally_unit(const struct sf_model *model, const struct sf_map_unit *unit, int now,
@@ -205,9 +216,9 @@ static void tally_unit(const struct sf_model *model, const struct sf_map_unit *u
         const struct sf_map_node *node = &last->nodes[unit->nodes[i]];
         const struct sf_member *member = find_member(find_host(model, node->name), now);
         int before = ports_before(last, node, unit->fabric);
-        int after = !member ? 0 : member->plugs->port->guid ? member->count : before;
+        int after = ports_now(member, before);
 
-        tally->nodes += before > 0;
+        if (before) tally->nodes++;
         tally->ports += before;
         if (after >= before)
             continue;
@@ -224,9 +235,11 @@ static void compare_fabric(struct sf_model *model, int index, struct tally tally
     const struct sf_map *last = model->input.last;
     const struct sf_map_fabric *was = &last->fabrics[index];
     int now = successor(model, index);
-    const struct sf_map_fabric *is = now < 0 ? NULL : &model->fabrics[now].facts;
+    const struct sf_map_fabric *is = NULL;
     struct sf_text *text = &model->scan->loss;
-    int lost_switches = is ? was->switches - is->switches : was->switches;
+    int lost_switches = was->switches;
+
+if (now >= 0) { is = &model->fabrics[now].facts; lost_switches -= is->switches; }
 
     if (was->reach != SF_REACH_OBSERVED || (is && is->reach != SF_REACH_OBSERVED))
         lost_switches = 0;

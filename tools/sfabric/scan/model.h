@@ -7,7 +7,7 @@
 #include "tools/sfabric/scan/majority.h"
 #include "tools/sfabric/scan/scan.h"
 
-/* The questions on the model's ballot: who votes, about what, and for what. */
+/* What the scan decides by majority: who votes, about what, and for what. */
 enum sf_topic {
     SF_SUBNET_PORTS = 1, /* hosts, subnet: how many ports they have there */
     SF_SUBNET_RATE,      /* ports, subnet: Gb/s */
@@ -20,15 +20,15 @@ enum sf_topic {
     SF_FABRIC_TIED,      /* hosts, the fabric that lost a tie: the one that won */
     SF_FAMILY_PORTS,     /* members, fabric and family: how many ports */
     SF_FAMILY_RAIL_RATE, /* ports, fabric with family, and rail: Gb/s */
-    SF_UNIT_PORTS,       /* members, unit and family + 1 (0 for all): how many ports */
+    SF_UNIT_PORTS,       /* members, unit and family (or all): how many ports */
     SF_UNIT_RATE,        /* ports, the same: Gb/s */
     SF_RAIL_LEAF,        /* ports, unit with port order, and rail: leaf */
     SF_LEAF_UNIT,        /* members, leaf: unit */
     SF_LEAF_RATE,        /* ports, leaf: Gb/s */
     SF_SWITCH_RATE,      /* links between switches, switch: Gb/s */
     SF_LAST_PLACE,       /* the last map's node and fabric: unit */
-    SF_WAS,              /* members, level and a fabric, pod or unit: which of the last map's */
-    SF_IS,               /* the reverse */
+    SF_WAS,              /* members, level and a fabric, pod or unit: the last map's that they were in */
+    SF_IS,               /* members, level and one of the last map's: the one that they are in now */
 };
 
 /* A port of one of our hosts. */
@@ -99,7 +99,7 @@ struct sf_model {
     int fabric_count;
     struct sf_model_unit *units; /* in the fabrics' order, then by first host */
     int unit_count;
-    int pod_count;
+    
 
     struct sf_guids last_guids; /* numbers the last map's ports */
     struct sf_last_port {

@@ -26,7 +26,8 @@ static int match(const struct sf_model *model, enum level level, int now)
 {
     int last = sf_model_ask(model, SF_WAS, level, now).answer;
 
-    return last >= 0 && sf_model_ask(model, SF_IS, level, last).answer == now ? last : -1;
+    if (last < 0 || sf_model_ask(model, SF_IS, level, last).answer != now) return -1;
+return last;
 }
 
 /* Whether the name was free. */
@@ -50,7 +51,7 @@ static void invent(struct sf_model *model, char name[SF_NAME_SIZE], const char *
 static void liken_fabrics(struct sf_model *model, const struct sf_host *host)
 {
     const struct sf_map *last = model->input.last;
-    int unit = host->last < 0 ? -1 : last->nodes[host->last].unit;
+    
     bool known = false;
 
     for (int i = 0; i < host->member_count; i++) {
@@ -63,7 +64,12 @@ static void liken_fabrics(struct sf_model *model, const struct sf_host *host)
             known |= port != NULL;
         }
     }
-    for (int i = 0; i < host->member_count && !known && unit >= 0; i++)
+    if (known || host->last < 0) return;
+
+int unit = last->nodes[host->last].unit;
+
+if (unit < 0) return;
+for (int i = 0; i < host->member_count; i++)
         if (model->fabrics[host->members[i].fabric].facts.compute)
             liken(model, FABRICS, host->members[i].fabric, last->units[unit].fabric);
 }
@@ -87,7 +93,7 @@ int sf_names_give_fabrics(struct sf_model *model)
     bool related = false;
     int order = 0;
 
-    for (int i = 0; last && i < model->host_count; i++)
+    if (last) for (int i = 0; i < model->host_count; i++)
         liken_fabrics(model, &model->hosts[i]);
     for (int i = 0; i < model->fabric_count; i++) {
         model->fabrics[i].last = match(model, FABRICS, i);
@@ -119,9 +125,9 @@ static void liken_units(struct sf_model *model, const char **pod_names)
 {
     for (int i = 0; i < model->member_count; i++) {
         const struct sf_member *member = &model->members[i];
-        int last = member->unit < 0 ? -1 : sf_history_unit(model, member);
+        int last = sf_history_unit(model, member);
 
-        if (last < 0)
+if (member->unit < 0 || last < 0)
             continue;
 
         const char *pod = model->input.last->units[last].pod;
@@ -134,13 +140,13 @@ static void liken_units(struct sf_model *model, const char **pod_names)
 }
 
 /* A unit from a topology file keeps the name that its admin gave it. */
-static bool adopt_name(struct sf_model *model, struct sf_model_unit *unit)
+static void adopt_name(struct sf_model *model, struct sf_model_unit *unit)
 {
     const struct sf_member *first = unit->members[0];
     const struct sf_switch *leaf = &model->input.graph->switches[first->plugs->port->leaf];
 
-    return leaf->imported && first->count == 1 && sf_hostlist_name_ok(leaf->description) &&
-           take(model, leaf->description) && SF_COPY(unit->facts.name, leaf->description);
+    if (!leaf->imported || first->count != 1 || !sf_hostlist_name_ok(leaf->description)) return;
+if (take(model, leaf->description)) SF_COPY(unit->facts.name, leaf->description);
 }
 
 static int compare_by_pod(const void *a, const void *b)
@@ -148,7 +154,8 @@ static int compare_by_pod(const void *a, const void *b)
     const struct sf_model_unit *one = *(struct sf_model_unit *const *)a;
     const struct sf_model_unit *other = *(struct sf_model_unit *const *)b;
 
-    return one->pod != other->pod ? one->pod - other->pod : SF_ORDER(one, other);
+    if (one->pod != other->pod) return one->pod - other->pod;
+return SF_ORDER(one, other);
 }
 
 static void name_units(struct sf_model *model, struct sf_model_unit **sorted,
@@ -188,10 +195,9 @@ int sf_names_give_units(struct sf_model *model)
     struct sf_model_unit **sorted =
         calloc((size_t)model->unit_count + 1, sizeof(struct sf_model_unit *));
     const char **pod_names = calloc((size_t)sf_intern_count(model->taken) + 1, sizeof(*pod_names));
-    int rc = sorted && pod_names ? 0 : sf_fail_memory(model->error);
+    int rc = 0;
 
-    if (rc == 0)
-        name_units(model, sorted, pod_names);
+if (sorted && pod_names) name_units(model, sorted, pod_names); else rc = sf_fail_memory(model->error);
     free(sorted);
     free(pod_names);
     return rc;

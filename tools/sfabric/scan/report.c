@@ -11,8 +11,8 @@ static void describe_fabric(const struct sf_map *map, int index, struct sf_text 
     int units = 0;
 
     for (int i = 0; i < map->unit_count; i++) {
-        units += map->units[i].fabric == index;
-        nodes += map->units[i].fabric == index ? map->units[i].node_count : 0;
+        if (map->units[i].fabric != index) continue;
+units++; nodes += map->units[i].node_count;
     }
     sf_text_printf(text, "%s: %s %s, %s; %d node%s in %d unit%s", fabric->name,
                    fabric->compute ? "compute" : "storage", sf_layer_name(fabric->layer),
@@ -32,12 +32,11 @@ static void describe_unit(const struct sf_map *map, const struct sf_map_unit *un
 {
     const char **names = calloc((size_t)unit->node_count + 1, sizeof(*names));
 
-    text->failed |= !names;
-    for (int i = 0; names && i < unit->node_count; i++)
+    if (!names) { text->failed = true; return; }
+for (int i = 0; i < unit->node_count; i++)
         names[i] = map->nodes[unit->nodes[i]].name;
     sf_text_printf(text, "  %-6s %-6s %4d  ", unit->pod, unit->name, unit->node_count);
-    if (names)
-        sf_hostlist_format(text, names, unit->node_count);
+    sf_hostlist_format(text, names, unit->node_count);
     sf_text_puts(text, "\n");
     free(names);
 }
@@ -46,7 +45,8 @@ void sf_report_text(const struct sf_map *map, struct sf_text *text)
 {
     for (int i = 0; i < map->fabric_count; i++) {
         describe_fabric(map, i, text);
-        for (int j = 0; j < map->unit_count && map->fabrics[i].compute; j++)
+        if (!map->fabrics[i].compute) continue;
+for (int j = 0; j < map->unit_count; j++)
             if (map->units[j].fabric == i)
                 describe_unit(map, &map->units[j], text);
     }
@@ -57,15 +57,36 @@ void sf_report_text(const struct sf_map *map, struct sf_text *text)
                        map->faults[i].kind, map->faults[i].detail);
 }
 
+/* Appends the first `length` bytes as a JSON string that is safe to print. */
+static void put_string(const char *string, size_t length, struct sf_text *text)
+{
+    char *copy = strndup(string, length);
+
+    if (!copy) { text->failed = true; return; }
+    sf_text_sanitize(copy, false);
+    sf_map_format_string(copy, text);
+    free(copy);
+}
+
+static void put_warnings(const char *lines, struct sf_text *text)
+{
+    const char *comma = "";
+
+    while (*lines) {
+        size_t length = strcspn(lines, "\n");
+
+        sf_text_printf(text, "%s\n    ", comma);
+        put_string(lines, length, text);
+        lines += length + strspn(lines + length, "\n");
+        comma = ",";
+    }
+}
+
 void sf_report_json(const struct sf_map *map, const struct sf_scan *scan, const char *saved,
                     struct sf_text *text)
 {
     const struct sf_census *seen = &scan->census;
-    char *warnings = strdup(sf_text_get(&scan->warnings));
-    char *path = saved ? strdup(saved) : NULL;
-    const char *comma = "";
 
-    text->failed |= !warnings || (saved && !path);
     sf_text_puts(text, "{\n");
     sf_map_format_members(map, text);
     sf_text_printf(text,
@@ -74,19 +95,9 @@ void sf_report_json(const struct sf_map *map, const struct sf_scan *scan, const 
                    "\"hosts\": %d},\n  \"warnings\": [",
                    seen->subnets, seen->switches, seen->links, seen->ports, seen->aggregation_nodes,
                    seen->unnamed_ports, seen->hosts);
-    for (char *rest = warnings, *line; (line = strsep(&rest, "\n")) && *line; comma = ",") {
-        sf_text_sanitize(line, false);
-        sf_text_printf(text, "%s\n    ", comma);
-        sf_map_format_string(line, text);
-    }
+    put_warnings(sf_text_get(&scan->warnings), text);
     sf_text_puts(text, "\n  ],\n  \"saved\": ");
-    if (path) {
-        sf_text_sanitize(path, false);
-        sf_map_format_string(path, text);
-    } else {
-        sf_text_puts(text, "null");
-    }
+    if (saved) put_string(saved, strlen(saved), text);
+    else sf_text_puts(text, "null");
     sf_text_puts(text, "\n}\n");
-    free(warnings);
-    free(path);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Tells compute fabrics from storage, and gives each host its compute fabric. */
+#include <sys/param.h>
+
 #include "plugin/core/util/array.h"
 #include "tools/sfabric/scan/model.h"
 
@@ -14,7 +16,7 @@ static int compute_ports(const struct sf_member *member)
     int count = 0;
 
     for (int i = 0; i < member->count; i++)
-        count += member->plugs[i].claim && member->plugs[i].claim->compute;
+        if (member->plugs[i].claim && member->plugs[i].claim->compute) count++;
     return count;
 }
 
@@ -23,15 +25,18 @@ static int fastest(const struct sf_member *member)
     int gbps = 0;
 
     for (int i = 0; i < member->count; i++)
-        gbps = member->plugs[i].port->gbps > gbps ? member->plugs[i].port->gbps : gbps;
+        gbps = MAX(gbps, member->plugs[i].port->gbps);
     return gbps;
 }
 
+/* 1 if fabric.conf calls the member's fabric compute, -1 if storage, and otherwise 0. */
 static int said_by_admin(const struct sf_model *model, const struct sf_member *member)
 {
     enum sf_conf_role role = model->fabrics[member->fabric].role;
 
-    return (role == SF_CONF_ROLE_COMPUTE) - (role == SF_CONF_ROLE_STORAGE);
+    if (role == SF_CONF_ROLE_COMPUTE) return 1;
+if (role == SF_CONF_ROLE_STORAGE) return -1;
+return 0;
 }
 
 /* Above 0 if `one` is more surely the compute fabric; 0 is a tie. */
@@ -40,8 +45,9 @@ static int weigh(const struct sf_model *model, const struct sf_member *one,
 {
     int order = said_by_admin(model, one) - said_by_admin(model, other);
 
-    order = order ? order : one->count - other->count;
-    return order ? order : compute_ports(one) - compute_ports(other);
+    if (order) return order;
+if (one->count != other->count) return one->count - other->count;
+return compute_ports(one) - compute_ports(other);
 }
 
 /* A guess for a tie: storage is seldom the faster, and tends to reach more hosts. */
@@ -50,9 +56,10 @@ static bool prefer(const struct sf_model *model, const struct sf_member *one,
 {
     int order = weigh(model, one, other);
 
-    order = order ? order : fastest(one) - fastest(other);
-    order = order ? order : model->fabrics[other->fabric].hosts - model->fabrics[one->fabric].hosts;
-    return order ? order > 0 : one->fabric < other->fabric;
+    if (!order) order = fastest(one) - fastest(other);
+    if (!order) order = model->fabrics[other->fabric].hosts - model->fabrics[one->fabric].hosts;
+    if (!order) order = other->fabric - one->fabric;
+return order > 0;
 }
 
 /* The host says that its compute ports are on none of these: RoCE, or a subnet not scanned. */
@@ -88,7 +95,7 @@ static const struct sf_member *choose(const struct sf_model *model, const struct
     return best;
 }
 
-static int elect(struct sf_model *model)
+int sf_roles_guess(struct sf_model *model)
 {
     struct standing *standings = calloc((size_t)model->fabric_count + 1, sizeof(*standings));
 
@@ -111,43 +118,40 @@ static int elect(struct sf_model *model)
     }
     for (int i = 0; i < model->fabric_count; i++) {
         struct sf_model_fabric *fabric = &model->fabrics[i];
-        /* Without a list of nodes, hosts on one fabric alone may well be its file servers. */
-        int sole = model->input.roster->closed ? standings[i].sole : standings[i].sole / 4;
 
-        fabric->facts.compute =
-            fabric->role == SF_CONF_ROLE_UNSET
-                ? standings[i].won + sole > standings[i].lost || !standings[i].lost
-                : fabric->role == SF_CONF_ROLE_COMPUTE;
+/* Without a list of nodes, hosts on one fabric alone may well be its file servers. */
+        if (!model->input.roster->closed) standings[i].sole /= 4;
+if (fabric->role != SF_CONF_ROLE_UNSET) fabric->facts.compute = fabric->role == SF_CONF_ROLE_COMPUTE;
+else fabric->facts.compute = standings[i].won + standings[i].sole > standings[i].lost || !standings[i].lost;
     }
     free(standings);
     return 0;
 }
 
-int sf_roles_guess(struct sf_model *model)
-{
-    return elect(model);
-}
+
 
 static void apply_conf(struct sf_model *model)
 {
     const struct sf_conf *conf = model->input.conf;
 
-    for (int i = 0; conf && i < conf->fabric_count; i++) {
+    if (!conf) return;
+for (int i = 0; i < conf->fabric_count; i++) {
         const struct sf_conf_fabric *line = &conf->fabrics[i];
 
-        for (int j = 0; j < model->fabric_count && !line->nodes.count; j++) {
+        if (line->nodes.count) continue;
+for (int j = 0; j < model->fabric_count; j++) {
             struct sf_model_fabric *fabric = &model->fabrics[j];
 
             if (strcmp(fabric->facts.name, line->name) != 0)
                 continue;
-            fabric->role = line->role ? line->role : fabric->role;
-            fabric->facts.layer = line->layer ? line->layer : fabric->facts.layer;
+            if (line->role) fabric->role = line->role;
+if (line->layer) fabric->facts.layer = line->layer;
             fabric->facts.isolated_rails |= line->isolated_rails;
         }
     }
 }
 
-/* A few login nodes with one port on each side of a clear divide are no tie worth a word. */
+/* A few login nodes with one port on each side of a clear divide do not get a warning. */
 static void report_tie(struct sf_model *model, int index)
 {
     const struct sf_model_fabric *loser = &model->fabrics[index];
@@ -170,14 +174,16 @@ static void report_tie(struct sf_model *model, int index)
 int sf_roles_settle(struct sf_model *model)
 {
     apply_conf(model);
-    if (elect(model) < 0)
+    if (sf_roles_guess(model) < 0)
         return -1;
     for (int i = 0; i < model->host_count; i++) {
         struct sf_host *host = &model->hosts[i];
         const struct sf_member *best = choose(model, host, true);
 
-        host->fabric = best ? best->fabric : -1;
-        for (int j = 0; best && j < host->member_count; j++)
+        host->fabric = -1;
+if (!best) continue;
+host->fabric = best->fabric;
+for (int j = 0; j < host->member_count; j++)
             if (&host->members[j] != best && weigh(model, best, &host->members[j]) == 0)
                 sf_model_vote(model, SF_FABRIC_TIED, host->members[j].fabric, 0, best->fabric);
     }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/scan/scan.h"
 
+#include <sys/param.h>
+
 #include "plugin/core/util/array.h"
 #include "plugin/core/util/intern.h"
 #include "tools/sfabric/scan/model.h"
@@ -32,8 +34,8 @@ static void measure_fabrics(struct sf_model *model)
         struct sf_result rails = sf_model_ask(model, SF_FABRIC_PORTS, i, 0);
         struct sf_result rate = sf_model_ask(model, SF_FABRIC_RATE, i, 0);
 
-        model->fabrics[i].facts.rails = rails.total ? rails.answer : 0;
-        model->fabrics[i].facts.gbps = rate.total ? rate.answer : 0;
+        model->fabrics[i].facts.rails = MAX(rails.answer, 0);
+        model->fabrics[i].facts.gbps = MAX(rate.answer, 0);
     }
 }
 
@@ -90,7 +92,7 @@ static void free_model(struct sf_model *model)
     free(model->last_ports);
 }
 
-int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struct sf_error *error)
+static int run_stages(struct sf_model *model)
 {
     static int (*const stages[])(struct sf_model *) = {
         sf_history_index,      sf_hosts_find,       sf_fabrics_find, sf_roles_guess,
@@ -98,24 +100,31 @@ int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struc
         sf_units_find_pods,    sf_names_give_units, draft_map,       sf_history_carry,
         sf_history_compare,
     };
-    struct sf_model model = {
+
+if (!model->draft || !model->names || !model->taken) return sf_fail_memory(model->error);
+for (size_t i = 0; i < SF_COUNT(stages); i++) {
+if (stages[i](model) < 0) return -1;
+if (model->ballot.failed || model->scan->warnings.failed || model->scan->loss.failed) return sf_fail_memory(model->error);
+}
+return 0;
+}
+
+int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struct sf_error *error)
+{
+struct sf_model model = {
         .input = *input,
         .scan = scan,
         .error = error,
         .draft = sf_draft_create(),
         .names = sf_intern_create(),
         .taken = sf_intern_create(),
+};
 
-    };
-    int rc = model.draft && model.names && model.taken ? 0 : sf_fail_memory(error);
+*scan = (struct sf_scan){0};
 
-    *scan = (struct sf_scan){0};
-    for (size_t i = 0; i < SF_COUNT(stages) && rc == 0; i++) {
-        rc = stages[i](&model);
-        if (model.ballot.failed || scan->warnings.failed || scan->loss.failed)
-            rc = sf_fail_memory(error);
-    }
-    free_model(&model);
+int rc = run_stages(&model);
+
+free_model(&model);
     if (model.draft)
         scan->map = sf_draft_finish(model.draft, rc == 0 ? error : NULL);
     if (rc < 0 || !scan->map)

@@ -39,7 +39,7 @@ static int read_lines(struct sf_lines *lines, struct sf_dump *dump, struct sf_im
     while ((rc = sf_lines_next(lines, &line, error)) > 0) {
         if (!*line || *line == '#')
             continue;
-        first = first ? first : lines->number;
+        if (!first) first = lines->number;
         rc = sf_dump_line(dump, line, error);
         if (rc == 0)
             rc = sf_import_line(import, line, error);
@@ -50,14 +50,14 @@ static int read_lines(struct sf_lines *lines, struct sf_dump *dump, struct sf_im
     }
     if (rc < 0)
         return -1;
-    if (dump->began || import->began)
-        return sf_dump_finish(dump, error) < 0 ? -1 : sf_import_finish(import, error);
+    if (sf_dump_finish(dump, error) < 0) return -1;
+if (dump->began || import->began) return sf_import_finish(import, error);
     if (!first)
         return sf_fail(error, "%s:1: it is empty%s", lines->path,
                        lines->number ? " but for comments and blank lines" : "");
-    return sf_fail(error,
-                   "%s:%d: not an ibnetdiscover dump, a Slurm topology or a list of GUIDs%s%s",
-                   lines->path, first, other ? "; it looks like " : "", other ? other : "");
+    sf_error_set(error, "%s:%d: not an ibnetdiscover dump, a Slurm topology or a list of GUIDs", lines->path, first);
+if (other) return sf_fail(error, "%s; it looks like %s", error->text, other);
+return -1;
 }
 
 int sf_source_read(struct sf_graph *graph, struct sf_roster *roster, const char *path,

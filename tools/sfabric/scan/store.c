@@ -34,7 +34,8 @@ static int lock_directory(const char *path)
 
     int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    for (int i = 0; fd >= 0 && i < LOCK_TRIES; i++) {
+    if (fd < 0) return -1;
+for (int i = 0; i < LOCK_TRIES; i++) {
         if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
             break;
         usleep(LOCK_PAUSE_US);
@@ -46,8 +47,9 @@ static bool is_newer(const char *path)
 {
     size_t length;
     char *text = sf_file_read_regular(path, SF_MAP_MAX_BYTES, &length, NULL);
-    struct json_object *json =
-        text ? sf_json_parse(text, length, path, "map", INT_MAX, NULL) : NULL;
+    if (!text) return false;
+
+struct json_object *json = sf_json_parse(text, length, path, "map", INT_MAX, NULL);
     bool newer = sf_json_int(json, "format", 0) > SF_MAP_FORMAT;
 
     json_object_put(json);
@@ -74,11 +76,11 @@ int sf_store_save(const struct sf_store *store, const struct sf_map *map, struct
 {
     struct sf_text text = {0};
 
-    sf_map_format(map, &text);
+    int rc;
 
-    /* root scans and SlurmUser reads, whatever the umask. */
-    int rc = text.failed ? sf_fail_memory(error)
-                         : sf_file_replace(store->path, text.data, text.length, 0644, error);
+sf_map_format(map, &text);
+/* root scans and SlurmUser reads, whatever the umask. */
+if (text.failed) rc = sf_fail_memory(error); else rc = sf_file_replace(store->path, text.data, text.length, 0644, error);
 
     sf_text_free(&text);
     return rc;
@@ -116,14 +118,20 @@ static bool shows_place(const struct sf_cluster *cluster, int index, const char 
 static bool controller_lags(const struct sf_map *map, const struct sf_conf *conf)
 {
     node_info_msg_t *nodes = sf_site_nodes(NULL);
-    struct sf_cluster *cluster = nodes ? sf_site_cluster(nodes, map, conf, NULL) : NULL;
     bool lags = false;
 
-    for (int i = 0; cluster && i < cluster->node_count && !lags; i++)
+    if (!nodes) return false;
+
+    struct sf_cluster *cluster = sf_site_cluster(nodes, map, conf, NULL);
+
+    if (!cluster) goto done;
+    for (int i = 0; i < cluster->node_count; i++) {
         lags = cluster->nodes[i].name && !shows_place(cluster, i, nodes->node_array[i].extra);
+        if (lags) break;
+    }
+done:
     sf_cluster_destroy(cluster);
-    if (nodes)
-        slurm_free_node_info_msg(nodes);
+    slurm_free_node_info_msg(nodes);
     return lags;
 }
 

@@ -34,7 +34,7 @@ static void draw(struct progress *progress, bool last)
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    now.tv_nsec /= 100000000; /* ten times a second */
+    now.tv_nsec /= 100000000; /* ten times per second */
     if (!progress->shown ||
         (!last && now.tv_sec == progress->drawn.tv_sec && now.tv_nsec == progress->drawn.tv_nsec))
         return;
@@ -86,9 +86,8 @@ static unsigned field(ibnd_port_t *port, enum MAD_FIELDS name)
 /* Each of PortInfo's fields for width and speed has one bit set; this is that bit's meaning. */
 static const char *by_bit(unsigned bits, const char *const *words, size_t count)
 {
-    size_t bit = bits ? (size_t)__builtin_ctz(bits) : count;
-
-    return bit < count ? words[bit] : "";
+    for (size_t bit = 0; bit < count; bit++) if (bits & 1U << bit) return words[bit];
+return "";
 }
 
 static const char *speed_of(ibnd_port_t *port)
@@ -98,14 +97,13 @@ static const char *speed_of(ibnd_port_t *port)
     /* A switch keeps its capabilities on port 0. */
     ibnd_port_t *owner = port->node->type == IB_NODE_SWITCH ? port->node->ports[0] : port;
     unsigned mask = owner ? field(owner, IB_PORT_CAPMASK_F) : 0;
-    unsigned bits = mask & HAS_EXTENDED_SPEEDS ? field(port, IB_PORT_LINK_SPEED_EXT_ACTIVE_F) : 0;
+    unsigned bits = field(port, IB_PORT_LINK_SPEED_EXT_ACTIVE_F);
 
     /* libibmad names LinkSpeedExtActive2 only in recent releases: two bits, from bit 449. */
     if (mask & HAS_MASK2 && field(owner, IB_PORT_CAPMASK2_F) & HAS_EXTENDED_SPEEDS2 &&
         (port->info[56] >> 5 & 3) != 0)
         return "XDR";
-    if (bits)
-        return by_bit(bits, extended, SF_COUNT(extended));
+    if (mask & HAS_EXTENDED_SPEEDS && bits) return by_bit(bits, extended, SF_COUNT(extended));
     return by_bit(field(port, IB_PORT_LINK_SPEED_ACTIVE_F), plain, SF_COUNT(plain));
 }
 
@@ -113,17 +111,17 @@ static int rate_of(ibnd_port_t *port)
 {
     static const int lanes[] = {1, 4, 8, 12, 2};
     unsigned width = field(port, IB_PORT_LINK_WIDTH_ACTIVE_F);
-    size_t bit = width ? (size_t)__builtin_ctz(width) : SF_COUNT(lanes);
-
-    return bit < SF_COUNT(lanes) ? sf_graph_rate(lanes[bit], speed_of(port)) : 0;
+    for (size_t bit = 0; bit < SF_COUNT(lanes); bit++) if (width & 1U << bit) return sf_graph_rate(lanes[bit], speed_of(port));
+return 0;
 }
 
 static struct sf_end end_of(const ibnd_node_t *node, const ibnd_port_t *port)
 {
-    struct sf_end end = {SF_DEVICE_SWITCH, node->guid, .description = node->nodedesc,
-                         .port = port ? port->portnum & SF_GRAPH_MAX_PORT : 0, .defined = true};
+    struct sf_end end = {.type = SF_DEVICE_SWITCH, .guid = node->guid, .description = node->nodedesc, .defined = true};
 
-    if (port && node->type != IB_NODE_SWITCH) {
+if (!port) return end;
+end.port = port->portnum & SF_GRAPH_MAX_PORT;
+if (node->type != IB_NODE_SWITCH) {
         end.type = node->type == IB_NODE_CA ? SF_DEVICE_ADAPTER : SF_DEVICE_ROUTER;
         end.guid = port->guid;
     }
@@ -172,6 +170,13 @@ struct sweep {
     int failures;
 };
 
+static int add_subnet(struct sf_graph *graph, ibnd_fabric_t *fabric, struct sf_error *error)
+{
+for (ibnd_node_t *node = fabric->nodes; node; node = node->next)
+if (add_node(graph, node, error) < 0) return -1;
+return 0;
+}
+
 static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *error)
 {
     umad_ca_t device;
@@ -181,7 +186,7 @@ static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *
         sf_command_warn("cannot read the ports of %s, so it is not scanned from", name);
         return 0;
     }
-    for (int i = 0; i < UMAD_CA_MAX_PORTS && i <= device.numports && rc == 0; i++) {
+    for (int i = 0; i < UMAD_CA_MAX_PORTS && i <= device.numports; i++) {
         if (!device.ports[i] || !worth_scanning(sweep->graph, device.ports[i]))
             continue;
 
@@ -192,10 +197,9 @@ static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *
             sweep->failures++;
         } else {
             sweep->subnets++;
-            for (ibnd_node_t *node = fabric->nodes; node && rc == 0; node = node->next)
-                rc = add_node(sweep->graph, node, error);
+            rc = add_subnet(sweep->graph, fabric, error);
         }
-        ibnd_destroy_fabric(fabric);
+        ibnd_destroy_fabric(fabric); if (rc < 0) break;
     }
     umad_release_ca(&device);
     return rc;
@@ -203,15 +207,15 @@ static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *
 
 int sf_sweep(struct sf_graph *graph, struct sf_error *error)
 {
-    struct umad_device_node *devices = umad_init() < 0 ? NULL : umad_get_ca_device_list();
+    struct umad_device_node *devices = NULL;
     struct sweep sweep = {.graph = graph};
     int rc = 0;
 
-    for (const struct umad_device_node *device = devices; device && rc == 0; device = device->next)
-        rc = sweep_device(&sweep, device->ca_name, error);
+    if (umad_init() >= 0) devices = umad_get_ca_device_list();
+for (const struct umad_device_node *device = devices; device; device = device->next) { rc = sweep_device(&sweep, device->ca_name, error); if (rc < 0) break; }
     umad_free_ca_device_list(devices);
-    if (rc < 0 || sweep.subnets)
-        return rc < 0 ? -1 : sweep.subnets;
+    if (rc < 0) return -1;
+if (sweep.subnets) return sweep.subnets;
     if (sweep.failures)
         return sf_fail(error, "no subnet could be scanned: that needs root, the ib_umad module, "
                               "and a subnet without an M_Key; or give a dump from ibnetdiscover");

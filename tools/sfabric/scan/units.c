@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Units from the leaves that hosts share, and pods from the spines that units share. */
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "plugin/core/util/array.h"
 #include "plugin/core/util/intern.h"
@@ -14,7 +15,8 @@ static int compare_by_fabric(const void *a, const void *b, void *context)
     const struct sf_member *other = *(struct sf_member *const *)b;
     int order = fabrics[one->fabric].order - fabrics[other->fabric].order;
 
-    return order ? order : one->host - other->host;
+    if (order) return order;
+return one->host - other->host;
 }
 
 static int compare_by_unit(const void *a, const void *b)
@@ -22,7 +24,8 @@ static int compare_by_unit(const void *a, const void *b)
     const struct sf_member *one = *(struct sf_member *const *)a;
     const struct sf_member *other = *(struct sf_member *const *)b;
 
-    return one->unit != other->unit ? one->unit - other->unit : one->host - other->host;
+    if (one->unit != other->unit) return one->unit - other->unit;
+return one->host - other->host;
 }
 
 static int make_units(struct sf_model *model, int count, struct sf_item *items, int *leaves)
@@ -30,7 +33,7 @@ static int make_units(struct sf_model *model, int count, struct sf_item *items, 
     for (int i = 0; i < count; i++) {
         const struct sf_member *member = model->placed[i];
 
-        items[i] = (struct sf_item){leaves, member->count, member->count,
+        items[i] = (struct sf_item){.switches = leaves, .count = member->count, .size = member->count,
                                     .hint = sf_history_unit(model, member)};
         for (int j = 0; j < member->count; j++)
             *leaves++ = member->plugs[j].port->leaf;
@@ -38,7 +41,9 @@ static int make_units(struct sf_model *model, int count, struct sf_item *items, 
 
     int units = sf_group_items(items, count, model->input.graph->switch_count);
 
-    if (units < 0 || !(model->units = calloc((size_t)units + 1, sizeof(*model->units))))
+    if (units < 0) return -1;
+model->units = calloc((size_t)units + 1, sizeof(*model->units));
+if (!model->units)
         return -1;
     model->unit_count = units;
     for (int i = 0; i < count; i++)
@@ -48,8 +53,8 @@ static int make_units(struct sf_model *model, int count, struct sf_item *items, 
         struct sf_model_unit *unit = &model->units[model->placed[i]->unit];
 
         unit->facts.fabric = model->placed[i]->fabric;
-        if (!unit->member_count++)
-            unit->members = &model->placed[i];
+        if (!unit->members) unit->members = &model->placed[i];
+unit->member_count++;
     }
     return 0;
 }
@@ -62,7 +67,7 @@ int sf_units_find(struct sf_model *model)
     int rc = -1;
 
     model->placed = calloc((size_t)model->member_count + 1, sizeof(struct sf_member *));
-    if (items && leaves && model->placed) {
+    if (!items || !leaves || !model->placed) goto done;
         for (int i = 0; i < model->member_count; i++) {
             struct sf_member *member = &model->members[i];
 
@@ -73,23 +78,22 @@ int sf_units_find(struct sf_model *model)
         qsort_r(model->placed, (size_t)count, sizeof(struct sf_member *), compare_by_fabric,
                 model->fabrics);
         rc = make_units(model, count, items, leaves);
-    }
-    free(items);
-    free(leaves);
-    return rc < 0 ? sf_fail_memory(model->error) : 0;
+done:
+free(items); free(leaves); if (rc < 0) return sf_fail_memory(model->error);
+return 0;
 }
 
 /* What finding pods needs to know of a switch. */
 struct stage {
     int ports;   /* of our hosts */
     int chassis; /* the switch that stands for all the boards of its director, or itself */
-    int visitor; /* one more than the last unit that went through it */
+    int last_unit; /* that went through it, or -1 */
     int first;   /* its links are incident[first] up to the next switch's first */
 };
 
 struct tiers {
     struct stage *stages;
-    int *incident;
+    int *incident; /* ends of links, as 2 * link + end */
 };
 
 /* A director's boards are named "MF0;name:MODEL/L03/U1" or ".../S01/U1": the length before that. */
@@ -101,29 +105,35 @@ static size_t chassis_name_length(const char *description)
     return 0;
 }
 
+/* A number in `keys` that the boards of one director share; -1 if memory ran out. */
+static int chassis_key(struct sf_intern *keys, const struct sf_switch *device, int index)
+{
+size_t length = chassis_name_length(device->description);
+
+if (device->system) return sf_intern_add(keys, &device->system, sizeof(device->system));
+if (length && !device->imported) return sf_intern_add(keys, device->description, length);
+return sf_intern_add(keys, &index, sizeof(index));
+}
+
 /* Which of a director's boards a leaf happens to be cabled to does not make a pod. */
 static int find_chassis(const struct sf_model *model, struct stage *stages)
 {
     const struct sf_graph *graph = model->input.graph;
     struct sf_intern *keys = sf_intern_create();
     int *firsts = calloc((size_t)graph->switch_count + 1, sizeof(*firsts));
-    int rc = keys && firsts ? 0 : -1;
+    int rc = -1;
 
-    for (int i = 0; i < graph->switch_count && rc == 0; i++) {
-        const struct sf_switch *device = &graph->switches[i];
-        size_t length = device->imported ? 0 : chassis_name_length(device->description);
+    if (!keys || !firsts) goto done;
+    for (int i = 0; i < graph->switch_count; i++) {
         int known = sf_intern_count(keys);
-        int key = device->system ? sf_intern_add(keys, &device->system, sizeof(device->system))
-                  : length       ? sf_intern_add(keys, device->description, length)
-                                 : sf_intern_add(keys, &i, sizeof(i));
+        int key = chassis_key(keys, &graph->switches[i], i);
 
-        if (key < 0) {
-            rc = -1;
-            break;
-        }
-        firsts[key] = key == known ? i : firsts[key];
+        if (key < 0) goto done;
+        if (key == known) firsts[key] = i;
         stages[i].chassis = firsts[key];
     }
+    rc = 0;
+done:
     sf_intern_destroy(keys);
     free(firsts);
     return rc;
@@ -137,10 +147,10 @@ static void index_links(const struct sf_model *model, struct tiers *tiers)
         tiers->stages[model->plugs[i].port->leaf].ports++;
     for (int i = 0; i < 2 * graph->link_count; i++)
         tiers->stages[graph->links[i / 2].ends[i % 2]].first++;
-    for (int i = 0; i < graph->switch_count; i++)
-        tiers->stages[i + 1].first += tiers->stages[i].first;
-    for (int i = 0; i < 2 * graph->link_count; i++)
-        tiers->incident[--tiers->stages[graph->links[i / 2].ends[i % 2]].first] = i;
+    for (int i = 0; i < graph->switch_count; i++) { tiers->stages[i].last_unit = -1; tiers->stages[i + 1].first += tiers->stages[i].first; }
+    for (int i = 0; i < 2 * graph->link_count; i++) { struct stage *stage = &tiers->stages[graph->links[i / 2].ends[i % 2]];
+
+stage->first--; tiers->incident[stage->first] = i; }
 }
 
 /*
@@ -152,7 +162,8 @@ static int upper_end(const struct sf_model *model, const struct tiers *tiers, in
     const struct sf_switch *switches = model->input.graph->switches;
     int order = tiers->stages[leaf].ports - tiers->stages[peer].ports;
 
-    return (order ? order > 0 : switches[leaf].guid > switches[peer].guid) ? peer : leaf;
+    if (order > 0 || (order == 0 && switches[leaf].guid > switches[peer].guid)) return peer;
+return leaf;
 }
 
 /* Adds a leaf's spines to the item. Returns the Gb/s that leave it, or -1. */
@@ -163,7 +174,7 @@ static long climb(const struct sf_model *model, const struct tiers *tiers, int l
 
     for (int i = tiers->stages[leaf].first; i < tiers->stages[leaf + 1].first; i++) {
         const struct sf_link *link = &model->input.graph->links[tiers->incident[i] / 2];
-        int peer = link->ends[!(tiers->incident[i] % 2)];
+        int peer = link->ends[1 - tiers->incident[i] % 2];
 
         if (peer == leaf)
             continue;
@@ -192,9 +203,9 @@ static int survey_unit(struct sf_model *model, struct tiers *tiers, int index, s
         for (int j = 0; j < member->count; j++) {
             int leaf = member->plugs[j].port->leaf;
 
-            if (member->plugs[j].miscabled || tiers->stages[leaf].visitor == index + 1)
+            if (member->plugs[j].miscabled || tiers->stages[leaf].last_unit == index)
                 continue;
-            tiers->stages[leaf].visitor = index + 1;
+            tiers->stages[leaf].last_unit = index;
 
             long gbps = climb(model, tiers, leaf, item);
 
@@ -204,7 +215,7 @@ static int survey_unit(struct sf_model *model, struct tiers *tiers, int index, s
         }
     }
     if (up && down)
-        unit->facts.uplink_percent = up >= down ? 100 : (int)((100 * up + down - 1) / down);
+        unit->facts.uplink_percent = (int)MIN((100 * up + down - 1) / down, 100);
     return 0;
 }
 
@@ -216,20 +227,18 @@ int sf_units_find_pods(struct sf_model *model)
         .stages = calloc((size_t)graph->switch_count + 1, sizeof(*tiers.stages)),
         .incident = calloc(2 * (size_t)graph->link_count + 1, sizeof(*tiers.incident)),
     };
-    int rc = items && tiers.stages && tiers.incident ? find_chassis(model, tiers.stages) : -1;
+    int pods = -1;
 
-    if (rc == 0)
-        index_links(model, &tiers);
-    for (int i = 0; i < model->unit_count && rc == 0; i++)
-        rc = survey_unit(model, &tiers, i, &items[i]);
-    if (rc == 0)
-        rc = model->pod_count = sf_group_items(items, model->unit_count, graph->switch_count);
-    for (int i = 0; items && i < model->unit_count; i++) {
-        model->units[i].pod = items[i].group;
-        free(items[i].switches);
-    }
+if (!items || !tiers.stages || !tiers.incident || find_chassis(model, tiers.stages) < 0) goto done;
+index_links(model, &tiers);
+for (int i = 0; i < model->unit_count; i++) if (survey_unit(model, &tiers, i, &items[i]) < 0) goto done;
+pods = sf_group_items(items, model->unit_count, graph->switch_count);
+for (int i = 0; i < model->unit_count; i++) model->units[i].pod = items[i].group;
+done:
+if (items) for (int i = 0; i < model->unit_count; i++) free(items[i].switches);
     free(items);
     free(tiers.stages);
     free(tiers.incident);
-    return rc < 0 ? sf_fail_memory(model->error) : 0;
+    if (pods < 0) return sf_fail_memory(model->error);
+return 0;
 }
