@@ -8,20 +8,23 @@
 #include "tools/sfabric/export/selection.h"
 #include "tools/sfabric/probe/probe.h"
 #include "tools/sfabric/util/site.h"
+#include "tools/sfabric/export/controller.h"
+#include "tools/sfabric/export/topology.h"
 
 #define MAX_TASKS 4096
 
-static void warn_of_strangers(const struct sf_view *view, const char *fate)
+static void warn_of_unknown_nodes(const struct sf_selection *selection, const char *fate)
 {
     struct sf_text list = {0};
 
-    if (!view->stranger_count)
+    if (!selection->unknown_count)
         return;
-    sf_hostlist_format(&list, view->strangers, view->stranger_count);
+    sf_hostlist_format(&list, selection->unknown_nodes, selection->unknown_count);
     sf_command_warn("not in the map, and %s: %.300s", fate, sf_text_get(&list));
     sf_text_free(&list);
 }
 
+/* 0, 1, or 2 for several. */
 static int count_fabrics(const struct sf_selection *selection)
 {
     int first = -1;
@@ -29,36 +32,52 @@ static int count_fabrics(const struct sf_selection *selection)
     for (int i = 0; i < selection->count; i++) {
         int fabric = selection->cluster->nodes[selection->nodes[i]].fabric;
 
-        if (first >= 0 && fabric >= 0 && fabric != first)
-            return 2;
-        first = fabric >= 0 ? fabric : first;
+        if (first < 0) first = fabric;
+        else if (fabric >= 0 && fabric != first) return 2;
     }
-    return first >= 0;
+    if (first < 0) return 0;
+    return 1;
+}
+
+static int write_topology(const struct sf_args *args, struct sf_selection *selection, struct sf_text *text, struct sf_error *error)
+{
+    bool block = sf_args_has(args, "block");
+    int fabrics = count_fabrics(selection);
+
+    if (!fabrics) return sf_fail(error, "no node is on a compute fabric; run `sfabric scan` first");
+        warn_of_unknown_nodes(selection, "left out");
+        if (block && fabrics > 1)
+            sf_command_warn("blocks cannot say where a fabric ends, so a job without --fabric that "
+                            "is larger than a block may span two");
+        if (strcmp(args->operands[0], "topology.yaml") == 0) sf_topology_yaml(selection, block, text);
+        else if (block) sf_topology_blocks(selection, text);
+        else sf_topology_tree(selection, text);
+    return 0;
 }
 
 static int export_topology(const struct sf_args *args, struct sf_text *text, struct sf_error *error)
 {
-    bool block = sf_args_has(args, "block");
-    struct sf_view view = {0};
-    int rc = sf_view_open(&view, args, sf_args_get(args, "nodes"), error);
-    int fabrics = count_fabrics(&view.selection);
+    struct sf_selection selection = {0};
+    int rc = sf_selection_load(&selection, args, sf_args_get(args, "nodes"), error);
 
-    if (rc == 0 && !fabrics)
-        rc = sf_fail(error, "no node is on a compute fabric; run `sfabric scan` first");
-    if (rc == 0) {
-        warn_of_strangers(&view, "left out");
-        if (block && fabrics > 1)
-            sf_command_warn("blocks cannot say where a fabric ends, so a job without --fabric that "
-                            "is larger than a block may span two");
-        if (strcmp(args->operands[0], "topology.yaml") == 0)
-            sf_topology_yaml(&view.selection, block, text);
-        else if (block)
-            sf_topology_blocks(&view.selection, text);
-        else
-            sf_topology_tree(&view.selection, text);
-    }
-    sf_view_close(&view);
+    if (rc == 0) rc = write_topology(args, &selection, text, error);
+    sf_selection_free(&selection);
     return rc;
+}
+
+static void repeat_line(const char *line, int times, struct sf_text *text)
+{
+for (int i = 0; i < times; i++) sf_text_printf(text, "%s\n", line);
+}
+
+static int write_hostfile(struct sf_selection *selection, int tasks, struct sf_text *text, struct sf_error *error)
+{
+if (sf_topology_sort_ranks(selection) < 0) return sf_fail_memory(error);
+if (!selection->count) return sf_fail(error, "none of the nodes is in the map");
+warn_of_unknown_nodes(selection, "put last");
+for (int i = 0; i < selection->count; i++) repeat_line(selection->cluster->nodes[selection->nodes[i]].name, tasks, text);
+for (int i = 0; i < selection->unknown_count; i++) repeat_line(selection->unknown_nodes[i], tasks, text);
+return 0;
 }
 
 static int export_hostfile(const struct sf_args *args, struct sf_text *text, struct sf_error *error)
@@ -67,7 +86,7 @@ static int export_hostfile(const struct sf_args *args, struct sf_text *text, str
     const char *nodes = sf_args_get(args, "nodes");
     const char *job = sf_args_get(args, "job");
     const char *current = getenv("SLURM_JOB_NODELIST");
-    struct sf_view view = {0};
+    struct sf_selection selection = {0};
     char *allocated = NULL;
     int tasks = 1;
 
@@ -75,25 +94,34 @@ static int export_hostfile(const struct sf_args *args, struct sf_text *text, str
         return sf_fail(error, "--tasks-per-node needs a number from 1 to %d", MAX_TASKS);
     if (job && nodes)
         return sf_fail(error, "give --job or --nodes, not both");
-    if (job && !(nodes = allocated = sf_view_job_nodes(job, error)))
-        return -1;
+    if (job) {
+        allocated = sf_export_job_nodes(job, error);
+        if (!allocated) return -1;
+        nodes = allocated;
+    }
+    if (!nodes && current && *current) nodes = current;
 
-    int rc = sf_view_open(&view, args, nodes ? nodes : current && *current ? current : NULL, error);
-    const struct sf_selection *selection = &view.selection;
+    int rc = sf_selection_load(&selection, args, nodes, error);
 
-    if (rc == 0 && sf_topology_sort_ranks(&view.selection) < 0)
-        rc = sf_fail_memory(error);
-    if (rc == 0 && !selection->count)
-        rc = sf_fail(error, "none of the nodes is in the map");
-    if (rc == 0)
-        warn_of_strangers(&view, "put last");
-    for (int i = 0; rc == 0 && i < selection->count + view.stranger_count; i++)
-        for (int task = 0; task < tasks; task++)
-            sf_text_printf(text, "%s\n",
-                           i < selection->count ? view.cluster->nodes[selection->nodes[i]].name
-                                                : view.strangers[i - selection->count]);
-    sf_view_close(&view);
+    if (rc == 0) rc = write_hostfile(&selection, tasks, text, error);
+    sf_selection_free(&selection);
     free(allocated);
+    return rc;
+}
+
+static int check_gres_options(const char *type, const char *nodes, struct sf_error *error)
+{
+    struct sf_hostlist names = {0};
+
+    if (nodes && strpbrk(nodes, " \t\n"))
+        return sf_fail(error, "a list of nodes for gres.conf has commas and no blanks");
+    if (type && !sf_hostlist_name_ok(type))
+        return sf_fail(error, "\"%.80s\" cannot be a type of GPU", type);
+    if (!nodes) return 0;
+
+    int rc = sf_hostlist_expand(&names, nodes, error);
+
+    sf_hostlist_free(&names);
     return rc;
 }
 
@@ -103,32 +131,23 @@ static int export_gres(const struct sf_args *args, struct sf_text *text, struct 
     const char *nodes = sf_args_get(args, "nodes");
     struct sf_facts *facts = calloc(1, sizeof(*facts));
     struct sf_probe_source source = {0};
-    struct sf_hostlist names = {0};
     struct sf_text warnings = {0};
     char known[SF_NAME_SIZE];
-    int rc = facts ? 0 : sf_fail_memory(error);
+    int rc = -1;
 
-    if (type && !sf_hostlist_name_ok(type))
-        rc = sf_fail(error, "\"%.80s\" cannot be a type of GPU", type);
-    if (nodes && strpbrk(nodes, " \t\n"))
-        rc = sf_fail(error, "a list of nodes for gres.conf has commas and no blanks");
-    if (rc < 0 || (nodes && sf_hostlist_expand(&names, nodes, error) < 0) ||
+    if (!facts) return sf_fail_memory(error);
+    if (check_gres_options(type, nodes, error) < 0 ||
         sf_probe_source_parse(&source, args, error) < 0 ||
-        sf_probe(facts, &source, NULL, error) < 0)
-        rc = -1;
-    if (rc == 0 && !type && sf_probe_is_live(&source) &&
-        sf_view_gpu_type(sf_site_node_name(), known))
+        sf_probe(facts, &source, NULL, error) < 0) goto done;
+    if (!type && sf_probe_is_live(&source) && sf_export_gpu_type(sf_site_node_name(), known))
         type = known;
-    if (rc == 0 && !nodes) {
-        nodes = sf_probe_is_live(&source) ? sf_site_node_name() : "";
-        nodes = sf_hostlist_name_ok(nodes) ? nodes : "";
-    }
-    if (rc == 0)
-        rc = sf_gres_conf_write(facts, nodes, type, text, &warnings, error);
+    if (!nodes && sf_probe_is_live(&source) && sf_hostlist_name_ok(sf_site_node_name())) nodes = sf_site_node_name();
+    if (!nodes) nodes = "";
+    rc = sf_gres_conf_write(facts, nodes, type, text, &warnings, error);
     if (warnings.length)
         sf_command_warn("%s", sf_text_get(&warnings));
+done:
     sf_text_free(&warnings);
-    sf_hostlist_free(&names);
     free(facts);
     return rc;
 }
@@ -186,7 +205,8 @@ static enum sf_exit run_export(const struct sf_args *args)
     for (int i = 0; i < args->given_count; i++)
         if (!sf_text_list_has(format->options, args->given[i].name))
             return sf_command_fail("--%s does not apply to %s", args->given[i].name, format->name);
-    return format->write ? print(args, format) : sf_export_metrics(args);
+    if (!format->write) return sf_export_metrics(args);
+return print(args, format);
 }
 
 static const struct sf_option options[] = {

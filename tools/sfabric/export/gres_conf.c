@@ -7,9 +7,12 @@
 /* As AutoDetect spells it: "NVIDIA H100 80GB HBM3" is nvidia_h100_80gb_hbm3. */
 static void type_of(const struct sf_gpu *gpu, const char *given, char type[SF_NAME_SIZE])
 {
-    sf_text_copy(type, SF_NAME_SIZE, given ? given : *gpu->name ? gpu->name : "nvidia");
-    for (char *p = type; !given && *p; p++)
-        *p = isalnum((unsigned char)*p) || *p == '-' ? (char)tolower((unsigned char)*p) : '_';
+    if (given) { sf_text_copy(type, SF_NAME_SIZE, given); return; }
+    sf_text_copy(type, SF_NAME_SIZE, *gpu->name ? gpu->name : "nvidia");
+    for (char *p = type; *p; p++) {
+        if (isalnum((unsigned char)*p)) *p = (char)tolower((unsigned char)*p);
+        else if (*p != '-') *p = '_';
+    }
 }
 
 static void write_summary(const struct sf_facts *facts, const char *given, struct sf_text *text)
@@ -23,18 +26,29 @@ static void write_summary(const struct sf_facts *facts, const char *given, struc
                  "# From sfabric export. Slurm ignores Links= on a line without a Type= that\n"
                  "# the node has in slurm.conf too: ");
     for (int i = 0; i < facts->gpu_count; i++) {
-        int earlier = 0;
+        bool listed = false;
         int count = 0;
 
         for (int j = 0; j < facts->gpu_count; j++) {
-            count += strcmp(types[i], types[j]) == 0;
-            earlier += j < i && strcmp(types[i], types[j]) == 0;
+            if (strcmp(types[i], types[j]) != 0) continue;
+count++; if (j < i) listed = true;
         }
-        if (!earlier)
+        if (!listed)
             sf_text_printf(text, "%sgpu:%s:%d", before, types[i], count);
         before = ",";
     }
     sf_text_puts(text, "\n");
+}
+
+/* A GPU's entry for itself is -1. */
+static void write_links(const struct sf_facts *facts, int gpu, struct sf_text *text)
+{
+const char *before = " Links=";
+
+for (int peer = 0; peer < facts->gpu_count; peer++) {
+sf_text_printf(text, "%s%d", before, peer == gpu ? -1 : facts->gpus[gpu].links[peer]);
+before = ",";
+}
 }
 
 int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const char *type,
@@ -42,10 +56,8 @@ int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const cha
 {
     bool minors = true;
 
-    if (!facts->gpu_count)
-        return sf_fail(error, "%s",
-                       facts->gpus_known ? "this node has no GPU"
-                                         : "the capture does not show any GPU");
+    if (!facts->gpu_count && facts->gpus_known) return sf_fail(error, "this node has no GPU");
+if (!facts->gpu_count) return sf_fail(error, "the capture does not show any GPU");
     for (int i = 0; i < facts->gpu_count; i++) {
         if (facts->gpus[i].mig)
             return sf_fail(error,
@@ -70,8 +82,7 @@ int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const cha
         if (*node)
             sf_text_printf(text, "NodeName=%s ", node);
         sf_text_printf(text, "Name=gpu Type=%s File=/dev/nvidia%d", name, minors ? gpu->minor : i);
-        for (int j = 0; j < facts->gpu_count && facts->nvlink_known; j++)
-            sf_text_printf(text, "%s%d", j ? "," : " Links=", i == j ? -1 : gpu->links[j]);
+        if (facts->nvlink_known) write_links(facts, i, text);
         sf_text_puts(text, "\n");
     }
     return 0;

@@ -7,7 +7,7 @@
 
 /*
  * `node` may be "" to leave NodeName= out, and `type` NULL to make it from each GPU's name. What
- * had to be guessed or left out is added to `warnings`, one a line.
+ * had to be guessed or left out is added to `warnings`, one per line.
  */
 int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const char *type,
                        struct sf_text *text, struct sf_text *warnings, struct sf_error *error);

@@ -2,6 +2,7 @@
 #include "tools/sfabric/export/topology.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "plugin/core/util/intern.h"
 #include "tools/sfabric/util/order.h"
@@ -27,21 +28,26 @@ static const struct sf_node *node_at(const struct sf_selection *selection, int i
     return &selection->cluster->nodes[selection->nodes[index]];
 }
 
-static const char *name_at(const struct sf_cluster *cluster, const struct sf_node *node,
-                           enum level level)
+static const char *name_at(const struct sf_cluster *cluster, const struct sf_node *node, enum level level)
 {
-    if (level == NODE || node->fabric < 0)
-        return level == NODE ? node->name : "no-fabric";
-    return level == FABRIC ? cluster->fabrics[node->fabric].name
-           : level == POD  ? cluster->pods[node->pod].name
-                           : cluster->units[node->unit].name;
+if (level == NODE) return node->name;
+if (node->fabric < 0) return "no-fabric";
+if (level == FABRIC) return cluster->fabrics[node->fabric].name;
+if (level == POD) return cluster->pods[node->pod].name;
+return cluster->units[node->unit].name;
+}
+
+/* Puts an index of -1 after all others, which are equal. */
+static int compare_presence(int one, int other)
+{
+return SF_ORDER(one < 0, other < 0);
 }
 
 /* Down to `depth`. Nodes on no fabric come last. */
 static int compare_places(const struct sf_cluster *cluster, const struct sf_node *one,
                           const struct sf_node *other, enum level depth)
 {
-    int order = (one->fabric < 0) - (other->fabric < 0);
+    int order = compare_presence(one->fabric, other->fabric);
 
     for (enum level level = FABRIC; level <= depth && !order; level++)
         order = strverscmp(name_at(cluster, one, level), name_at(cluster, other, level));
@@ -53,6 +59,23 @@ struct ranking {
     const struct sf_node **leaders; /* by domain: its first node; NULL to ignore domains */
 };
 
+/* A node in no domain stands for itself. */
+static const struct sf_node *leader_of(const struct ranking *ranking, const struct sf_node *node)
+{
+return node->domain < 0 ? node : ranking->leaders[node->domain];
+}
+
+static int compare_domains(const struct ranking *ranking, const struct sf_node *one, const struct sf_node *other)
+{
+const struct sf_node *first = leader_of(ranking, one);
+const struct sf_node *second = leader_of(ranking, other);
+int order = compare_places(ranking->cluster, first, second, UNIT);
+
+if (!order) order = compare_presence(one->domain, other->domain);
+if (!order) order = strverscmp(first->name, second->name);
+return order;
+}
+
 static int compare_nodes(const void *a, const void *b, void *context)
 {
     const struct ranking *ranking = context;
@@ -60,15 +83,9 @@ static int compare_nodes(const void *a, const void *b, void *context)
     const struct sf_node *other = &ranking->cluster->nodes[*(const int *)b];
     int order = 0;
 
-    if (ranking->leaders) {
-        const struct sf_node *first = one->domain < 0 ? one : ranking->leaders[one->domain];
-        const struct sf_node *second = other->domain < 0 ? other : ranking->leaders[other->domain];
-
-        order = compare_places(ranking->cluster, first, second, UNIT);
-        order = order ? order : (one->domain < 0) - (other->domain < 0);
-        order = order ? order : strverscmp(first->name, second->name);
-    }
-    return order ? order : compare_places(ranking->cluster, one, other, NODE);
+    if (ranking->leaders) order = compare_domains(ranking, one, other);
+    if (!order) order = compare_places(ranking->cluster, one, other, NODE);
+    return order;
 }
 
 static void sort_nodes(struct sf_selection *selection, const struct sf_node **leaders)
@@ -95,34 +112,23 @@ int sf_topology_sort_ranks(struct sf_selection *selection)
 }
 
 /* Slurm has one set of names for all levels, where a fabric's only pod may have the fabric's. */
-static void unique_name(struct writer *writer, char name[NAME_SIZE], const char *wish,
-                        const char *suffix)
+static void unique_name(struct writer *writer, char name[NAME_SIZE], const char *wanted, const char *suffix)
 {
-    for (int attempt = 0;; attempt++) {
-        int known = writer->taken ? sf_intern_count(writer->taken) : 0;
-
-        if (attempt == 0)
-            snprintf(name, NAME_SIZE, "%.64s", wish);
-        else
-            snprintf(name, NAME_SIZE, "%.44s-%.5s%d", wish, suffix, attempt - 1);
-
-        int index = writer->taken ? sf_intern_add(writer->taken, name, strlen(name)) : -1;
-
-        writer->text->failed |= index < 0;
-        if (index < 0 || index == known)
-            return;
-    }
+    snprintf(name, NAME_SIZE, "%.64s", wanted);
+    if (!writer->taken) { writer->text->failed = true; return; }
+    for (int number = 0; sf_intern_find(writer->taken, name, strlen(name)) >= 0; number++)
+        snprintf(name, NAME_SIZE, "%.44s-%.5s%d", wanted, suffix, number);
+    if (sf_intern_add(writer->taken, name, strlen(name)) < 0) writer->text->failed = true;
 }
 
 static void list_nodes(const struct writer *writer, int start, int end, struct sf_text *list)
 {
     const char **names = calloc((size_t)(end - start) + 1, sizeof(*names));
 
-    list->failed |= !names;
-    for (int i = start; names && i < end; i++)
+    if (!names) { list->failed = true; return; }
+for (int i = start; i < end; i++)
         names[i - start] = node_at(writer->selection, i)->name;
-    if (names)
-        sf_hostlist_format(list, names, end - start);
+    sf_hostlist_format(list, names, end - start);
     free(names);
 }
 
@@ -159,11 +165,7 @@ static void write_switches(struct writer *writer, enum level level, int start, i
             next++;
         unique_name(writer, name, name_at(selection->cluster, first, level), suffixes[level]);
         sf_text_printf(names, "%s%s", names->length ? "," : "", name);
-        if (leaf)
-            list_nodes(writer, start, next, &list);
-        else
-            write_switches(writer, level + 1, start, next, &list);
-        write_entry(writer, leaf ? leaf_keys : upper_keys, name, &list);
+        if (leaf) { list_nodes(writer, start, next, &list); write_entry(writer, leaf_keys, name, &list); } else { write_switches(writer, level + 1, start, next, &list); write_entry(writer, upper_keys, name, &list); }
     }
 }
 
@@ -197,13 +199,10 @@ static int write_blocks(struct sf_selection *selection, bool yaml, struct sf_tex
             next++;
         if (first->domain < 0 && first->unit < 0)
             continue;
-        unique_name(&writer, name,
-                    first->domain < 0 ? name_at(cluster, first, UNIT)
-                                      : cluster->domains[first->domain].name,
-                    "block");
+        if (first->domain >= 0) unique_name(&writer, name, cluster->domains[first->domain].name, "block"); else unique_name(&writer, name, name_at(cluster, first, UNIT), "block");
         list_nodes(&writer, start, next, &list);
         write_entry(&writer, keys, name, &list);
-        smallest = next - start < smallest ? next - start : smallest;
+        smallest = MIN(smallest, next - start);
     }
     sf_intern_destroy(writer.taken);
     return smallest;

@@ -1,16 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The cluster in the forms that Slurm and MPI launchers read. */
+/* The cluster in the forms that Slurm and MPI launchers read. Each call reorders the nodes. */
 #ifndef SF_CMD_EXPORT_TOPOLOGY_H
 #define SF_CMD_EXPORT_TOPOLOGY_H
 
-#include "plugin/core/cluster/cluster.h"
-
-/* The nodes to write about, as indexes into the cluster. Each function reorders them. */
-struct sf_selection {
-    const struct sf_cluster *cluster;
-    int *nodes;
-    int count;
-};
+#include "tools/sfabric/export/selection.h"
 
 /* For topology/tree: a leaf for each unit, a switch for each pod, and a root for each fabric. */
 void sf_topology_tree(struct sf_selection *selection, struct sf_text *text);
@@ -19,7 +12,7 @@ void sf_topology_blocks(struct sf_selection *selection, struct sf_text *text);
 /* Both of those and a flat one; the cluster's default is the tree, or with `block` the blocks. */
 void sf_topology_yaml(struct sf_selection *selection, bool block, struct sf_text *text);
 
-/* Sorts by fabric, pod and unit, but never parts an NVLink domain. -1 if memory ran out. */
+/* Sorts by fabric, pod and unit, but never splits an NVLink domain. -1 if memory ran out. */
 int sf_topology_sort_ranks(struct sf_selection *selection);
 
 #endif

@@ -30,8 +30,8 @@ struct sf_census {
 struct sf_scan {
     struct sf_map *map;
     struct sf_census census;
-    struct sf_text warnings; /* one a line */
-    struct sf_text loss;     /* what vanished, one fabric a line; empty unless it is a large part */
+    struct sf_text warnings; /* one per line */
+    struct sf_text loss;     /* what vanished, one fabric per line; empty unless it is a large part */
 };
 
 /* Fills `scan`, which the caller frees whatever this returns. */
