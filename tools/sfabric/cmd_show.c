@@ -8,6 +8,7 @@
 #include "tools/sfabric/render/render.h"
 #include "tools/sfabric/util/command.h"
 #include "tools/sfabric/util/site.h"
+#include "tools/sfabric/scan/join.h"
 
 static const struct sf_option options[] = {
     {"map", 0, "MAP", "show this map alone, without asking Slurm"},
@@ -16,19 +17,23 @@ static const struct sf_option options[] = {
     {0},
 };
 
-static int view_map(struct sf_view *view, const char *path, const struct sf_request *request,
+static int load_from_map(struct sf_overview *overview, const char *path, const struct sf_request *request,
                     struct sf_error *error)
 {
     struct sf_map *map = sf_map_load(path, error);
+    int rc = -1;
 
-    if (!map)
-        return -1;
-    sf_view_from_map(view, map, request);
+    if (!map) return -1;
+
+    struct sf_cluster *cluster = sf_join_offline(map, &(struct sf_conf){0}, error);
+
+    if (cluster) { sf_overview_build_offline(overview, cluster, map, request); rc = 0; }
+    sf_cluster_destroy(cluster);
     sf_map_destroy(map);
-    return 0;
+    return rc;
 }
 
-static int view_cluster(struct sf_view *view, const struct sf_request *request,
+static int load_from_controller(struct sf_overview *overview, const struct sf_request *request,
                         struct sf_error *error)
 {
     node_info_msg_t *nodes = sf_site_nodes(error);
@@ -37,24 +42,24 @@ static int view_cluster(struct sf_view *view, const struct sf_request *request,
         return sf_fail(error, "%s\nwithout Slurm, give a map from sfabric scan: --map MAP",
                        error->text);
     struct sf_conf *conf = sf_site_conf(NULL, error);
-    struct sf_cluster *cluster = conf ? sf_site_cluster(nodes, NULL, conf, error) : NULL;
-    int status = cluster ? 0 : -1;
+    struct sf_cluster *cluster = NULL;
+int status = -1;
 
-    if (cluster)
-        sf_view_from_cluster(view, cluster, nodes, request);
+if (conf) cluster = sf_site_cluster(nodes, NULL, conf, error);
+if (cluster) { sf_overview_build_live(overview, cluster, nodes, request); status = 0; }
     sf_cluster_destroy(cluster);
     sf_conf_destroy(conf);
     slurm_free_node_info_msg(nodes);
     return status;
 }
 
-static int write_page(const struct sf_view *view, const char *path, struct sf_error *error)
+static int write_page(const struct sf_overview *overview, const char *path, struct sf_error *error)
 {
     struct sf_text page = {0};
     struct stat file;
     int status = 0;
 
-    sf_render_page(view, &page);
+    sf_render_page(overview, &page);
     if (page.failed) {
         status = sf_fail_memory(error);
     } else if (strcmp(path, "-") == 0) {
@@ -76,29 +81,28 @@ static int write_page(const struct sf_view *view, const char *path, struct sf_er
     return status;
 }
 
-static int render(const struct sf_view *view, const struct sf_args *args, struct sf_error *error)
+static int render(const struct sf_overview *overview, const struct sf_args *args, struct sf_error *error)
 {
     const char *html = sf_args_get(args, "html");
     struct sf_text tree = {0};
 
-    if (view->failed)
+    if (overview->failed)
         return sf_fail_memory(error);
-    if (html && write_page(view, html, error) < 0)
+    if (html && write_page(overview, html, error) < 0)
         return -1;
     if (html && strcmp(html, "-") == 0)
         return 0;
     if (sf_args_has(args, "json")) {
         struct json_object *json = sf_json_create(SF_JSON_FORMAT);
 
-        sf_render_json(view, json);
+        sf_render_json(overview, json);
         sf_command_print_json(json);
         return 0;
     }
-    sf_render_tree(view, sf_command_colour(stdout), &tree);
-    int status = tree.failed ? sf_fail_memory(error) : 0;
+    sf_render_tree(overview, sf_command_colour(stdout), &tree);
+    int status = 0;
 
-    if (status == 0)
-        fputs(tree.data, stdout);
+if (tree.failed) status = sf_fail_memory(error); else fputs(tree.data, stdout);
     sf_text_free(&tree);
     return status;
 }
@@ -106,20 +110,25 @@ static int render(const struct sf_view *view, const struct sf_args *args, struct
 static enum sf_exit run(const struct sf_args *args)
 {
     const char *map = sf_args_get(args, "map");
-    const char *wish = sf_args_get(args, "fabric");
-    struct sf_request request;
-    struct sf_view view = {0};
+    const char *text = sf_args_get(args, "fabric");
+    struct sf_request parsed;
+    const struct sf_request *request = NULL;
+    struct sf_overview overview = {0};
     struct sf_error error;
+    int status;
 
-    if (wish && sf_request_parse(&request, wish, &error) < 0)
+    if (text) {
+    if (sf_request_parse(&parsed, text, &error) < 0)
         return sf_command_fail("%s", error.text);
-    int status = map ? view_map(&view, map, wish ? &request : NULL, &error)
-                     : view_cluster(&view, wish ? &request : NULL, &error);
-
+    request = &parsed;
+    }
+    if (map) status = load_from_map(&overview, map, request, &error);
+    else status = load_from_controller(&overview, request, &error);
     if (status == 0)
-        status = render(&view, args, &error);
-    sf_view_free(&view);
-    return status < 0 ? sf_command_fail("%s", error.text) : SF_EXIT_GOOD;
+        status = render(&overview, args, &error);
+    sf_overview_free(&overview);
+    if (status < 0) return sf_command_fail("%s", error.text);
+    return SF_EXIT_GOOD;
 }
 
 const struct sf_command sf_command_show = {

@@ -13,7 +13,7 @@ void sf_html_escape(struct sf_text *page, const char *string);
 void sf_html_flush(struct sf_text *page, struct sf_text *text);
 
 /* Appends a card that draws one kind of node: its GPUs, NVLinks and ports. */
-void sf_html_kind(const struct sf_view *view, const struct sf_view_kind *kind,
+void sf_html_kind(const struct sf_overview *overview, const struct sf_overview_kind *kind,
                   struct sf_text *page);
 
 #endif

@@ -34,7 +34,7 @@ static int widest_link(const struct sf_gpu_layout *gpus)
     return widest;
 }
 
-static void draw_switch(const struct sf_view_kind *kind, int width, struct sf_text *page)
+static void draw_switch(const struct sf_overview_kind *kind, int width, struct sf_text *page)
 {
     for (int gpu = 0; gpu < kind->gpus.count; gpu++)
         sf_text_printf(page, "<path d=\"M%d %dv%d\"/>", centre(gpu), 1 + SWITCH_HEIGHT, STEM);
@@ -55,12 +55,15 @@ static void draw_links(const struct sf_gpu_layout *gpus, int top, struct sf_text
                                top);
 }
 
-static void draw_gpus(const struct sf_view_kind *kind, struct sf_text *page)
+static void draw_gpus(const struct sf_overview_kind *kind, struct sf_text *page)
 {
     const struct sf_gpu_layout *gpus = &kind->gpus;
     bool as_switch = gpus->count > 2 && is_all_to_all(gpus);
-    int top = 1 + (as_switch ? SWITCH_HEIGHT + STEM : widest_link(gpus) * ARC_RISE + 1);
-    int width = (gpus->count - 1) * GPU_PITCH + GPU_WIDTH + 2;
+    int top = 1 + SWITCH_HEIGHT + STEM;
+
+if (!as_switch) top = 2 + widest_link(gpus) * ARC_RISE;
+
+int width = (gpus->count - 1) * GPU_PITCH + GPU_WIDTH + 2;
     int height = top + GPU_HEIGHT + 1;
 
     sf_text_printf(page,
@@ -104,32 +107,32 @@ static void describe_gpus(const struct sf_gpu_layout *gpus, struct sf_text *page
     sf_text_puts(page, "</p>");
 }
 
-static bool are_alike(const struct sf_view_port *a, const struct sf_view_port *b)
+static bool are_alike(const struct sf_overview_port *a, const struct sf_overview_port *b)
 {
     return strcmp(a->role, b->role) == 0 && a->layer == b->layer && a->gbps == b->gbps;
 }
 
 /* Draws the ports that are like `first`, unless an earlier one was. */
-static void draw_ports_like(const struct sf_view_kind *kind, const struct sf_view_port *first,
+static void draw_ports_like(const struct sf_overview_kind *kind, const struct sf_overview_port *first,
                             struct sf_text *page)
 {
-    const struct sf_view_port *end = kind->ports + kind->port_count;
+    const struct sf_overview_port *end = kind->ports + kind->port_count;
     bool compute = strcmp(first->role, "compute") == 0;
     int count = 0;
 
-    for (const struct sf_view_port *port = kind->ports; port < end; port++) {
-        if (are_alike(port, first) && port < first)
-            return;
-        count += are_alike(port, first);
+    for (const struct sf_overview_port *port = kind->ports; port < end; port++) {
+        if (!are_alike(port, first)) continue;
+if (port < first) return;
+count++;
     }
     sf_text_printf(page, "<p>%d %s %s%s", count, first->role, compute ? "rail" : "port",
                    sf_plural(count));
     sf_text_printf(page, "<small>%s", sf_layer_name(first->layer));
     if (first->gbps)
         sf_text_printf(page, ", %d Gb/s", first->gbps);
-    sf_text_printf(page, "%s</small></p><div class=\"row ports\">",
-                   compute && kind->gdr ? ", GPUDirect RDMA" : "");
-    for (const struct sf_view_port *port = first; port < end; port++) {
+    if (compute && kind->gdr) sf_text_puts(page, ", GPUDirect RDMA");
+sf_text_puts(page, "</small></p><div class=\"row ports\">");
+    for (const struct sf_overview_port *port = first; port < end; port++) {
         if (are_alike(port, first)) {
             sf_text_printf(page, "<span class=\"node %s\">", port->role);
             sf_html_escape(page, port->name);
@@ -139,22 +142,22 @@ static void draw_ports_like(const struct sf_view_kind *kind, const struct sf_vie
     sf_text_puts(page, "</div>\n");
 }
 
-void sf_html_kind(const struct sf_view *view, const struct sf_view_kind *kind, struct sf_text *page)
+void sf_html_kind(const struct sf_overview *overview, const struct sf_overview_kind *kind, struct sf_text *page)
 {
     struct sf_text text = {0};
 
     sf_text_printf(page, "<section class=\"card kind\" id=\"kind%d\"><h4>",
-                   (int)(kind - view->kinds));
+                   (int)(kind - overview->kinds));
     sf_text_printf(page, "%d node%s<small>", kind->nodes.count, sf_plural(kind->nodes.count));
-    sf_html_escape(page, kind->gres ? kind->gres : "");
+    if (kind->gres) sf_html_escape(page, kind->gres);
     sf_text_puts(page, "</small></h4><p class=\"soft\">");
-    sf_view_hostlist(view, &kind->nodes, NULL, &text);
+    sf_overview_hostlist(overview, &kind->nodes, NULL, &text);
     sf_html_flush(page, &text);
     sf_text_puts(page, "</p>\n");
     if (kind->gpus.count) {
         describe_gpus(&kind->gpus, page);
         draw_gpus(kind, page);
-    } else if (view->live) {
+    } else if (overview->live) {
         sf_text_puts(page, "<p class=\"soft\">No GPU</p>");
     }
     for (int i = 0; i < kind->port_count; i++)

@@ -7,6 +7,7 @@
 
 #define MOST_LINES 12 /* of faults, or of reasons, before they are summed up */
 
+#define PLAIN "\033[0m"
 #define BOLD "\033[1m"
 #define RED "\033[31m"
 #define GREEN "\033[32m"
@@ -39,7 +40,7 @@ static const struct {
 };
 
 struct tree {
-    const struct sf_view *view;
+    const struct sf_overview *overview;
     bool colour;
     int width; /* of the first column */
     struct sf_text *text;
@@ -47,23 +48,21 @@ struct tree {
 
 static void paint(const struct tree *tree, const char *colour, const char *string, int width)
 {
-    bool on = tree->colour && colour;
-
-    sf_text_printf(tree->text, "%s%*s%s", on ? colour : "", width, string, on ? "\033[0m" : "");
+    if (tree->colour && colour) sf_text_printf(tree->text, "%s%*s" PLAIN, colour, width, string); else sf_text_printf(tree->text, "%*s", width, string);
 }
 
-static bool is_shown(const struct sf_view *view, int column)
+static bool is_shown(const struct sf_overview *overview, int column)
 {
-    return (view->live || !columns[column].live) && (view->request || !columns[column].request);
+    return (overview->live || !columns[column].live) && (overview->request || !columns[column].request);
 }
 
-static void put_counts(const struct tree *tree, const struct sf_view_group *group)
+static void put_counts(const struct tree *tree, const struct sf_overview_group *group)
 {
     const int counts[COLUMN_COUNT] = {
         [COLUMN_NODES] = group->nodes.count,
-        [COLUMN_FREE] = group->states[SF_VIEW_FREE],
-        [COLUMN_BUSY] = group->states[SF_VIEW_BUSY] + group->states[SF_VIEW_MIXED],
-        [COLUMN_DOWN] = group->states[SF_VIEW_DOWN],
+        [COLUMN_FREE] = group->states[SF_OVERVIEW_FREE],
+        [COLUMN_BUSY] = group->states[SF_OVERVIEW_BUSY] + group->states[SF_OVERVIEW_MIXED],
+        [COLUMN_DOWN] = group->states[SF_OVERVIEW_DOWN],
         [COLUMN_DEGRADED] = group->degraded,
         [COLUMN_ABLE] = group->able,
         [COLUMN_READY] = group->ready,
@@ -72,68 +71,67 @@ static void put_counts(const struct tree *tree, const struct sf_view_group *grou
     for (int column = 0; column < COLUMN_COUNT; column++) {
         char cell[16] = "-";
 
-        if (!is_shown(tree->view, column))
+        if (!is_shown(tree->overview, column))
             continue;
-        if (group->level != SF_VIEW_STORAGE || column == COLUMN_NODES)
+        if (group->level != SF_OVERVIEW_STORAGE || column == COLUMN_NODES)
             snprintf(cell, sizeof(cell), "%d", counts[column]);
         paint(tree, counts[column] ? columns[column].colour : NULL, cell,
               (int)strlen(columns[column].head) + 1);
     }
 }
 
-static void put_row(const struct tree *tree, const struct sf_view_group *group, const char *branch)
+static void put_row(const struct tree *tree, const struct sf_overview_group *group, const char *branch)
 {
     char label[2 * SF_NAME_SIZE];
 
     snprintf(label, sizeof(label), "%s%s", branch, group->name);
     paint(tree, group->parent < 0 ? BOLD : NULL, label, -tree->width);
     put_counts(tree, group);
-    if (group->level != SF_VIEW_POD)
+    if (group->level != SF_OVERVIEW_POD)
         sf_text_puts(tree->text, "  ");
-    if (group->level == SF_VIEW_FABRIC || group->level == SF_VIEW_STORAGE)
-        sf_view_describe_fabric(group, tree->text);
-    else if (group->level != SF_VIEW_POD)
-        sf_view_hostlist(tree->view, &group->nodes, NULL, tree->text);
-    if (group->level == SF_VIEW_DOMAIN)
+    if (group->level == SF_OVERVIEW_FABRIC || group->level == SF_OVERVIEW_STORAGE)
+        sf_overview_describe_fabric(group, tree->text);
+    else if (group->level != SF_OVERVIEW_POD)
+        sf_overview_hostlist(tree->overview, &group->nodes, NULL, tree->text);
+    if (group->level == SF_OVERVIEW_DOMAIN)
         sf_text_puts(tree->text, " (NVLink domain)");
     sf_text_puts(tree->text, "\n");
 }
 
-static void put_units(const struct tree *tree, const struct sf_view_group *pod, const char *indent)
+static void put_units(const struct tree *tree, const struct sf_overview_group *pod, const char *indent)
 {
     for (int i = 0; i < pod->children.count; i++) {
         char branch[16];
 
         snprintf(branch, sizeof(branch), "%s%s", indent,
                  i + 1 < pod->children.count ? "|- " : "`- ");
-        put_row(tree, &tree->view->groups[pod->children.items[i]], branch);
+        put_row(tree, &tree->overview->groups[pod->children.items[i]], branch);
     }
 }
 
 /* A fabric's only pod would repeat its line. */
-static void put_root(const struct tree *tree, const struct sf_view_group *root)
+static void put_root(const struct tree *tree, const struct sf_overview_group *root)
 {
     put_row(tree, root, "");
     for (int i = 0; i < root->children.count; i++) {
-        const struct sf_view_group *pod = &tree->view->groups[root->children.items[i]];
-        bool last = i + 1 == root->children.count;
+        const struct sf_overview_group *pod = &tree->overview->groups[root->children.items[i]];
 
-        if (root->children.count > 1)
-            put_row(tree, pod, last ? "`- " : "|- ");
-        put_units(tree, pod, root->children.count == 1 ? "" : last ? "   " : "|  ");
+if (root->children.count == 1) { put_units(tree, pod, ""); }
+else if (i + 1 < root->children.count) { put_row(tree, pod, "|- "); put_units(tree, pod, "|  "); }
+else { put_row(tree, pod, "`- "); put_units(tree, pod, "   "); }
     }
 }
 
-static int name_width(const struct sf_view *view)
+static int name_width(const struct sf_overview *overview)
 {
     int width = (int)strlen("NAME");
 
-    for (int i = 0; i < view->group_count; i++) {
-        const struct sf_view_group *group = &view->groups[i];
+    for (int i = 0; i < overview->group_count; i++) {
+        const struct sf_overview_group *group = &overview->groups[i];
         int length = (int)strlen(group->name);
 
-        for (int above = group->parent; above >= 0; above = view->groups[above].parent)
-            if (view->groups[above].level == SF_VIEW_POD || view->groups[above].children.count > 1)
+        for (int above = group->parent; above >= 0; above = overview->groups[above].parent)
+            if (overview->groups[above].level == SF_OVERVIEW_POD || overview->groups[above].children.count > 1)
                 length += (int)strlen("|- ");
         if (group->nodes.count && length > width)
             width = length;
@@ -143,24 +141,24 @@ static int name_width(const struct sf_view *view)
 
 static void put_faults(const struct tree *tree)
 {
-    const struct sf_view *view = tree->view;
+    const struct sf_overview *overview = tree->overview;
     int next = 0;
 
-    for (int line = 0; next < view->fault_count && line < MOST_LINES; line++) {
-        const char *detail = view->faults[next].detail;
+    for (int line = 0; next < overview->fault_count && line < MOST_LINES; line++) {
+        const char *detail = overview->faults[next].detail;
 
         paint(tree, YELLOW, "fault: ", 0);
-        next = sf_view_fault_nodes(view, next, tree->text);
+        next = sf_overview_fault_nodes(overview, next, tree->text);
         sf_text_printf(tree->text, ": %s\n", detail);
     }
-    if (next < view->fault_count) {
+    if (next < overview->fault_count) {
         paint(tree, YELLOW, "fault: ", 0);
         sf_text_printf(tree->text, "and %d more; --json and --html list them all\n",
-                       view->fault_count - next);
+                       overview->fault_count - next);
     }
 }
 
-static bool is_unpublished(const struct sf_view_node *node)
+static bool is_unpublished(const struct sf_overview_node *node)
 {
     return node->unpublished;
 }
@@ -169,7 +167,7 @@ static void put_unpublished(const struct tree *tree)
 {
     struct sf_text nodes = {0};
 
-    sf_view_hostlist(tree->view, NULL, is_unpublished, &nodes);
+    sf_overview_hostlist(tree->overview, NULL, is_unpublished, &nodes);
     if (nodes.length) {
         paint(tree, YELLOW, "unpublished: ", 0);
         sf_text_printf(tree->text, "%s: no job with a request runs there; see sfabric doctor\n",
@@ -180,16 +178,16 @@ static void put_unpublished(const struct tree *tree)
 
 static void put_reasons(const struct tree *tree)
 {
-    const struct sf_view *view = tree->view;
-    const char *said[MOST_LINES];
+    const struct sf_overview *overview = tree->overview;
+    const char *printed[MOST_LINES];
     int lines = 0;
 
-    for (int i = 0; i < view->node_count; i++) {
-        const char *why = view->nodes[i].why_not;
-        struct sf_view_set nodes = {0};
+    for (int i = 0; i < overview->node_count; i++) {
+        const char *why = overview->nodes[i].why_not;
+        struct sf_overview_set nodes = {0};
         int line = 0;
 
-        while (line < lines && said[line] != why)
+        while (line < lines && printed[line] != why)
             line++;
         if (!why || line < lines)
             continue;
@@ -197,36 +195,36 @@ static void put_reasons(const struct tree *tree)
             sf_text_puts(tree->text, "not able: and more; --json and --html give every reason\n");
             return;
         }
-        said[lines++] = why;
-        for (int k = i; k < view->node_count; k++)
-            if (view->nodes[k].why_not == why && SF_APPEND(nodes.items, nodes.count))
+        printed[lines++] = why;
+        for (int k = i; k < overview->node_count; k++)
+            if (overview->nodes[k].why_not == why && SF_APPEND(nodes.items, nodes.count))
                 nodes.items[nodes.count - 1] = k;
         sf_text_puts(tree->text, "not able: ");
-        sf_view_hostlist(view, &nodes, NULL, tree->text);
+        sf_overview_hostlist(overview, &nodes, NULL, tree->text);
         sf_text_printf(tree->text, ": %s\n", why);
         free(nodes.items);
     }
 }
 
-void sf_render_tree(const struct sf_view *view, bool colour, struct sf_text *text)
+void sf_render_tree(const struct sf_overview *overview, bool colour, struct sf_text *text)
 {
-    struct tree tree = {view, colour, name_width(view), text};
+    struct tree tree = {overview, colour, name_width(overview), text};
     struct sf_text notes = {0};
 
     sf_text_printf(text, "%-*s", tree.width, "NAME");
     for (int column = 0; column < COLUMN_COUNT; column++)
-        if (is_shown(view, column))
+        if (is_shown(overview, column))
             sf_text_printf(text, " %s", columns[column].head);
     sf_text_puts(text, "  NODELIST\n");
-    for (int i = 0; i < view->roots.count; i++)
-        put_root(&tree, &view->groups[view->roots.items[i]]);
+    for (int i = 0; i < overview->roots.count; i++)
+        put_root(&tree, &overview->groups[overview->roots.items[i]]);
 
     tree.text = &notes;
     put_faults(&tree);
     put_unpublished(&tree);
-    if (view->request) {
+    if (overview->request) {
         put_reasons(&tree);
-        sf_view_describe_request(view, &notes);
+        sf_overview_describe_request(overview, &notes);
         sf_text_puts(&notes, "\n");
     }
     if (notes.length)
