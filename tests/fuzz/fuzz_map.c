@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void export_all(const struct sf_map *map)
 {
     struct sf_cluster *cluster = sf_join_offline(map, &(struct sf_conf){0}, NULL);
-    struct sf_selection all = {.cluster = cluster, .nodes = calloc((size_t)map->node_count + 1, sizeof(int))};
+    struct sf_selection all = {.cluster = cluster,
+                               .nodes = calloc((size_t)map->node_count + 1, sizeof(int))};
     struct sf_text text = {0};
 
     for (; cluster && all.nodes && all.count < cluster->node_count; all.count++)

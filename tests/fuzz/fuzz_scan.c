@@ -17,8 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static struct sf_map *scan_bytes(const uint8_t *data, size_t size, const struct sf_map *last)
 {
     struct sf_graph graph = {0};
-    struct sf_roster roster = {0};
-    struct sf_scan_input input = {&graph, &roster, .last = last};
+    struct sf_host_index host_index = {0};
+    struct sf_scan_input input = {&graph, &host_index, .last = last};
     struct sf_scan scan = {0};
     struct sf_text text = {0};
     struct sf_map *loaded = NULL;
@@ -29,7 +29,7 @@ static struct sf_map *scan_bytes(const uint8_t *data, size_t size, const struct 
     if (fd < 0 || write(fd, data, size) != (ssize_t)size)
         abort();
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    if (sf_source_read(&graph, &roster, path, &error) == 0 &&
+    if (sf_source_read(&graph, &host_index, path, &error) == 0 &&
         sf_scan_build(&scan, &input, &error) == 0) {
         sf_map_format(scan.map, &text);
         loaded = sf_map_parse(text.data, text.length, "map", &error);
@@ -41,7 +41,7 @@ static struct sf_map *scan_bytes(const uint8_t *data, size_t size, const struct 
     close(fd);
     sf_text_free(&text);
     sf_scan_free(&scan);
-    sf_roster_free(&roster);
+    sf_host_index_free(&host_index);
     sf_graph_free(&graph);
     return loaded;
 }

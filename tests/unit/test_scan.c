@@ -56,13 +56,15 @@ static void add_unit(struct tree *tree, int pod, int size)
     }
 }
 
-static struct sf_end switch_end(const struct tree *tree, int number, int port)
+static struct sf_cable_end switch_end(const struct tree *tree, int number, int port)
 {
-    return (struct sf_end){SF_DEVICE_SWITCH, (uint64_t)(tree->subnet + 1) << 48 | (uint64_t)number,
-                           port, "switch", true};
+    return (struct sf_cable_end){SF_DEVICE_SWITCH,
+                                 (uint64_t)(tree->subnet + 1) << 48 | (uint64_t)number, port,
+                                 "switch", true};
 }
 
-static void join(struct sf_graph *graph, struct sf_end near, struct sf_end far, int gbps)
+static void join(struct sf_graph *graph, struct sf_cable_end near, struct sf_cable_end far,
+                 int gbps)
 {
     assert_int_equal(sf_graph_cable(graph, &near, &far, gbps, 1, NULL), 0);
 }
@@ -79,8 +81,8 @@ static void cable_tree(struct sf_graph *graph, const struct tree *tree)
                      rail);
             if (cable->leaf)
                 join(graph, switch_end(tree, cable->leaf, 100),
-                     (struct sf_end){SF_DEVICE_ADAPTER, port_guid(tree->subnet, host, rail), 1,
-                                     name, true},
+                     (struct sf_cable_end){SF_DEVICE_ADAPTER, port_guid(tree->subnet, host, rail),
+                                           1, name, true},
                      cable->gbps);
             for (int i = 0; i < SPINES; i++) {
                 int spine = 1000 + tree->pod[host] * SPINES + i;
@@ -127,10 +129,10 @@ static void break_cables(struct tree *tree, unsigned *seed)
 }
 
 static void scan_trees(struct sf_scan *scan, const struct tree *trees, int count,
-                       const struct sf_roster *roster, const struct sf_map *last)
+                       const struct sf_host_index *host_index, const struct sf_map *last)
 {
     struct sf_graph graph = {0};
-    struct sf_scan_input input = {&graph, roster, .last = last};
+    struct sf_scan_input input = {&graph, host_index, .last = last};
 
     for (int i = 0; i < count; i++)
         cable_tree(&graph, &trees[i]);
@@ -165,7 +167,7 @@ static void check_map(const struct sf_map *map, const struct tree *tree, unsigne
 
 static void faults_mark_their_nodes_and_change_nothing_else(void **state)
 {
-    const struct sf_roster roster = {0};
+    const struct sf_host_index host_index = {0};
 
     (void)state;
     for (unsigned round = 0; round < 400; round++) {
@@ -177,11 +179,11 @@ static void faults_mark_their_nodes_and_change_nothing_else(void **state)
         for (int pod = 0, pods = pick(&seed, 1, 4); pod < pods; pod++)
             for (int units = pick(&seed, 1, 4); units > 0; units--)
                 add_unit(&tree, pod, pick(&seed, 3, 10));
-        scan_trees(&clean, &tree, 1, &roster, NULL);
+        scan_trees(&clean, &tree, 1, &host_index, NULL);
         check_map(clean.map, &tree, round);
         break_cables(&tree, &seed);
         /* With two rails, only the last map says for sure which of a host's cables has moved. */
-        scan_trees(&broken, &tree, 1, &roster, tree.rails == 2 ? clean.map : NULL);
+        scan_trees(&broken, &tree, 1, &host_index, tree.rails == 2 ? clean.map : NULL);
         check_map(broken.map, &tree, round);
         sf_scan_free(&clean);
         sf_scan_free(&broken);
@@ -189,7 +191,7 @@ static void faults_mark_their_nodes_and_change_nothing_else(void **state)
 }
 
 /* Each host has two ports on each of subnets 0 and 1, and chose those of `compute`. */
-static void publish(struct sf_roster *roster, int hosts, int compute)
+static void publish(struct sf_host_index *host_index, int hosts, int compute)
 {
     for (int host = 0; host < hosts; host++) {
         struct sf_summary summary = {.port_count = 4};
@@ -203,8 +205,8 @@ static void publish(struct sf_roster *roster, int hosts, int compute)
             snprintf(summary.ports[i].name, SF_NAME_SIZE, "ibp%d:1", i);
         }
         snprintf(name, sizeof(name), "n%d", host);
-        assert_int_equal(sf_roster_admit(roster, name, name, NULL), 0);
-        assert_int_equal(sf_roster_publish(roster, name, &summary, NULL), 0);
+        assert_int_equal(sf_host_index_add(host_index, name, name, NULL), 0);
+        assert_int_equal(sf_host_index_publish(host_index, name, &summary, NULL), 0);
     }
 }
 
@@ -214,14 +216,14 @@ static void summaries_name_adapters_and_break_ties(void **state)
     for (int compute = 0; compute < 2; compute++) {
         struct tree trees[2] = {{.subnet = 0, .rails = 2, .unnamed = true},
                                 {.subnet = 1, .rails = 2, .unnamed = true}};
-        struct sf_roster roster = {0};
+        struct sf_host_index host_index = {0};
         struct sf_scan scan;
 
         add_unit(&trees[0], 0, 4);
         add_unit(&trees[1], 0, 4);
         trees[compute].cables[2][1].leaf = 0;
-        publish(&roster, 4, compute);
-        scan_trees(&scan, trees, 2, &roster, NULL);
+        publish(&host_index, 4, compute);
+        scan_trees(&scan, trees, 2, &host_index, NULL);
         assert_int_equal(scan.map->fabric_count, 2);
         assert_true(scan.map->fabrics[0].compute && !scan.map->fabrics[1].compute);
         assert_int_equal(scan.map->nodes[0].ports[2 * compute].fabric, 0);
@@ -232,29 +234,29 @@ static void summaries_name_adapters_and_break_ties(void **state)
         sf_scan_free(&scan);
 
         /* A scan from a host that is only on the storage fabric must not make that compute. */
-        scan_trees(&scan, &trees[!compute], 1, &roster, NULL);
+        scan_trees(&scan, &trees[!compute], 1, &host_index, NULL);
         assert_false(scan.map->fabrics[0].compute);
         assert_int_equal(scan.map->nodes[0].unit, -1);
         sf_scan_free(&scan);
-        sf_roster_free(&roster);
+        sf_host_index_free(&host_index);
     }
 }
 
 static void a_node_goes_by_its_name_its_host_name_or_their_short_forms(void **state)
 {
-    struct sf_roster roster = {0};
+    struct sf_host_index host_index = {0};
 
     (void)state;
-    sf_roster_admit(&roster, "n1", "n1", NULL);
-    sf_roster_admit(&roster, "n1", "rack1-slot1.example.org", NULL);
-    sf_roster_admit(&roster, "n2", "shared", NULL);
-    sf_roster_admit(&roster, "n3", "shared", NULL);
-    sf_roster_admit(&roster, "n4", "n1", NULL);
-    assert_string_equal(sf_roster_resolve(&roster, "n1"), "n1");
-    assert_string_equal(sf_roster_resolve(&roster, "RACK1-SLOT1"), "n1");
-    assert_null(sf_roster_resolve(&roster, "shared"));
-    assert_null(sf_roster_resolve(&roster, "n5"));
-    sf_roster_free(&roster);
+    sf_host_index_add(&host_index, "n1", "n1", NULL);
+    sf_host_index_add(&host_index, "n1", "rack1-slot1.example.org", NULL);
+    sf_host_index_add(&host_index, "n2", "shared", NULL);
+    sf_host_index_add(&host_index, "n3", "shared", NULL);
+    sf_host_index_add(&host_index, "n4", "n1", NULL);
+    assert_string_equal(sf_host_index_resolve(&host_index, "n1"), "n1");
+    assert_string_equal(sf_host_index_resolve(&host_index, "RACK1-SLOT1"), "n1");
+    assert_null(sf_host_index_resolve(&host_index, "shared"));
+    assert_null(sf_host_index_resolve(&host_index, "n5"));
+    sf_host_index_free(&host_index);
 }
 
 int main(void)

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/sfabric/export/controller.h"
 #include "tools/sfabric/export/gres_conf.h"
 #include "tools/sfabric/export/metrics.h"
 #include "tools/sfabric/export/selection.h"
+#include "tools/sfabric/export/topology.h"
 #include "tools/sfabric/probe/probe.h"
 #include "tools/sfabric/util/site.h"
-#include "tools/sfabric/export/controller.h"
-#include "tools/sfabric/export/topology.h"
 
 #define MAX_TASKS 4096
 
@@ -32,26 +32,34 @@ static int count_fabrics(const struct sf_selection *selection)
     for (int i = 0; i < selection->count; i++) {
         int fabric = selection->cluster->nodes[selection->nodes[i]].fabric;
 
-        if (first < 0) first = fabric;
-        else if (fabric >= 0 && fabric != first) return 2;
+        if (first < 0)
+            first = fabric;
+        else if (fabric >= 0 && fabric != first)
+            return 2;
     }
-    if (first < 0) return 0;
+    if (first < 0)
+        return 0;
     return 1;
 }
 
-static int write_topology(const struct sf_args *args, struct sf_selection *selection, struct sf_text *text, struct sf_error *error)
+static int write_topology(const struct sf_args *args, struct sf_selection *selection,
+                          struct sf_text *text, struct sf_error *error)
 {
     bool block = sf_args_has(args, "block");
     int fabrics = count_fabrics(selection);
 
-    if (!fabrics) return sf_fail(error, "no node is on a compute fabric; run `sfabric scan` first");
-        warn_of_unknown_nodes(selection, "left out");
-        if (block && fabrics > 1)
-            sf_command_warn("blocks cannot say where a fabric ends, so a job without --fabric that "
-                            "is larger than a block may span two");
-        if (strcmp(args->operands[0], "topology.yaml") == 0) sf_topology_yaml(selection, block, text);
-        else if (block) sf_topology_blocks(selection, text);
-        else sf_topology_tree(selection, text);
+    if (!fabrics)
+        return sf_fail(error, "no node is on a compute fabric; run `sfabric scan` first");
+    warn_of_unknown_nodes(selection, "left out");
+    if (block && fabrics > 1)
+        sf_command_warn("blocks cannot say where a fabric ends, so a job without --fabric that "
+                        "is larger than a block may span two");
+    if (strcmp(args->operands[0], "topology.yaml") == 0)
+        sf_topology_yaml(selection, block, text);
+    else if (block)
+        sf_topology_blocks(selection, text);
+    else
+        sf_topology_tree(selection, text);
     return 0;
 }
 
@@ -60,24 +68,31 @@ static int export_topology(const struct sf_args *args, struct sf_text *text, str
     struct sf_selection selection = {0};
     int rc = sf_selection_load(&selection, args, sf_args_get(args, "nodes"), error);
 
-    if (rc == 0) rc = write_topology(args, &selection, text, error);
+    if (rc == 0)
+        rc = write_topology(args, &selection, text, error);
     sf_selection_free(&selection);
     return rc;
 }
 
 static void repeat_line(const char *line, int times, struct sf_text *text)
 {
-for (int i = 0; i < times; i++) sf_text_printf(text, "%s\n", line);
+    for (int i = 0; i < times; i++)
+        sf_text_printf(text, "%s\n", line);
 }
 
-static int write_hostfile(struct sf_selection *selection, int tasks, struct sf_text *text, struct sf_error *error)
+static int write_hostfile(struct sf_selection *selection, int tasks, struct sf_text *text,
+                          struct sf_error *error)
 {
-if (sf_topology_sort_ranks(selection) < 0) return sf_fail_memory(error);
-if (!selection->count) return sf_fail(error, "none of the nodes is in the map");
-warn_of_unknown_nodes(selection, "put last");
-for (int i = 0; i < selection->count; i++) repeat_line(selection->cluster->nodes[selection->nodes[i]].name, tasks, text);
-for (int i = 0; i < selection->unknown_count; i++) repeat_line(selection->unknown_nodes[i], tasks, text);
-return 0;
+    if (sf_topology_sort_ranks(selection) < 0)
+        return sf_fail_memory(error);
+    if (!selection->count)
+        return sf_fail(error, "none of the nodes is in the map");
+    warn_of_unknown_nodes(selection, "put last");
+    for (int i = 0; i < selection->count; i++)
+        repeat_line(selection->cluster->nodes[selection->nodes[i]].name, tasks, text);
+    for (int i = 0; i < selection->unknown_count; i++)
+        repeat_line(selection->unknown_nodes[i], tasks, text);
+    return 0;
 }
 
 static int export_hostfile(const struct sf_args *args, struct sf_text *text, struct sf_error *error)
@@ -96,14 +111,17 @@ static int export_hostfile(const struct sf_args *args, struct sf_text *text, str
         return sf_fail(error, "give --job or --nodes, not both");
     if (job) {
         allocated = sf_export_job_nodes(job, error);
-        if (!allocated) return -1;
+        if (!allocated)
+            return -1;
         nodes = allocated;
     }
-    if (!nodes && current && *current) nodes = current;
+    if (!nodes && current && *current)
+        nodes = current;
 
     int rc = sf_selection_load(&selection, args, nodes, error);
 
-    if (rc == 0) rc = write_hostfile(&selection, tasks, text, error);
+    if (rc == 0)
+        rc = write_hostfile(&selection, tasks, text, error);
     sf_selection_free(&selection);
     free(allocated);
     return rc;
@@ -117,7 +135,8 @@ static int check_gres_options(const char *type, const char *nodes, struct sf_err
         return sf_fail(error, "a list of nodes for gres.conf has commas and no blanks");
     if (type && !sf_hostlist_name_ok(type))
         return sf_fail(error, "\"%.80s\" cannot be a type of GPU", type);
-    if (!nodes) return 0;
+    if (!nodes)
+        return 0;
 
     int rc = sf_hostlist_expand(&names, nodes, error);
 
@@ -135,14 +154,18 @@ static int export_gres(const struct sf_args *args, struct sf_text *text, struct 
     char known[SF_NAME_SIZE];
     int rc = -1;
 
-    if (!facts) return sf_fail_memory(error);
+    if (!facts)
+        return sf_fail_memory(error);
     if (check_gres_options(type, nodes, error) < 0 ||
         sf_probe_source_parse(&source, args, error) < 0 ||
-        sf_probe(facts, &source, NULL, error) < 0) goto done;
+        sf_probe(facts, &source, NULL, error) < 0)
+        goto done;
     if (!type && sf_probe_is_live(&source) && sf_export_gpu_type(sf_site_node_name(), known))
         type = known;
-    if (!nodes && sf_probe_is_live(&source) && sf_hostlist_name_ok(sf_site_node_name())) nodes = sf_site_node_name();
-    if (!nodes) nodes = "";
+    if (!nodes && sf_probe_is_live(&source) && sf_hostlist_name_ok(sf_site_node_name()))
+        nodes = sf_site_node_name();
+    if (!nodes)
+        nodes = "";
     rc = sf_gres_conf_write(facts, nodes, type, text, &warnings, error);
     if (warnings.length)
         sf_command_warn("%s", sf_text_get(&warnings));
@@ -205,8 +228,9 @@ static enum sf_exit run_export(const struct sf_args *args)
     for (int i = 0; i < args->given_count; i++)
         if (!sf_text_list_has(format->options, args->given[i].name))
             return sf_command_fail("--%s does not apply to %s", args->given[i].name, format->name);
-    if (!format->write) return sf_export_metrics(args);
-return print(args, format);
+    if (!format->write)
+        return sf_export_metrics(args);
+    return print(args, format);
 }
 
 static const struct sf_option options[] = {

@@ -19,7 +19,7 @@ struct run {
     struct sf_conf *conf;
     node_info_msg_t *nodes; /* NULL without a controller */
     char *controller_map;   /* its path, if we asked and were told */
-    struct sf_roster roster;
+    struct sf_host_index host_index;
     struct sf_graph graph;
     struct sf_error no_sweep; /* why a live scan had nothing to scan */
     struct sf_store store;
@@ -27,26 +27,26 @@ struct run {
     struct sf_map *joined;
 };
 
-static int enrol_node(struct run *run, const node_info_t *node)
+static int index_node(struct run *run, const node_info_t *node)
 {
-    struct sf_roster *roster = &run->roster;
+    struct sf_host_index *host_index = &run->host_index;
     bool listed = sf_args_has(run->args, "nodes");
     struct sf_summary summary;
     size_t length;
 
     if (!node->name || !sf_hostlist_name_ok(node->name))
         return 0;
-    if (!listed && sf_roster_admit(roster, node->name, node->name, &run->error) < 0)
+    if (!listed && sf_host_index_add(host_index, node->name, node->name, &run->error) < 0)
         return -1;
-    if (node->node_hostname && sf_roster_resolve(roster, node->name) &&
-        sf_roster_admit(roster, node->name, node->node_hostname, &run->error) < 0)
+    if (node->node_hostname && sf_host_index_resolve(host_index, node->name) &&
+        sf_host_index_add(host_index, node->name, node->node_hostname, &run->error) < 0)
         return -1;
 
     const char *value = sf_extra_find(node->extra, SF_EXTRA_SUMMARY, &length);
 
     if (!value || sf_summary_parse(&summary, value, length, NULL) < 0)
         return 0;
-    return sf_roster_publish(roster, node->name, &summary, &run->error);
+    return sf_host_index_publish(host_index, node->name, &summary, &run->error);
 }
 
 static int index_listed_nodes(struct run *run, const char *list)
@@ -54,28 +54,33 @@ static int index_listed_nodes(struct run *run, const char *list)
     struct sf_hostlist names = {0};
     int rc = -1;
 
-    if (sf_hostlist_expand(&names, list, &run->error) < 0) goto done;
+    if (sf_hostlist_expand(&names, list, &run->error) < 0)
+        goto done;
     for (int i = 0; i < names.count; i++)
-        if (sf_roster_admit(&run->roster, names.names[i], names.names[i], &run->error) < 0) goto done;
+        if (sf_host_index_add(&run->host_index, names.names[i], names.names[i], &run->error) < 0)
+            goto done;
     rc = 0;
 done:
     sf_hostlist_free(&names);
     return rc;
 }
 
-static int enrol(struct run *run)
+static int index_nodes(struct run *run)
 {
     const char *listed = sf_args_get(run->args, "nodes");
 
-    if (listed && index_listed_nodes(run, listed) < 0) return -1;
-    if (sf_args_has(run->args, "offline") || !(sf_site_slurm_conf() || getenv("SLURM_CONF_SERVER"))) return 0;
+    if (listed && index_listed_nodes(run, listed) < 0)
+        return -1;
+    if (sf_args_has(run->args, "offline") || !(sf_site_slurm_conf() || getenv("SLURM_CONF_SERVER")))
+        return 0;
     run->nodes = sf_site_nodes(&run->error);
     if (!run->nodes) {
         sf_command_warn("%s; going on without Slurm", run->error.text);
         return 0;
     }
     for (uint32_t i = 0; i < run->nodes->record_count; i++)
-        if (enrol_node(run, &run->nodes->node_array[i]) < 0) return -1;
+        if (index_node(run, &run->nodes->node_array[i]) < 0)
+            return -1;
     return 0;
 }
 
@@ -84,7 +89,7 @@ static int read_cabling(struct run *run)
     const struct sf_args *args = run->args;
 
     for (int i = 0; i < args->operand_count; i++)
-        if (sf_source_read(&run->graph, &run->roster, args->operands[i], &run->error) < 0)
+        if (sf_source_read(&run->graph, &run->host_index, args->operands[i], &run->error) < 0)
             return -1;
     if (args->operand_count && !run->graph.switch_count && !sf_args_has(args, "live"))
         return sf_fail(&run->error,
@@ -96,9 +101,11 @@ static int read_cabling(struct run *run)
 
     int subnets = sf_sweep(&run->graph, &run->error);
 
-    if (subnets < 0 || (subnets == 0 && sf_args_has(args, "live"))) return -1;
-if (subnets == 0) run->no_sweep = run->error;
-return 0;
+    if (subnets < 0 || (subnets == 0 && sf_args_has(args, "live")))
+        return -1;
+    if (subnets == 0)
+        run->no_sweep = run->error;
+    return 0;
 }
 
 static bool same_file(const char *one, const char *other)
@@ -123,10 +130,12 @@ static int open_store(struct run *run)
         return sf_fail(&run->error, "%s\n--save needs the controller, or MapFile= in %s; or use -o",
                        run->error.text, SF_CONF_NAME);
     if (!path && !save) {
-        if (run->controller_map) run->store.last = sf_map_load(run->controller_map, NULL);
+        if (run->controller_map)
+            run->store.last = sf_map_load(run->controller_map, NULL);
         return 0;
     }
-    if (!path) path = run->controller_map;
+    if (!path)
+        path = run->controller_map;
     for (int i = 0; i < args->operand_count; i++)
         if (same_file(path, args->operands[i]))
             return sf_fail(&run->error, "%s: the map would replace the file that it is made from",
@@ -136,7 +145,7 @@ static int open_store(struct run *run)
 
 static int fail_for_no_nodes(struct run *run)
 {
-    const struct sf_census *seen = &run->scan.census;
+    const struct sf_scan_totals *seen = &run->scan.totals;
     const char *source = run->args->operand_count ? run->args->operands[0] : "the fabric";
 
     if (*run->no_sweep.text)
@@ -144,7 +153,7 @@ static int fail_for_no_nodes(struct run *run)
                        "%s, and no fabric is declared or can be assumed\nscan on a host of the "
                        "fabric, give a dump or a topology.conf, or add FabricName= to %s",
                        run->no_sweep.text, SF_CONF_NAME);
-    if (!run->roster.closed || seen->ports == seen->unnamed_ports + seen->aggregation_nodes)
+    if (!run->host_index.closed || seen->ports == seen->unnamed_ports + seen->aggregation_nodes)
         return sf_fail(&run->error, "%s: no port has a host's name", source);
     if (sf_args_has(run->args, "nodes"))
         return sf_fail(&run->error, "%s: none of the nodes \"%.80s\" is in it", source,
@@ -159,20 +168,30 @@ static int join(struct run *run)
 {
     struct sf_cluster *cluster;
 
-    if (run->nodes) cluster = sf_site_cluster(run->nodes, run->scan.map, run->conf, &run->error);
-    else cluster = sf_join_offline(run->scan.map, run->conf, &run->error);
-    if (!cluster) return -1;
-    run->joined = sf_join_map(run->scan.map, cluster, &run->roster, &run->error);
+    if (run->nodes)
+        cluster = sf_site_cluster(run->nodes, run->scan.map, run->conf, &run->error);
+    else
+        cluster = sf_join_offline(run->scan.map, run->conf, &run->error);
+    if (!cluster)
+        return -1;
+    run->joined = sf_join_map(run->scan.map, cluster, &run->host_index, &run->error);
     sf_cluster_destroy(cluster);
-    if (!run->joined) return -1;
-    if (!run->joined->node_count) return fail_for_no_nodes(run);
+    if (!run->joined)
+        return -1;
+    if (!run->joined->node_count)
+        return fail_for_no_nodes(run);
     return 0;
 }
 
 static int build(struct run *run)
 {
-    struct sf_scan_input input = {.graph = &run->graph, .roster = &run->roster, .conf = run->conf, .last = run->store.last,
-                                  .forget = sf_args_has(run->args, "force"),};
+    struct sf_scan_input input = {
+        .graph = &run->graph,
+        .host_index = &run->host_index,
+        .conf = run->conf,
+        .last = run->store.last,
+        .forget = sf_args_has(run->args, "force"),
+    };
 
     if (sf_scan_build(&run->scan, &input, &run->error) < 0)
         return -1;
@@ -180,8 +199,10 @@ static int build(struct run *run)
         sf_command_warn("%s", sf_text_get(&run->scan.warnings));
     if (run->graph.switch_count && !run->scan.map->node_count)
         return fail_for_no_nodes(run);
-    if (run->nodes || run->conf->fabric_count) return join(run);
-    if (!run->scan.map->node_count) return fail_for_no_nodes(run);
+    if (run->nodes || run->conf->fabric_count)
+        return join(run);
+    if (!run->scan.map->node_count)
+        return fail_for_no_nodes(run);
     return 0;
 }
 
@@ -228,8 +249,11 @@ static enum sf_exit run_scan(const struct sf_args *args)
 
     if (sf_args_has(args, "save") && sf_args_has(args, "output"))
         return sf_command_fail("give --save or -o, not both");
-    if (!conf && sf_args_has(args, "offline")) run.conf = sf_conf_parse("", 0, SF_CONF_NAME, &run.error); else run.conf = sf_site_conf(conf, &run.error);
-    if (!run.conf || read_cabling(&run) < 0 || enrol(&run) < 0 || open_store(&run) < 0 ||
+    if (!conf && sf_args_has(args, "offline"))
+        run.conf = sf_conf_parse("", 0, SF_CONF_NAME, &run.error);
+    else
+        run.conf = sf_site_conf(conf, &run.error);
+    if (!run.conf || read_cabling(&run) < 0 || index_nodes(&run) < 0 || open_store(&run) < 0 ||
         build(&run) < 0)
         status = sf_command_fail("%s", run.error.text);
     else
@@ -238,7 +262,7 @@ static enum sf_exit run_scan(const struct sf_args *args)
     sf_scan_free(&run.scan);
     sf_store_close(&run.store);
     sf_graph_free(&run.graph);
-    sf_roster_free(&run.roster);
+    sf_host_index_free(&run.host_index);
     sf_conf_destroy(run.conf);
     free(run.controller_map);
     if (run.nodes)

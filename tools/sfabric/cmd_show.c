@@ -6,9 +6,9 @@
 
 #include "plugin/core/util/file.h"
 #include "tools/sfabric/render/render.h"
+#include "tools/sfabric/scan/join.h"
 #include "tools/sfabric/util/command.h"
 #include "tools/sfabric/util/site.h"
-#include "tools/sfabric/scan/join.h"
 
 static const struct sf_option options[] = {
     {"map", 0, "MAP", "show this map alone, without asking Slurm"},
@@ -17,24 +17,28 @@ static const struct sf_option options[] = {
     {0},
 };
 
-static int load_from_map(struct sf_overview *overview, const char *path, const struct sf_request *request,
-                    struct sf_error *error)
+static int load_from_map(struct sf_overview *overview, const char *path,
+                         const struct sf_request *request, struct sf_error *error)
 {
     struct sf_map *map = sf_map_load(path, error);
     int rc = -1;
 
-    if (!map) return -1;
+    if (!map)
+        return -1;
 
     struct sf_cluster *cluster = sf_join_offline(map, &(struct sf_conf){0}, error);
 
-    if (cluster) { sf_overview_build_offline(overview, cluster, map, request); rc = 0; }
+    if (cluster) {
+        sf_overview_build_offline(overview, cluster, map, request);
+        rc = 0;
+    }
     sf_cluster_destroy(cluster);
     sf_map_destroy(map);
     return rc;
 }
 
 static int load_from_controller(struct sf_overview *overview, const struct sf_request *request,
-                        struct sf_error *error)
+                                struct sf_error *error)
 {
     node_info_msg_t *nodes = sf_site_nodes(error);
 
@@ -43,10 +47,14 @@ static int load_from_controller(struct sf_overview *overview, const struct sf_re
                        error->text);
     struct sf_conf *conf = sf_site_conf(NULL, error);
     struct sf_cluster *cluster = NULL;
-int status = -1;
+    int status = -1;
 
-if (conf) cluster = sf_site_cluster(nodes, NULL, conf, error);
-if (cluster) { sf_overview_build_live(overview, cluster, nodes, request); status = 0; }
+    if (conf)
+        cluster = sf_site_cluster(nodes, NULL, conf, error);
+    if (cluster) {
+        sf_overview_build_live(overview, cluster, nodes, request);
+        status = 0;
+    }
     sf_cluster_destroy(cluster);
     sf_conf_destroy(conf);
     slurm_free_node_info_msg(nodes);
@@ -81,7 +89,8 @@ static int write_page(const struct sf_overview *overview, const char *path, stru
     return status;
 }
 
-static int render(const struct sf_overview *overview, const struct sf_args *args, struct sf_error *error)
+static int render(const struct sf_overview *overview, const struct sf_args *args,
+                  struct sf_error *error)
 {
     const char *html = sf_args_get(args, "html");
     struct sf_text tree = {0};
@@ -102,7 +111,10 @@ static int render(const struct sf_overview *overview, const struct sf_args *args
     sf_render_tree(overview, sf_command_colour(stdout), &tree);
     int status = 0;
 
-if (tree.failed) status = sf_fail_memory(error); else fputs(tree.data, stdout);
+    if (tree.failed)
+        status = sf_fail_memory(error);
+    else
+        fputs(tree.data, stdout);
     sf_text_free(&tree);
     return status;
 }
@@ -118,16 +130,19 @@ static enum sf_exit run(const struct sf_args *args)
     int status;
 
     if (text) {
-    if (sf_request_parse(&parsed, text, &error) < 0)
-        return sf_command_fail("%s", error.text);
-    request = &parsed;
+        if (sf_request_parse(&parsed, text, &error) < 0)
+            return sf_command_fail("%s", error.text);
+        request = &parsed;
     }
-    if (map) status = load_from_map(&overview, map, request, &error);
-    else status = load_from_controller(&overview, request, &error);
+    if (map)
+        status = load_from_map(&overview, map, request, &error);
+    else
+        status = load_from_controller(&overview, request, &error);
     if (status == 0)
         status = render(&overview, args, &error);
     sf_overview_free(&overview);
-    if (status < 0) return sf_command_fail("%s", error.text);
+    if (status < 0)
+        return sf_command_fail("%s", error.text);
     return SF_EXIT_GOOD;
 }
 

@@ -76,8 +76,8 @@ int sf_map_find_fabric(const struct sf_map *map, const char *name)
 }
 
 /*
- * The map is written directly, not through json-c, to keep one unit or node per line, which diff and
- * grep can work with. Names need no escapes: they have passed sf_hostlist_name_ok.
+ * The map is written directly, not through json-c, to keep one unit or node per line, which diff
+ * and grep can work with. Names need no escapes: they have passed sf_hostlist_name_ok.
  */
 
 void sf_map_format_string(const char *string, struct sf_text *text)
@@ -159,11 +159,14 @@ void sf_map_format_members(const struct sf_map *map, struct sf_text *text)
     sf_text_printf(text, "  \"format\": %d,\n  \"scanned\": %lld,\n  \"fabrics\": [", SF_MAP_FORMAT,
                    (long long)map->scanned);
     for (int i = 0; i < map->fabric_count; i++) {
-        if (i) sf_text_puts(text, ","); format_fabric(map, i, text);
+        if (i)
+            sf_text_puts(text, ",");
+        format_fabric(map, i, text);
     }
     sf_text_puts(text, "\n  ],\n  \"faults\": [");
     for (int i = 0; i < map->fault_count; i++) {
-        if (i) sf_text_puts(text, ",");
+        if (i)
+            sf_text_puts(text, ",");
         format_fault(map, &map->faults[i], text);
     }
     sf_text_puts(text, "\n  ],\n  \"ports\": {");

@@ -96,7 +96,8 @@ static inline uint64_t sf_guid_add_digit(uint64_t guid, char digit)
 {
     int value = digit & 0xf;
 
-    if (digit > '9') value += 9;
+    if (digit > '9')
+        value += 9;
     return guid << 4 | (uint64_t)value;
 }
 

@@ -40,8 +40,11 @@ static SF_PRINTF(2, 3) void complain(struct parser *parser, const char *format, 
 
     const char *found = memmem(parser->text, parser->length, needle, strlen(needle));
 
-    if (!found) found = parser->text;
-for (const char *p = parser->text; p < found; p++) if (*p == '\n') line++;
+    if (!found)
+        found = parser->text;
+    for (const char *p = parser->text; p < found; p++)
+        if (*p == '\n')
+            line++;
     sf_error_set(parser->error, "%s:%d: not a valid map: %s", parser->path, line, problem);
 }
 
@@ -99,8 +102,9 @@ static int read_name(struct parser *parser, struct json_object *object, const ch
 {
     const char *name = name_of(parser, sf_json_member(object, key, json_type_string), what);
 
-    if (!name) return -1;
-if (!sf_text_copy(buffer, size, name))
+    if (!name)
+        return -1;
+    if (!sf_text_copy(buffer, size, name))
         return invalid(parser, "\"%s\" is too long for %s", name, what);
     return 0;
 }
@@ -128,9 +132,11 @@ static int read_fabric(struct parser *parser, struct json_object *json)
     if (!fabric->compute && strcmp(role, "storage") != 0)
         return invalid(parser, "the role of %s must be \"compute\" or \"storage\"", fabric->name);
     fabric->layer = SF_LAYER_IB;
-if (layer) fabric->layer = sf_layer_parse(json_object_get_string(layer));
-fabric->reach = SF_REACH_DECLARED;
-if (reach) fabric->reach = sf_reach_parse(json_object_get_string(reach));
+    if (layer)
+        fabric->layer = sf_layer_parse(json_object_get_string(layer));
+    fabric->reach = SF_REACH_DECLARED;
+    if (reach)
+        fabric->reach = sf_reach_parse(json_object_get_string(reach));
     fabric->isolated_rails = json_object_get_boolean(isolated);
     map->fabric_count++;
     return 0;
@@ -143,8 +149,9 @@ static int read_nodes(struct parser *parser, struct json_object *fabrics, int *u
     int count = 0;
     int rc = -1;
 
-    if (!names) return sf_fail_memory(parser->error);
-for (int f = 0; f < length_of(fabrics); f++) {
+    if (!names)
+        return sf_fail_memory(parser->error);
+    for (int f = 0; f < length_of(fabrics); f++) {
         struct json_object *units;
         struct json_object *nodes;
 
@@ -152,7 +159,7 @@ for (int f = 0; f < length_of(fabrics); f++) {
             read_member(parser, item(fabrics, f), "units", json_type_array, true, &units) < 0)
             goto done;
         for (int u = 0; u < length_of(units); u++) {
-(*unit_count)++;
+            (*unit_count)++;
             parser->place = sf_json_string(item(units, u), "name", parser->place);
             if (read_member(parser, item(units, u), "nodes", json_type_array, true, &nodes) < 0)
                 goto done;
@@ -234,12 +241,18 @@ static int check_names(struct parser *parser, bool pods)
     if (!all)
         return sf_fail_memory(parser->error);
     for (int i = 0; i < map->unit_count; i++) {
-if (pods) all[i] = (struct named){map->units[i].pod, map->units[i].fabric};
-else all[i] = (struct named){map->units[i].name, i};
-}
+        if (pods)
+            all[i] = (struct named){map->units[i].pod, map->units[i].fabric};
+        else
+            all[i] = (struct named){map->units[i].name, i};
+    }
     qsort(all, (size_t)map->unit_count, sizeof(*all), compare_named);
-    for (int i = 1; i < map->unit_count; i++) { parser->place = all[i].name;
-        if (all[i].owner != all[i - 1].owner && compare_named(&all[i], &all[i - 1]) == 0) { rc = invalid(parser, "two %s are named %s", pods ? "pods" : "units", all[i].name); break; }
+    for (int i = 1; i < map->unit_count; i++) {
+        parser->place = all[i].name;
+        if (all[i].owner != all[i - 1].owner && compare_named(&all[i], &all[i - 1]) == 0) {
+            rc = invalid(parser, "two %s are named %s", pods ? "pods" : "units", all[i].name);
+            break;
+        }
     }
     free(all);
     return rc;
@@ -251,13 +264,16 @@ static int read_units(struct parser *parser, struct json_object *fabrics)
     int *listed = calloc((size_t)map->node_count + 1, sizeof(*listed));
     int rc = -1;
 
-    if (!listed) return sf_fail_memory(parser->error);
-    for (int i = 0; i < map->node_count; i++) listed[i] = -1;
+    if (!listed)
+        return sf_fail_memory(parser->error);
+    for (int i = 0; i < map->node_count; i++)
+        listed[i] = -1;
     for (int f = 0; f < map->fabric_count; f++) {
         struct json_object *units = sf_json_member(item(fabrics, f), "units", json_type_array);
 
         for (int u = 0; u < length_of(units); u++)
-            if (read_unit(parser, item(units, u), f, listed) < 0) goto done;
+            if (read_unit(parser, item(units, u), f, listed) < 0)
+                goto done;
     }
     rc = 0;
 done:
@@ -278,9 +294,11 @@ static int read_fabrics(struct parser *parser, struct json_object *fabrics)
     if (read_nodes(parser, fabrics, &unit_count) < 0)
         return -1;
     map->units = calloc((size_t)unit_count + 1, sizeof(*map->units));
-if (!map->units) return sf_fail_memory(parser->error);
-if (read_units(parser, fabrics) < 0 || check_names(parser, false) < 0) return -1;
-return check_names(parser, true);
+    if (!map->units)
+        return sf_fail_memory(parser->error);
+    if (read_units(parser, fabrics) < 0 || check_names(parser, false) < 0)
+        return -1;
+    return check_names(parser, true);
 }
 
 static bool read_guid(const char *text, char end, uint64_t *guid)
@@ -315,8 +333,9 @@ static const char *read_port(const struct sf_map *map, const char *text, struct 
         (*end && *end != ' '))
         return NULL;
     port->gbps = (int16_t)gbps;
-    if (*end == ' ') end++;
-return end;
+    if (*end == ' ')
+        end++;
+    return end;
 }
 
 static int read_node_ports(struct parser *parser, const char *name, struct json_object *json)
@@ -329,8 +348,9 @@ static int read_node_ports(struct parser *parser, const char *name, struct json_
     parser->place = name;
     if (index < 0)
         return invalid(parser, "\"%.80s\" has ports but is in no unit", name);
-    if (json_object_is_type(json, json_type_string)) text = json_object_get_string(json);
-while (text && *text && count < SF_MAX_PORTS)
+    if (json_object_is_type(json, json_type_string))
+        text = json_object_get_string(json);
+    while (text && *text && count < SF_MAX_PORTS)
         text = read_port(parser->map, text, &ports[count++]);
     if (!text || *text || !count)
         return invalid(parser, "the ports of %s must be 1 to %d words of FABRIC/GUID/GBPS", name,
@@ -368,12 +388,15 @@ static int check_guids(struct parser *parser)
 
             while (seen[slot] && seen[slot] != guid)
                 slot = (slot + 1) % size;
-            if (seen[slot]) { rc = invalid(parser, "port %016" PRIx64 " is listed twice", guid); goto done; }
+            if (seen[slot]) {
+                rc = invalid(parser, "port %016" PRIx64 " is listed twice", guid);
+                goto done;
+            }
             seen[slot] = guid;
         }
     }
-    done:
-free(seen);
+done:
+    free(seen);
     return rc;
 }
 
@@ -436,20 +459,24 @@ static int read_map(struct parser *parser, struct json_object *json)
         return invalid(parser, "\"scanned\" must be a time in seconds since 1970");
     if (read_fabrics(parser, fabrics) < 0 || read_faults(parser, faults) < 0)
         return -1;
-    if (!ports) return 0;
-return read_ports(parser, ports);
+    if (!ports)
+        return 0;
+    return read_ports(parser, ports);
 }
 
 struct sf_map *sf_map_parse(const char *text, size_t length, const char *path,
                             struct sf_error *error)
 {
     struct json_object *json = sf_json_parse(text, length, path, "map", SF_MAP_FORMAT, error);
-    struct parser parser = {.text = text, .length = length, .path = path, .error = error, .place = "format"};
+    struct parser parser = {
+        .text = text, .length = length, .path = path, .error = error, .place = "format"};
 
     if (!json)
         return NULL;
     parser.map = calloc(1, sizeof(*parser.map));
-    if (!parser.map) { sf_error_set(error, "out of memory"); } else if (read_map(&parser, json) < 0) {
+    if (!parser.map) {
+        sf_error_set(error, "out of memory");
+    } else if (read_map(&parser, json) < 0) {
         sf_map_destroy(parser.map);
         parser.map = NULL;
     }
@@ -462,9 +489,11 @@ struct sf_map *sf_map_load(const char *path, struct sf_error *error)
     size_t length;
     char *text = sf_file_read_regular(path, SF_MAP_MAX_BYTES, &length, error);
 
-if (!text) return NULL;
+    if (!text)
+        return NULL;
 
-struct sf_map *map = sf_map_parse(text, length, path, error);
+    struct sf_map *map = sf_map_parse(text, length, path, error);
 
-free(text); return map;
+    free(text);
+    return map;
 }

@@ -3,31 +3,26 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "plugin/core/util/tres.h"
 #include "tools/sfabric/util/site.h"
 
 bool sf_export_gpu_type(const char *node, char type[SF_NAME_SIZE])
 {
     node_info_msg_t *nodes = NULL;
+    struct sf_tres_node_gpus gpus;
+    const char *gres = NULL;
     int found = 0;
 
     if (sf_site_connect(NULL) < 0 ||
         slurm_load_node_single(&nodes, (char *)node, SHOW_ALL) != SLURM_SUCCESS)
         return false;
-
-    /* gpu:a100:4(S:0-1),shard:8 */
-    const char *gres = nodes->record_count ? nodes->node_array->gres : NULL;
-
-    for (const char *at = gres; at && (at = strstr(at, "gpu:")); at++) {
-        const char *name = at + strlen("gpu:");
-        int length = (int)strcspn(name, ":,(");
-
-        if (at == gres || at[-1] == ',') {
-            snprintf(type, SF_NAME_SIZE, "%.*s", name[length] == ':' ? length : 0, name);
-            found++;
-        }
+    if (nodes->record_count)
+        gres = nodes->node_array->gres;
+    while (sf_tres_next_node_gpus(&gres, &gpus)) {
+        sf_text_copy(type, SF_NAME_SIZE, gpus.has_count ? gpus.type : "");
+        found++;
     }
     slurm_free_node_info_msg(nodes);
     return found == 1 && sf_hostlist_name_ok(type);
@@ -49,16 +44,19 @@ char *sf_export_job_nodes(const char *job, struct sf_error *error)
         sf_error_set(error, "cannot find job %d: %s", id, slurm_strerror(errno));
         return NULL;
     }
-    
+
     /* An array's or a heterogeneous job's first number brings all its records. */
-    for (uint32_t i = 0; i < jobs->record_count ; i++) {
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
         const job_info_t *record = &jobs->job_array[i];
 
-        if (record->job_id != (uint32_t)id || !record->nodes || !*record->nodes) continue;
-nodes = strdup(record->nodes);
-if (!nodes) sf_error_set(error, "out of memory");
-goto done; }
-sf_error_set(error, "job %d has no nodes yet", id);
+        if (record->job_id != (uint32_t)id || !record->nodes || !*record->nodes)
+            continue;
+        nodes = strdup(record->nodes);
+        if (!nodes)
+            sf_error_set(error, "out of memory");
+        goto done;
+    }
+    sf_error_set(error, "job %d has no nodes yet", id);
 done:
     slurm_free_job_info_msg(jobs);
     return nodes;

@@ -7,11 +7,16 @@
 /* As AutoDetect spells it: "NVIDIA H100 80GB HBM3" is nvidia_h100_80gb_hbm3. */
 static void type_of(const struct sf_gpu *gpu, const char *given, char type[SF_NAME_SIZE])
 {
-    if (given) { sf_text_copy(type, SF_NAME_SIZE, given); return; }
+    if (given) {
+        sf_text_copy(type, SF_NAME_SIZE, given);
+        return;
+    }
     sf_text_copy(type, SF_NAME_SIZE, *gpu->name ? gpu->name : "nvidia");
     for (char *p = type; *p; p++) {
-        if (isalnum((unsigned char)*p)) *p = (char)tolower((unsigned char)*p);
-        else if (*p != '-') *p = '_';
+        if (isalnum((unsigned char)*p))
+            *p = (char)tolower((unsigned char)*p);
+        else if (*p != '-')
+            *p = '_';
     }
 }
 
@@ -30,8 +35,11 @@ static void write_summary(const struct sf_facts *facts, const char *given, struc
         int count = 0;
 
         for (int j = 0; j < facts->gpu_count; j++) {
-            if (strcmp(types[i], types[j]) != 0) continue;
-count++; if (j < i) listed = true;
+            if (strcmp(types[i], types[j]) != 0)
+                continue;
+            count++;
+            if (j < i)
+                listed = true;
         }
         if (!listed)
             sf_text_printf(text, "%sgpu:%s:%d", before, types[i], count);
@@ -43,12 +51,12 @@ count++; if (j < i) listed = true;
 /* A GPU's entry for itself is -1. */
 static void write_links(const struct sf_facts *facts, int gpu, struct sf_text *text)
 {
-const char *before = " Links=";
+    const char *before = " Links=";
 
-for (int peer = 0; peer < facts->gpu_count; peer++) {
-sf_text_printf(text, "%s%d", before, peer == gpu ? -1 : facts->gpus[gpu].links[peer]);
-before = ",";
-}
+    for (int peer = 0; peer < facts->gpu_count; peer++) {
+        sf_text_printf(text, "%s%d", before, peer == gpu ? -1 : facts->gpus[gpu].links[peer]);
+        before = ",";
+    }
 }
 
 int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const char *type,
@@ -56,8 +64,10 @@ int sf_gres_conf_write(const struct sf_facts *facts, const char *node, const cha
 {
     bool minors = true;
 
-    if (!facts->gpu_count && facts->gpus_known) return sf_fail(error, "this node has no GPU");
-if (!facts->gpu_count) return sf_fail(error, "the capture does not show any GPU");
+    if (!facts->gpu_count && facts->gpus_known)
+        return sf_fail(error, "this node has no GPU");
+    if (!facts->gpu_count)
+        return sf_fail(error, "the capture does not show any GPU");
     for (int i = 0; i < facts->gpu_count; i++) {
         if (facts->gpus[i].mig)
             return sf_fail(error,
@@ -82,7 +92,8 @@ if (!facts->gpu_count) return sf_fail(error, "the capture does not show any GPU"
         if (*node)
             sf_text_printf(text, "NodeName=%s ", node);
         sf_text_printf(text, "Name=gpu Type=%s File=/dev/nvidia%d", name, minors ? gpu->minor : i);
-        if (facts->nvlink_known) write_links(facts, i, text);
+        if (facts->nvlink_known)
+            write_links(facts, i, text);
         sf_text_puts(text, "\n");
     }
     return 0;

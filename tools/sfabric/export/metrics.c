@@ -14,7 +14,14 @@ static void head(const char *name, const char *type, const char *help)
 static void open_sample(const char *name, const char *label, const char *value)
 {
     printf("sfabric_%s{%s=\"", name, label);
-    for (; *value; value++) { if (*value == '\n') fputs("\\n", stdout); else if (*value == '"' || *value == '\\') printf("\\%c", *value); else putchar(*value); }
+    for (; *value; value++) {
+        if (*value == '\n')
+            fputs("\\n", stdout);
+        else if (*value == '"' || *value == '\\')
+            printf("\\%c", *value);
+        else
+            putchar(*value);
+    }
     putchar('"');
 }
 
@@ -48,8 +55,9 @@ static void print_ports(const struct sf_subject *subject)
     }
     head("port_errors_total", "counter", "A rail's link error counters.");
     for (int i = 0; i < facts->port_count; i++) {
-        if (!(host->counted & sf_bit(i))) continue;
-for (int c = 0; c < SF_HOST_COUNTERS; c++) {
+        if (!(host->counted & sf_bit(i)))
+            continue;
+        for (int c = 0; c < SF_HOST_COUNTERS; c++) {
             open_sample("port_errors_total", "port", facts->ports[i].name);
             printf(",counter=\"%s\"} %" PRIu64 "\n", sf_host_counter_names[c],
                    host->counters[i][c]);
@@ -64,8 +72,9 @@ static void print_gpus(const struct sf_facts *facts)
         gauge("gpudirect", "Whether GPUDirect RDMA has peermem or dma-buf.",
               facts->gdr != SF_GDR_NONE);
     head("gpu_nvlinks", "gauge", "A GPU's active NVLinks.");
-    if (!facts->nvlink_known) return;
-for (int i = 0; i < facts->gpu_count; i++) {
+    if (!facts->nvlink_known)
+        return;
+    for (int i = 0; i < facts->gpu_count; i++) {
         open_sample("gpu_nvlinks", "pci", facts->gpus[i].pci);
         printf(",gpu=\"%d\"} %d\n", i, facts->gpus[i].nvlinks);
     }
@@ -80,7 +89,8 @@ static void print_findings(const struct sf_findings *findings)
         int count = 0;
 
         for (int i = 0; i < findings->count; i++)
-            if (findings->items[i].kind == kind && findings->items[i].severity != SF_SEVERITY_NOTE) count++;
+            if (findings->items[i].kind == kind && findings->items[i].severity != SF_SEVERITY_NOTE)
+                count++;
         if (count) {
             open_sample("findings", "id", kind->id);
             printf(",severity=\"%s\"} %d\n", sf_severity_key(kind->severity), count);

@@ -20,21 +20,23 @@ static bool has_places(const node_info_msg_t *nodes)
 }
 
 /* A controller without our plugins publishes no places, so the map's file has to do. */
-static struct sf_cluster *join_with_map_file(const node_info_msg_t *nodes, const struct sf_conf *conf,
-                                       struct sf_error *error)
+static struct sf_cluster *join_with_map_file(const node_info_msg_t *nodes,
+                                             const struct sf_conf *conf, struct sf_error *error)
 {
     char *path = sf_site_map_path(conf, error);
     struct sf_cluster *cluster = NULL;
 
-    if (!path) return NULL;
-if (access(path, F_OK) < 0) {
+    if (!path)
+        return NULL;
+    if (access(path, F_OK) < 0) {
         sf_command_warn("%s: cannot read: %s; only declared and assumed fabrics are known", path,
                         strerror(errno));
         cluster = sf_site_cluster(nodes, &(struct sf_map){0}, conf, error);
     } else {
         struct sf_map *map = sf_map_load(path, error);
 
-        if (map) cluster = sf_site_cluster(nodes, map, conf, error);
+        if (map)
+            cluster = sf_site_cluster(nodes, map, conf, error);
         sf_map_destroy(map);
     }
     free(path);
@@ -49,8 +51,9 @@ static struct sf_cluster *load_cluster(const char *path, const struct sf_conf *c
     if (path) {
         struct sf_map *map = sf_map_load(path, error);
 
-        if (!map) return NULL;
-cluster = sf_join_offline(map, conf, error);
+        if (!map)
+            return NULL;
+        cluster = sf_join_offline(map, conf, error);
         sf_map_destroy(map);
         return cluster;
     }
@@ -61,7 +64,10 @@ cluster = sf_join_offline(map, conf, error);
         sf_error_set(error, "%s\nwithout Slurm, give --map", error->text);
         return NULL;
     }
-    if (has_places(nodes)) cluster = sf_site_cluster(nodes, NULL, conf, error); else cluster = join_with_map_file(nodes, conf, error);
+    if (has_places(nodes))
+        cluster = sf_site_cluster(nodes, NULL, conf, error);
+    else
+        cluster = join_with_map_file(nodes, conf, error);
     slurm_free_node_info_msg(nodes);
     return cluster;
 }
@@ -106,20 +112,24 @@ static void select_asked(struct sf_selection *selection)
     for (int i = 0; i < selection->cluster->node_count; i++) {
         const char *name = selection->cluster->nodes[i].name;
 
-        if (!name) continue;
+        if (!name)
+            continue;
 
-        char **found = bsearch(&name, asked->names, (size_t)asked->count, sizeof(*asked->names), compare_names);
+        char **found = bsearch(&name, asked->names, (size_t)asked->count, sizeof(*asked->names),
+                               compare_names);
 
-        if (!found) continue;
+        if (!found)
+            continue;
         unknown[found - asked->names] = NULL;
         selection->nodes[selection->count++] = i;
     }
     for (int i = 0; i < asked->count; i++)
-        if (unknown[i]) unknown[selection->unknown_count++] = unknown[i];
+        if (unknown[i])
+            unknown[selection->unknown_count++] = unknown[i];
 }
 
 int sf_selection_load(struct sf_selection *selection, const struct sf_args *args, const char *nodes,
-                 struct sf_error *error)
+                      struct sf_error *error)
 {
     if (nodes && sf_hostlist_expand(&selection->asked, nodes, error) < 0)
         return -1;
@@ -127,16 +137,21 @@ int sf_selection_load(struct sf_selection *selection, const struct sf_args *args
 
     struct sf_conf *conf = sf_site_conf(sf_args_get(args, "conf"), error);
 
-    if (!conf) return -1;
-selection->cluster = load_cluster(sf_args_get(args, "map"), conf, error);
+    if (!conf)
+        return -1;
+    selection->cluster = load_cluster(sf_args_get(args, "map"), conf, error);
     sf_conf_destroy(conf);
     if (!selection->cluster)
         return -1;
     selection->nodes = calloc((size_t)selection->cluster->node_count + 1, sizeof(int));
-    selection->unknown_nodes = calloc((size_t)selection->asked.count + 1, sizeof(*selection->unknown_nodes));
+    selection->unknown_nodes =
+        calloc((size_t)selection->asked.count + 1, sizeof(*selection->unknown_nodes));
     if (!selection->nodes || !selection->unknown_nodes)
         return sf_fail_memory(error);
-    if (selection->asked.count) select_asked(selection); else select_all(selection, sf_args_has(args, "map"));
+    if (selection->asked.count)
+        select_asked(selection);
+    else
+        select_all(selection, sf_args_has(args, "map"));
     return 0;
 }
 
@@ -148,4 +163,3 @@ void sf_selection_free(struct sf_selection *selection)
     free(selection->unknown_nodes);
     *selection = (struct sf_selection){0};
 }
-

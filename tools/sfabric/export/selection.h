@@ -11,8 +11,8 @@ struct sf_selection {
     struct sf_cluster *cluster;
     int *nodes; /* indexes into the cluster */
     int count;
-    struct sf_hostlist asked; /* the names asked for, sorted; none for all */
-    const char **unknown_nodes;   /* those of them that the cluster lacks */
+    struct sf_hostlist asked;   /* the names asked for, sorted; none for all */
+    const char **unknown_nodes; /* those of them that the cluster lacks */
     int unknown_count;
 };
 
@@ -21,7 +21,7 @@ struct sf_selection {
  * returns, the caller calls sf_selection_free.
  */
 int sf_selection_load(struct sf_selection *selection, const struct sf_args *args, const char *nodes,
-                 struct sf_error *error);
+                      struct sf_error *error);
 void sf_selection_free(struct sf_selection *selection);
 
 #endif

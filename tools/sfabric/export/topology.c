@@ -28,19 +28,24 @@ static const struct sf_node *node_at(const struct sf_selection *selection, int i
     return &selection->cluster->nodes[selection->nodes[index]];
 }
 
-static const char *name_at(const struct sf_cluster *cluster, const struct sf_node *node, enum level level)
+static const char *name_at(const struct sf_cluster *cluster, const struct sf_node *node,
+                           enum level level)
 {
-if (level == NODE) return node->name;
-if (node->fabric < 0) return "no-fabric";
-if (level == FABRIC) return cluster->fabrics[node->fabric].name;
-if (level == POD) return cluster->pods[node->pod].name;
-return cluster->units[node->unit].name;
+    if (level == NODE)
+        return node->name;
+    if (node->fabric < 0)
+        return "no-fabric";
+    if (level == FABRIC)
+        return cluster->fabrics[node->fabric].name;
+    if (level == POD)
+        return cluster->pods[node->pod].name;
+    return cluster->units[node->unit].name;
 }
 
 /* Puts an index of -1 after all others, which are equal. */
 static int compare_presence(int one, int other)
 {
-return SF_ORDER(one < 0, other < 0);
+    return SF_ORDER(one < 0, other < 0);
 }
 
 /* Down to `depth`. Nodes on no fabric come last. */
@@ -62,18 +67,21 @@ struct ranking {
 /* A node in no domain stands for itself. */
 static const struct sf_node *leader_of(const struct ranking *ranking, const struct sf_node *node)
 {
-return node->domain < 0 ? node : ranking->leaders[node->domain];
+    return node->domain < 0 ? node : ranking->leaders[node->domain];
 }
 
-static int compare_domains(const struct ranking *ranking, const struct sf_node *one, const struct sf_node *other)
+static int compare_domains(const struct ranking *ranking, const struct sf_node *one,
+                           const struct sf_node *other)
 {
-const struct sf_node *first = leader_of(ranking, one);
-const struct sf_node *second = leader_of(ranking, other);
-int order = compare_places(ranking->cluster, first, second, UNIT);
+    const struct sf_node *first = leader_of(ranking, one);
+    const struct sf_node *second = leader_of(ranking, other);
+    int order = compare_places(ranking->cluster, first, second, UNIT);
 
-if (!order) order = compare_presence(one->domain, other->domain);
-if (!order) order = strverscmp(first->name, second->name);
-return order;
+    if (!order)
+        order = compare_presence(one->domain, other->domain);
+    if (!order)
+        order = strverscmp(first->name, second->name);
+    return order;
 }
 
 static int compare_nodes(const void *a, const void *b, void *context)
@@ -83,8 +91,10 @@ static int compare_nodes(const void *a, const void *b, void *context)
     const struct sf_node *other = &ranking->cluster->nodes[*(const int *)b];
     int order = 0;
 
-    if (ranking->leaders) order = compare_domains(ranking, one, other);
-    if (!order) order = compare_places(ranking->cluster, one, other, NODE);
+    if (ranking->leaders)
+        order = compare_domains(ranking, one, other);
+    if (!order)
+        order = compare_places(ranking->cluster, one, other, NODE);
     return order;
 }
 
@@ -112,21 +122,29 @@ int sf_topology_sort_ranks(struct sf_selection *selection)
 }
 
 /* Slurm has one set of names for all levels, where a fabric's only pod may have the fabric's. */
-static void unique_name(struct writer *writer, char name[NAME_SIZE], const char *wanted, const char *suffix)
+static void unique_name(struct writer *writer, char name[NAME_SIZE], const char *wanted,
+                        const char *suffix)
 {
     snprintf(name, NAME_SIZE, "%.64s", wanted);
-    if (!writer->taken) { writer->text->failed = true; return; }
+    if (!writer->taken) {
+        writer->text->failed = true;
+        return;
+    }
     for (int number = 0; sf_intern_find(writer->taken, name, strlen(name)) >= 0; number++)
         snprintf(name, NAME_SIZE, "%.44s-%.5s%d", wanted, suffix, number);
-    if (sf_intern_add(writer->taken, name, strlen(name)) < 0) writer->text->failed = true;
+    if (sf_intern_add(writer->taken, name, strlen(name)) < 0)
+        writer->text->failed = true;
 }
 
 static void list_nodes(const struct writer *writer, int start, int end, struct sf_text *list)
 {
     const char **names = calloc((size_t)(end - start) + 1, sizeof(*names));
 
-    if (!names) { list->failed = true; return; }
-for (int i = start; i < end; i++)
+    if (!names) {
+        list->failed = true;
+        return;
+    }
+    for (int i = start; i < end; i++)
         names[i - start] = node_at(writer->selection, i)->name;
     sf_hostlist_format(list, names, end - start);
     free(names);
@@ -165,7 +183,13 @@ static void write_switches(struct writer *writer, enum level level, int start, i
             next++;
         unique_name(writer, name, name_at(selection->cluster, first, level), suffixes[level]);
         sf_text_printf(names, "%s%s", names->length ? "," : "", name);
-        if (leaf) { list_nodes(writer, start, next, &list); write_entry(writer, leaf_keys, name, &list); } else { write_switches(writer, level + 1, start, next, &list); write_entry(writer, upper_keys, name, &list); }
+        if (leaf) {
+            list_nodes(writer, start, next, &list);
+            write_entry(writer, leaf_keys, name, &list);
+        } else {
+            write_switches(writer, level + 1, start, next, &list);
+            write_entry(writer, upper_keys, name, &list);
+        }
     }
 }
 
@@ -199,7 +223,10 @@ static int write_blocks(struct sf_selection *selection, bool yaml, struct sf_tex
             next++;
         if (first->domain < 0 && first->unit < 0)
             continue;
-        if (first->domain >= 0) unique_name(&writer, name, cluster->domains[first->domain].name, "block"); else unique_name(&writer, name, name_at(cluster, first, UNIT), "block");
+        if (first->domain >= 0)
+            unique_name(&writer, name, cluster->domains[first->domain].name, "block");
+        else
+            unique_name(&writer, name, name_at(cluster, first, UNIT), "block");
         list_nodes(&writer, start, next, &list);
         write_entry(&writer, keys, name, &list);
         smallest = MIN(smallest, next - start);

@@ -61,9 +61,10 @@ static void draw_gpus(const struct sf_overview_kind *kind, struct sf_text *page)
     bool as_switch = gpus->count > 2 && is_all_to_all(gpus);
     int top = 1 + SWITCH_HEIGHT + STEM;
 
-if (!as_switch) top = 2 + widest_link(gpus) * ARC_RISE;
+    if (!as_switch)
+        top = 2 + widest_link(gpus) * ARC_RISE;
 
-int width = (gpus->count - 1) * GPU_PITCH + GPU_WIDTH + 2;
+    int width = (gpus->count - 1) * GPU_PITCH + GPU_WIDTH + 2;
     int height = top + GPU_HEIGHT + 1;
 
     sf_text_printf(page,
@@ -113,25 +114,28 @@ static bool are_alike(const struct sf_overview_port *a, const struct sf_overview
 }
 
 /* Draws the ports that are like `first`, unless an earlier one was. */
-static void draw_ports_like(const struct sf_overview_kind *kind, const struct sf_overview_port *first,
-                            struct sf_text *page)
+static void draw_ports_like(const struct sf_overview_kind *kind,
+                            const struct sf_overview_port *first, struct sf_text *page)
 {
     const struct sf_overview_port *end = kind->ports + kind->port_count;
     bool compute = strcmp(first->role, "compute") == 0;
     int count = 0;
 
     for (const struct sf_overview_port *port = kind->ports; port < end; port++) {
-        if (!are_alike(port, first)) continue;
-if (port < first) return;
-count++;
+        if (!are_alike(port, first))
+            continue;
+        if (port < first)
+            return;
+        count++;
     }
     sf_text_printf(page, "<p>%d %s %s%s", count, first->role, compute ? "rail" : "port",
                    sf_plural(count));
     sf_text_printf(page, "<small>%s", sf_layer_name(first->layer));
     if (first->gbps)
         sf_text_printf(page, ", %d Gb/s", first->gbps);
-    if (compute && kind->gdr) sf_text_puts(page, ", GPUDirect RDMA");
-sf_text_puts(page, "</small></p><div class=\"row ports\">");
+    if (compute && kind->gdr)
+        sf_text_puts(page, ", GPUDirect RDMA");
+    sf_text_puts(page, "</small></p><div class=\"row ports\">");
     for (const struct sf_overview_port *port = first; port < end; port++) {
         if (are_alike(port, first)) {
             sf_text_printf(page, "<span class=\"node %s\">", port->role);
@@ -142,14 +146,16 @@ sf_text_puts(page, "</small></p><div class=\"row ports\">");
     sf_text_puts(page, "</div>\n");
 }
 
-void sf_html_kind(const struct sf_overview *overview, const struct sf_overview_kind *kind, struct sf_text *page)
+void sf_html_kind(const struct sf_overview *overview, const struct sf_overview_kind *kind,
+                  struct sf_text *page)
 {
     struct sf_text text = {0};
 
     sf_text_printf(page, "<section class=\"card kind\" id=\"kind%d\"><h4>",
                    (int)(kind - overview->kinds));
     sf_text_printf(page, "%d node%s<small>", kind->nodes.count, sf_plural(kind->nodes.count));
-    if (kind->gres) sf_html_escape(page, kind->gres);
+    if (kind->gres)
+        sf_html_escape(page, kind->gres);
     sf_text_puts(page, "</small></h4><p class=\"soft\">");
     sf_overview_hostlist(overview, &kind->nodes, NULL, &text);
     sf_html_flush(page, &text);

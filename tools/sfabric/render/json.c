@@ -28,12 +28,13 @@ static struct json_object *append_group(const struct sf_overview *overview,
     return object;
 }
 
-static void append_fabric(const struct sf_overview *overview, const struct sf_overview_group *fabric,
-                          struct json_object *array)
+static void append_fabric(const struct sf_overview *overview,
+                          const struct sf_overview_group *fabric, struct json_object *array)
 {
     struct json_object *object = append_group(overview, fabric, array);
 
-    sf_json_add_string(object, "role", fabric->level == SF_OVERVIEW_STORAGE ? "storage" : "compute");
+    sf_json_add_string(object, "role",
+                       fabric->level == SF_OVERVIEW_STORAGE ? "storage" : "compute");
     sf_json_add_string(object, "link_layer", sf_layer_key(fabric->layer));
     sf_json_add_string(object, "reach", sf_reach_key(fabric->reach));
     sf_json_add_int(object, "rails", fabric->rails);
@@ -45,8 +46,9 @@ static void append_fabric(const struct sf_overview *overview, const struct sf_ov
         const struct sf_overview_group *pod = &overview->groups[fabric->children.items[i]];
 
         for (int k = 0; k < pod->children.count; k++)
-            sf_json_add_string(append_group(overview, &overview->groups[pod->children.items[k]], units),
-                               "pod", pod->name);
+            sf_json_add_string(
+                append_group(overview, &overview->groups[pod->children.items[k]], units), "pod",
+                pod->name);
     }
 }
 

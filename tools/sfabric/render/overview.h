@@ -47,7 +47,7 @@ struct sf_overview_set {
 struct sf_overview_group {
     enum sf_overview_level level;
     const char *name;
-    int parent;                  /* or -1 */
+    int parent;                      /* or -1 */
     struct sf_overview_set children; /* groups, in natural order */
     struct sf_overview_set nodes;    /* its children's too, in natural order */
 
@@ -112,20 +112,23 @@ struct sf_overview {
  * or from `map` alone.
  */
 void sf_overview_build_live(struct sf_overview *overview, const struct sf_cluster *cluster,
-                          const node_info_msg_t *nodes, const struct sf_request *request);
-void sf_overview_build_offline(struct sf_overview *overview, const struct sf_cluster *cluster, const struct sf_map *map,
-                      const struct sf_request *request);
+                            const node_info_msg_t *nodes, const struct sf_request *request);
+void sf_overview_build_offline(struct sf_overview *overview, const struct sf_cluster *cluster,
+                               const struct sf_map *map, const struct sf_request *request);
 void sf_overview_free(struct sf_overview *overview);
 
 /* For those two. Groups have room from the start, so pointers to them last. */
-int sf_overview_start(struct sf_overview *overview, int nodes, int groups, const struct sf_request *request);
+int sf_overview_start(struct sf_overview *overview, int nodes, int groups,
+                      const struct sf_request *request);
 const char *sf_overview_keep(struct sf_overview *overview, const char *string);
-struct sf_overview_group *sf_overview_add_group(struct sf_overview *overview, enum sf_overview_level level,
-                                        const char *name, int parent);
+struct sf_overview_group *sf_overview_add_group(struct sf_overview *overview,
+                                                enum sf_overview_level level, const char *name,
+                                                int parent);
 /* Puts a node in a group and in those above it. */
 void sf_overview_join(struct sf_overview *overview, int group, int node);
 /* Gives a node the kind with this hardware, which is added if it is new. `kind` was memset. */
-void sf_overview_classify(struct sf_overview *overview, int node, const struct sf_overview_kind *kind);
+void sf_overview_classify(struct sf_overview *overview, int node,
+                          const struct sf_overview_kind *kind);
 void sf_overview_add_fault(struct sf_overview *overview, int node, const char *detail);
 /* Counts and sorts. */
 void sf_overview_finish(struct sf_overview *overview);
@@ -135,7 +138,7 @@ const char *sf_overview_state_key(enum sf_overview_state state);
 bool sf_overview_node_able(const struct sf_overview_node *node);
 /* Appends the hostlist of those in `nodes` (NULL for all) that pass `test` (NULL for all). */
 void sf_overview_hostlist(const struct sf_overview *overview, const struct sf_overview_set *nodes,
-                      bool (*test)(const struct sf_overview_node *node), struct sf_text *text);
+                          bool (*test)(const struct sf_overview_node *node), struct sf_text *text);
 /* Appends the hostlist of the faults that read like number `first`; returns the one after them. */
 int sf_overview_fault_nodes(const struct sf_overview *overview, int first, struct sf_text *text);
 /* "InfiniBand, 8 x 400 Gb/s, reachability assumed". */

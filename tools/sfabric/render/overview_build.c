@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "plugin/core/format/extra.h"
+#include "plugin/core/util/majority.h"
 #include "tools/sfabric/render/overview.h"
 
 /* Where each kind of group starts among the overview's. Fabrics come first. */
@@ -29,16 +30,19 @@ static enum sf_overview_state state_of(const node_info_t *node)
         withheld |= NODE_STATE_NO_RESPOND;
     if (node->node_state & withheld)
         return SF_OVERVIEW_DOWN;
-    if (base == NODE_STATE_IDLE && !(node->node_state & NODE_STATE_COMPLETING)) return SF_OVERVIEW_FREE;
+    if (base == NODE_STATE_IDLE && !(node->node_state & NODE_STATE_COMPLETING))
+        return SF_OVERVIEW_FREE;
     if (base == NODE_STATE_MIXED)
         return SF_OVERVIEW_MIXED;
-    if (base == NODE_STATE_IDLE || base == NODE_STATE_ALLOCATED) return SF_OVERVIEW_BUSY;
-return SF_OVERVIEW_DOWN;
+    if (base == NODE_STATE_IDLE || base == NODE_STATE_ALLOCATED)
+        return SF_OVERVIEW_BUSY;
+    return SF_OVERVIEW_DOWN;
 }
 
 static int count_groups(const struct sf_cluster *cluster)
 {
-return cluster->fabric_count + cluster->pod_count + cluster->unit_count + cluster->domain_count + 1;
+    return cluster->fabric_count + cluster->pod_count + cluster->unit_count +
+           cluster->domain_count + 1;
 }
 
 static struct bases add_groups(struct sf_overview *overview, const struct sf_cluster *cluster)
@@ -47,7 +51,8 @@ static struct bases add_groups(struct sf_overview *overview, const struct sf_clu
 
     for (int i = 0; i < cluster->fabric_count; i++) {
         const struct sf_fabric *fabric = &cluster->fabrics[i];
-        struct sf_overview_group *group = sf_overview_add_group(overview, SF_OVERVIEW_FABRIC, fabric->name, -1);
+        struct sf_overview_group *group =
+            sf_overview_add_group(overview, SF_OVERVIEW_FABRIC, fabric->name, -1);
 
         group->layer = fabric->layer;
         group->reach = fabric->reach;
@@ -55,7 +60,8 @@ static struct bases add_groups(struct sf_overview *overview, const struct sf_clu
     }
     bases.pods = overview->group_count;
     for (int i = 0; i < cluster->pod_count; i++)
-        sf_overview_add_group(overview, SF_OVERVIEW_POD, cluster->pods[i].name, cluster->pods[i].fabric);
+        sf_overview_add_group(overview, SF_OVERVIEW_POD, cluster->pods[i].name,
+                              cluster->pods[i].fabric);
     bases.units = overview->group_count;
     for (int i = 0; i < cluster->unit_count; i++) {
         const struct sf_unit *unit = &cluster->units[i];
@@ -71,16 +77,25 @@ static struct bases add_groups(struct sf_overview *overview, const struct sf_clu
 }
 
 /* Fills node `index` of the overview with the name and place of a cluster's node. */
-static struct sf_overview_node *add_node(struct sf_overview *overview, const struct bases *bases, int index, const struct sf_node *node)
+static struct sf_overview_node *add_node(struct sf_overview *overview, const struct bases *bases,
+                                         int index, const struct sf_node *node)
 {
-struct sf_overview_node *added = &overview->nodes[index];
+    struct sf_overview_node *added = &overview->nodes[index];
 
-*added = (struct sf_overview_node){.name = sf_overview_keep(overview, node->name), .unit = -1, .domain = -1, .kind = -1};
-overview->node_count++;
-if (node->unit >= 0) { added->unit = bases->units + node->unit; sf_overview_join(overview, added->unit, index); }
-else { sf_overview_join(overview, bases->no_fabric, index); }
-if (node->domain >= 0) { added->domain = bases->domains + node->domain; sf_overview_join(overview, added->domain, index); }
-return added;
+    *added = (struct sf_overview_node){
+        .name = sf_overview_keep(overview, node->name), .unit = -1, .domain = -1, .kind = -1};
+    overview->node_count++;
+    if (node->unit >= 0) {
+        added->unit = bases->units + node->unit;
+        sf_overview_join(overview, added->unit, index);
+    } else {
+        sf_overview_join(overview, bases->no_fabric, index);
+    }
+    if (node->domain >= 0) {
+        added->domain = bases->domains + node->domain;
+        sf_overview_join(overview, added->domain, index);
+    }
+    return added;
 }
 
 static void add_port(struct sf_overview_kind *kind, const char *name, const char *role,
@@ -118,31 +133,35 @@ static void add_other_ports(struct sf_overview_kind *kind, const char *extra)
 }
 
 static void classify_live(struct sf_overview *overview, const struct sf_cluster *cluster,
-                     const struct sf_node *node, const node_info_t *info)
+                          const struct sf_node *node, const node_info_t *info)
 {
     struct sf_overview_kind kind;
     char gres[128] = "";
 
     memset(&kind, 0, sizeof(kind));
     /* Slurm appends the sockets, as "(S:0-1)", once a node has registered. */
-    if (info->gres) SF_COPY(gres, info->gres);
-gres[strcspn(gres, "(")] = '\0';
-if (*gres) kind.gres = sf_overview_keep(overview, gres);
+    if (info->gres)
+        SF_COPY(gres, info->gres);
+    gres[strcspn(gres, "(")] = '\0';
+    if (*gres)
+        kind.gres = sf_overview_keep(overview, gres);
     kind.gpus = *node->nominal_gpus;
     kind.in_domain = node->domain >= 0;
     kind.gdr = node->nominal_gdr;
     for (int i = 0; i < node->nominal_rails && node->fabric >= 0; i++) {
         char name[SF_NAME_SIZE];
 
-        if (node->ports->names[i]) SF_COPY(name, node->ports->names[i]); else snprintf(name, sizeof(name), "rail %d", i);
-add_port(&kind, name, "compute",
-                 cluster->fabrics[node->fabric].layer, node->nominal_gbps);
+        if (node->ports->names[i])
+            SF_COPY(name, node->ports->names[i]);
+        else
+            snprintf(name, sizeof(name), "rail %d", i);
+        add_port(&kind, name, "compute", cluster->fabrics[node->fabric].layer, node->nominal_gbps);
     }
     add_other_ports(&kind, info->extra);
     sf_overview_classify(overview, overview->node_count - 1, &kind);
 }
 
-/* Boyer and Moore's vote, for the rails and rate of most of a fabric's nodes. */
+/* The rails and rate of most of a fabric's nodes. */
 static void find_usual_rails(struct sf_overview_group *fabric, const struct sf_cluster *cluster,
                              int index)
 {
@@ -152,16 +171,18 @@ static void find_usual_rails(struct sf_overview_group *fabric, const struct sf_c
          node++) {
         if (!node->name || node->fabric != index || !node->nominal_rails)
             continue;
-        if (!lead) {
+
+        bool agrees = fabric->rails == node->nominal_rails && fabric->gbps == node->nominal_gbps;
+
+        if (sf_majority_vote(&lead, agrees)) {
             fabric->rails = node->nominal_rails;
             fabric->gbps = node->nominal_gbps;
         }
-        lead += fabric->rails == node->nominal_rails && fabric->gbps == node->nominal_gbps ? 1 : -1;
     }
 }
 
 void sf_overview_build_live(struct sf_overview *overview, const struct sf_cluster *cluster,
-                          const node_info_msg_t *nodes, const struct sf_request *request)
+                            const node_info_msg_t *nodes, const struct sf_request *request)
 {
     overview->live = true;
     overview->time = time(NULL);
@@ -182,9 +203,11 @@ void sf_overview_build_live(struct sf_overview *overview, const struct sf_cluste
 
         added->state = state_of(&nodes->node_array[i]);
         added->degraded = node->rails_degraded || node->nvlink_degraded || node->cannot_check;
-        added->unpublished = node->facts == SF_NODE_UNPUBLISHED || node->facts == SF_NODE_UNREADABLE;
+        added->unpublished =
+            node->facts == SF_NODE_UNPUBLISHED || node->facts == SF_NODE_UNREADABLE;
         added->fault = sf_overview_keep(overview, node->fault);
-        if (request && !sf_cluster_node_serves(cluster, i, request, &why)) added->why_not = sf_overview_keep(overview, why.text);
+        if (request && !sf_cluster_node_serves(cluster, i, request, &why))
+            added->why_not = sf_overview_keep(overview, why.text);
         if (node->fault)
             sf_overview_add_fault(overview, index, node->fault);
         if (!added->unpublished)
@@ -217,14 +240,16 @@ static void annotate_unit(struct sf_overview *overview, const struct sf_map *map
 static void add_storage(struct sf_overview *overview, const struct sf_map *map, int index)
 {
     const struct sf_map_fabric *fabric = &map->fabrics[index];
-    struct sf_overview_group *group = sf_overview_add_group(overview, SF_OVERVIEW_STORAGE, fabric->name, -1);
+    struct sf_overview_group *group =
+        sf_overview_add_group(overview, SF_OVERVIEW_STORAGE, fabric->name, -1);
 
     group->layer = fabric->layer;
     group->reach = fabric->reach;
     group->isolated_rails = fabric->isolated_rails;
     copy_rails(group, fabric);
     for (int i = 0; i < map->unit_count; i++) {
-        if (map->units[i].fabric != index) continue;
+        if (map->units[i].fabric != index)
+            continue;
         for (int j = 0; j < map->units[i].node_count; j++)
             sf_overview_join(overview, overview->group_count - 1, map->units[i].nodes[j]);
     }
@@ -251,22 +276,29 @@ static int count_ports(const struct sf_map_node *node, int fabric, int least_gbp
     int count = 0;
 
     for (int i = 0; i < node->port_count; i++)
-        if (node->ports[i].fabric == fabric && node->ports[i].gbps >= least_gbps) count++;
+        if (node->ports[i].fabric == fabric && node->ports[i].gbps >= least_gbps)
+            count++;
     return count;
 }
 
 /* A degraded node is drawn with the ports that it should have. */
-static void add_scanned_ports(struct sf_overview_kind *kind, const struct sf_map *map, int index, int fabric, bool degraded)
+static void add_scanned_ports(struct sf_overview_kind *kind, const struct sf_map *map, int index,
+                              int fabric, bool degraded)
 {
     const struct sf_map_node *node = &map->nodes[index];
     const struct sf_map_fabric *facts = &map->fabrics[fabric];
     int count = count_ports(node, fabric, 0);
     int gbps = 0;
 
-    if (!count) return;
-    if (degraded) { count = MAX(count, facts->rails); gbps = facts->gbps; }
+    if (!count)
+        return;
+    if (degraded) {
+        count = MAX(count, facts->rails);
+        gbps = facts->gbps;
+    }
     for (int i = 0; i < node->port_count; i++)
-        if (node->ports[i].fabric == fabric) gbps = MAX(gbps, node->ports[i].gbps);
+        if (node->ports[i].fabric == fabric)
+            gbps = MAX(gbps, node->ports[i].gbps);
     for (int i = 0; i < count; i++)
         add_port(kind, facts->name, facts->compute ? "compute" : "storage", facts->layer, gbps);
 }
@@ -278,9 +310,11 @@ static void classify_scanned(struct sf_overview *overview, const struct sf_map *
 
     memset(&kind, 0, sizeof(kind));
     for (int i = 0; i < map->fabric_count; i++)
-        if (map->fabrics[i].compute) add_scanned_ports(&kind, map, node, i, degraded);
+        if (map->fabrics[i].compute)
+            add_scanned_ports(&kind, map, node, i, degraded);
     for (int i = 0; i < map->fabric_count; i++)
-        if (!map->fabrics[i].compute) add_scanned_ports(&kind, map, node, i, degraded);
+        if (!map->fabrics[i].compute)
+            add_scanned_ports(&kind, map, node, i, degraded);
     if (kind.port_count)
         sf_overview_classify(overview, node, &kind);
 }
@@ -289,43 +323,54 @@ static void classify_scanned(struct sf_overview *overview, const struct sf_map *
  * Gives a cluster's node the rails that the scan saw at `gbps` or more, in place of a summary. What
  * a map cannot show is taken to be enough: GPUDirect RDMA, and the rails of an imported topology.
  */
-static void assume_scanned_rails(struct sf_node *node, struct sf_port_layout *ports, const struct sf_map *map, int index, int gbps)
+static void assume_scanned_rails(struct sf_node *node, struct sf_port_layout *ports,
+                                 const struct sf_map *map, int index, int gbps)
 {
     const struct sf_map_node *mapped = &map->nodes[index];
     int fabric = map->units[mapped->unit].fabric;
 
-    if (mapped->port_count) ports->count = count_ports(mapped, fabric, gbps);
-    else if (map->fabrics[fabric].rails) ports->count = map->fabrics[fabric].rails;
-    else ports->count = SF_MAX_PORTS;
+    if (mapped->port_count)
+        ports->count = count_ports(mapped, fabric, gbps);
+    else if (map->fabrics[fabric].rails)
+        ports->count = map->fabrics[fabric].rails;
+    else
+        ports->count = SF_MAX_PORTS;
     ports->gdr = true;
     node->ports = ports;
     node->facts = SF_NODE_DECLARED;
     node->nominal_rails = ports->count;
     node->nominal_gbps = gbps;
     node->nominal_gdr = true;
-    for (int i = 0; i < ports->count; i++) node->healthy_rails |= UINT64_C(1) << i;
+    for (int i = 0; i < ports->count; i++)
+        node->healthy_rails |= UINT64_C(1) << i;
 }
 
 /* Asks placement about the request's network part. A refusal is worded by what a map shows. */
-static bool serves_offline(const struct sf_overview *overview, const struct sf_cluster *cluster, const struct sf_map *map, struct sf_node node, struct sf_error *why)
+static bool serves_offline(const struct sf_overview *overview, const struct sf_cluster *cluster,
+                           const struct sf_map *map, struct sf_node node, struct sf_error *why)
 {
     struct sf_request request = overview->parsed_request;
     int index = sf_map_find_node(map, node.name);
     struct sf_port_layout ports = {0};
     struct sf_cluster alone = *cluster;
 
-    if (node.fabric < 0) { sf_error_set(why, "is on no compute fabric"); return false; }
+    if (node.fabric < 0) {
+        sf_error_set(why, "is on no compute fabric");
+        return false;
+    }
 
     const struct sf_overview_group *fabric = &overview->groups[node.fabric];
     int gbps = request.gbps;
 
     node.rails_degraded = overview->nodes[index].degraded;
-    if (!gbps && node.rails_degraded) gbps = fabric->gbps;
+    if (!gbps && node.rails_degraded)
+        gbps = fabric->gbps;
     assume_scanned_rails(&node, &ports, map, index, gbps);
     sf_request_drop_nvlink(&request);
     alone.nodes = &node;
     alone.node_count = 1;
-    if (sf_cluster_node_serves(&alone, 0, &request, why)) return true;
+    if (sf_cluster_node_serves(&alone, 0, &request, why))
+        return true;
     if (!sf_request_takes_layer(&request, fabric->layer))
         sf_error_set(why, "has only %s", sf_layer_name(fabric->layer));
     else if (node.rails_degraded && !request.rails)
@@ -337,21 +382,27 @@ static bool serves_offline(const struct sf_overview *overview, const struct sf_c
     return false;
 }
 
-void sf_overview_build_offline(struct sf_overview *overview, const struct sf_cluster *cluster, const struct sf_map *map, const struct sf_request *request)
+void sf_overview_build_offline(struct sf_overview *overview, const struct sf_cluster *cluster,
+                               const struct sf_map *map, const struct sf_request *request)
 {
     overview->time = map->scanned;
-    if (sf_overview_start(overview, map->node_count, count_groups(cluster) + map->fabric_count, request) < 0) return;
+    if (sf_overview_start(overview, map->node_count, count_groups(cluster) + map->fabric_count,
+                          request) < 0)
+        return;
 
     struct bases bases = add_groups(overview, cluster);
 
     /* The overview's nodes are numbered as the map's. */
     for (int i = 0; i < cluster->node_count; i++)
-        add_node(overview, &bases, sf_map_find_node(map, cluster->nodes[i].name), &cluster->nodes[i]);
+        add_node(overview, &bases, sf_map_find_node(map, cluster->nodes[i].name),
+                 &cluster->nodes[i]);
     /* Backwards, so that a pod or fabric is left with the rank of its first unit. */
     for (int i = map->unit_count - 1; i >= 0; i--)
-        if (map->fabrics[map->units[i].fabric].compute) annotate_unit(overview, map, i);
+        if (map->fabrics[map->units[i].fabric].compute)
+            annotate_unit(overview, map, i);
     for (int i = 0; i < map->fabric_count; i++)
-        if (!map->fabrics[i].compute) add_storage(overview, map, i);
+        if (!map->fabrics[i].compute)
+            add_storage(overview, map, i);
     for (int i = 0; i < map->fault_count; i++)
         add_scanned_fault(overview, &map->faults[i]);
     for (int i = 0; i < map->node_count; i++)
@@ -361,7 +412,8 @@ void sf_overview_build_offline(struct sf_overview *overview, const struct sf_clu
         struct sf_error why;
 
         if (request && request->network && !serves_offline(overview, cluster, map, *node, &why))
-            overview->nodes[sf_map_find_node(map, node->name)].why_not = sf_overview_keep(overview, why.text);
+            overview->nodes[sf_map_find_node(map, node->name)].why_not =
+                sf_overview_keep(overview, why.text);
     }
     sf_overview_finish(overview);
 }

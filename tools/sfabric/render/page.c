@@ -17,12 +17,13 @@ static const char *label_of(const char *name)
 
     while (number > name && isdigit((unsigned char)number[-1]))
         number--;
-    if (strlen(name) <= LONGEST_LABEL || !*number) return name;
-return number;
+    if (strlen(name) <= LONGEST_LABEL || !*number)
+        return name;
+    return number;
 }
 
-static void put_node(const struct sf_overview *overview, const struct sf_overview_node *node, bool short_label,
-                     struct sf_text *page)
+static void put_node(const struct sf_overview *overview, const struct sf_overview_node *node,
+                     bool short_label, struct sf_text *page)
 {
     struct sf_text title = {0};
 
@@ -36,10 +37,13 @@ static void put_node(const struct sf_overview *overview, const struct sf_overvie
     if (node->why_not)
         sf_text_printf(&title, "\ncannot serve %s: %s", overview->request, node->why_not);
     sf_text_printf(page, "<a class=\"node %s", sf_overview_state_key(node->state));
-if (node->unpublished) sf_text_puts(page, " unpublished");
-if (node->degraded) sf_text_puts(page, " degraded");
-if (node->why_not) sf_text_puts(page, " unable");
-sf_text_puts(page, "\"");
+    if (node->unpublished)
+        sf_text_puts(page, " unpublished");
+    if (node->degraded)
+        sf_text_puts(page, " degraded");
+    if (node->why_not)
+        sf_text_puts(page, " unable");
+    sf_text_puts(page, "\"");
     if (node->kind >= 0)
         sf_text_printf(page, " href=\"#kind%d\"", node->kind);
     sf_text_puts(page, " title=\"");
@@ -73,8 +77,8 @@ static void put_nodes(const struct sf_overview *overview, const struct sf_overvi
     sf_text_puts(page, "</div>");
 }
 
-static void put_heading(const struct sf_overview *overview, const struct sf_overview_group *group, int rank,
-                        struct sf_text *page)
+static void put_heading(const struct sf_overview *overview, const struct sf_overview_group *group,
+                        int rank, struct sf_text *page)
 {
     int count = group->nodes.count;
 
@@ -107,7 +111,8 @@ static void put_hostlist(const struct sf_overview *overview, const struct sf_ove
 static void put_unit(const struct sf_overview *overview, const struct sf_overview_group *unit,
                      struct sf_text *page)
 {
-    sf_text_printf(page, "<div class=\"unit%s\">", unit->level == SF_OVERVIEW_DOMAIN ? " card" : "");
+    sf_text_printf(page, "<div class=\"unit%s\">",
+                   unit->level == SF_OVERVIEW_DOMAIN ? " card" : "");
     put_heading(overview, unit, 4, page);
     put_nodes(overview, unit, page);
     put_hostlist(overview, unit, page);
@@ -159,8 +164,13 @@ static void put_roots(const struct sf_overview *overview, bool domains, struct s
             sf_text_printf(page, "<h2>%s</h2><div class=\"row\">\n",
                            domains ? "NVLink domains" : "Fabrics");
         opened = true;
-        if (domains) put_unit(overview, root, page); else put_root(overview, root, page); }
-if (opened) sf_text_puts(page, "</div>\n");
+        if (domains)
+            put_unit(overview, root, page);
+        else
+            put_root(overview, root, page);
+    }
+    if (opened)
+        sf_text_puts(page, "</div>\n");
 }
 
 static void put_legend(const struct sf_overview *overview, struct sf_text *page)
@@ -179,16 +189,18 @@ static void put_legend(const struct sf_overview *overview, struct sf_text *page)
         {"down", "down, drained or reserved", .live = true},
         {"unknown degraded", "degraded", .live = true, .offline = true},
         {"unpublished", "no facts published", .live = true},
-        {"unknown unable", "cannot serve the request", .live = true, .offline = true, .request = true},
+        {"unknown unable", "cannot serve the request", .live = true, .offline = true,
+         .request = true},
     };
 
     sf_text_puts(page, "<div class=\"row legend\">");
     for (size_t i = 0; i < SF_COUNT(keys); i++) {
-bool applies = overview->live ? keys[i].live : keys[i].offline;
+        bool applies = overview->live ? keys[i].live : keys[i].offline;
 
-if (applies && (overview->request || !keys[i].request))
+        if (applies && (overview->request || !keys[i].request))
             sf_text_printf(page, "<span><span class=\"node %s\">n</span>%s</span>", keys[i].classes,
-                           keys[i].meaning); }
+                           keys[i].meaning);
+    }
     sf_text_puts(page, "</div>\n");
 }
 

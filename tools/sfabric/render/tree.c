@@ -48,12 +48,16 @@ struct tree {
 
 static void paint(const struct tree *tree, const char *colour, const char *string, int width)
 {
-    if (tree->colour && colour) sf_text_printf(tree->text, "%s%*s" PLAIN, colour, width, string); else sf_text_printf(tree->text, "%*s", width, string);
+    if (tree->colour && colour)
+        sf_text_printf(tree->text, "%s%*s" PLAIN, colour, width, string);
+    else
+        sf_text_printf(tree->text, "%*s", width, string);
 }
 
 static bool is_shown(const struct sf_overview *overview, int column)
 {
-    return (overview->live || !columns[column].live) && (overview->request || !columns[column].request);
+    return (overview->live || !columns[column].live) &&
+           (overview->request || !columns[column].request);
 }
 
 static void put_counts(const struct tree *tree, const struct sf_overview_group *group)
@@ -80,7 +84,8 @@ static void put_counts(const struct tree *tree, const struct sf_overview_group *
     }
 }
 
-static void put_row(const struct tree *tree, const struct sf_overview_group *group, const char *branch)
+static void put_row(const struct tree *tree, const struct sf_overview_group *group,
+                    const char *branch)
 {
     char label[2 * SF_NAME_SIZE];
 
@@ -98,7 +103,8 @@ static void put_row(const struct tree *tree, const struct sf_overview_group *gro
     sf_text_puts(tree->text, "\n");
 }
 
-static void put_units(const struct tree *tree, const struct sf_overview_group *pod, const char *indent)
+static void put_units(const struct tree *tree, const struct sf_overview_group *pod,
+                      const char *indent)
 {
     for (int i = 0; i < pod->children.count; i++) {
         char branch[16];
@@ -116,9 +122,15 @@ static void put_root(const struct tree *tree, const struct sf_overview_group *ro
     for (int i = 0; i < root->children.count; i++) {
         const struct sf_overview_group *pod = &tree->overview->groups[root->children.items[i]];
 
-if (root->children.count == 1) { put_units(tree, pod, ""); }
-else if (i + 1 < root->children.count) { put_row(tree, pod, "|- "); put_units(tree, pod, "|  "); }
-else { put_row(tree, pod, "`- "); put_units(tree, pod, "   "); }
+        if (root->children.count == 1) {
+            put_units(tree, pod, "");
+        } else if (i + 1 < root->children.count) {
+            put_row(tree, pod, "|- ");
+            put_units(tree, pod, "|  ");
+        } else {
+            put_row(tree, pod, "`- ");
+            put_units(tree, pod, "   ");
+        }
     }
 }
 
@@ -131,7 +143,8 @@ static int name_width(const struct sf_overview *overview)
         int length = (int)strlen(group->name);
 
         for (int above = group->parent; above >= 0; above = overview->groups[above].parent)
-            if (overview->groups[above].level == SF_OVERVIEW_POD || overview->groups[above].children.count > 1)
+            if (overview->groups[above].level == SF_OVERVIEW_POD ||
+                overview->groups[above].children.count > 1)
                 length += (int)strlen("|- ");
         if (group->nodes.count && length > width)
             width = length;

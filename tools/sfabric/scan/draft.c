@@ -22,7 +22,7 @@ struct fault {
     struct sf_map_fault fault;
 };
 
-struct sf_draft {
+struct sf_map_draft {
     struct sf_map *map; /* its fabrics, and its units without their nodes */
     struct sf_intern *names;
     struct sf_intern *unit_keys;
@@ -35,7 +35,7 @@ struct sf_draft {
     bool failed;
 };
 
-static void destroy(struct sf_draft *draft)
+static void destroy(struct sf_map_draft *draft)
 {
     for (int i = 0; i < draft->fault_count; i++)
         free(draft->faults[i].fault.detail);
@@ -48,9 +48,9 @@ static void destroy(struct sf_draft *draft)
     free(draft);
 }
 
-struct sf_draft *sf_draft_create(void)
+struct sf_map_draft *sf_map_draft_create(void)
 {
-    struct sf_draft *draft = calloc(1, sizeof(*draft));
+    struct sf_map_draft *draft = calloc(1, sizeof(*draft));
 
     if (!draft)
         return NULL;
@@ -63,14 +63,14 @@ struct sf_draft *sf_draft_create(void)
     return NULL;
 }
 
-static const char *keep(struct sf_draft *draft, const char *name)
+static const char *keep(struct sf_map_draft *draft, const char *name)
 {
     name = sf_intern_keep(draft->names, name, strlen(name));
     draft->failed |= !name;
     return name;
 }
 
-int sf_draft_fabric(struct sf_draft *draft, const struct sf_map_fabric *fabric)
+int sf_map_draft_fabric(struct sf_map_draft *draft, const struct sf_map_fabric *fabric)
 {
     struct sf_map *map = draft->map;
     int index = sf_map_find_fabric(map, fabric->name);
@@ -84,7 +84,8 @@ int sf_draft_fabric(struct sf_draft *draft, const struct sf_map_fabric *fabric)
     return map->fabric_count - 1;
 }
 
-void sf_draft_place(struct sf_draft *draft, const char *node, const struct sf_map_unit *unit)
+void sf_map_draft_place(struct sf_map_draft *draft, const char *node,
+                        const struct sf_map_unit *unit)
 {
     struct sf_map *map = draft->map;
     char key[SF_NAME_SIZE + sizeof(int)];
@@ -106,7 +107,7 @@ void sf_draft_place(struct sf_draft *draft, const char *node, const struct sf_ma
         draft->failed = true;
 }
 
-void sf_draft_port(struct sf_draft *draft, const char *node, struct sf_map_port port)
+void sf_map_draft_port(struct sf_map_draft *draft, const char *node, struct sf_map_port port)
 {
     if (SF_APPEND(draft->ports, draft->port_count))
         draft->ports[draft->port_count - 1] = (struct port){keep(draft, node), port};
@@ -114,15 +115,16 @@ void sf_draft_port(struct sf_draft *draft, const char *node, struct sf_map_port 
         draft->failed = true;
 }
 
-void sf_draft_fault(struct sf_draft *draft, const char *node, const char *kind, uint64_t guid,
-                    const char *format, ...)
+void sf_map_draft_fault(struct sf_map_draft *draft, const char *node, const char *kind,
+                        uint64_t guid, const char *format, ...)
 {
     struct fault *entry = SF_APPEND(draft->faults, draft->fault_count);
     char *detail = NULL;
     va_list args;
 
     va_start(args, format);
-    if (!entry || vasprintf(&detail, format, args) < 0) draft->failed = true;
+    if (!entry || vasprintf(&detail, format, args) < 0)
+        draft->failed = true;
     va_end(args);
     if (!entry)
         return;
@@ -148,9 +150,11 @@ static int compare_units(const void *a, const void *b)
     const struct sf_map_unit *other = b;
     int order = one->fabric - other->fabric;
 
-if (!order) order = strverscmp(one->pod, other->pod);
-if (!order) order = strverscmp(one->name, other->name);
-return order;
+    if (!order)
+        order = strverscmp(one->pod, other->pod);
+    if (!order)
+        order = strverscmp(one->name, other->name);
+    return order;
 }
 
 static int compare_faults(const void *a, const void *b)
@@ -159,15 +163,17 @@ static int compare_faults(const void *a, const void *b)
     const struct fault *other = b;
     int order = strverscmp(one->node, other->node);
 
-    if (order) return order;
-return strverscmp(one->fault.detail, other->fault.detail);
+    if (order)
+        return order;
+    return strverscmp(one->fault.detail, other->fault.detail);
 }
 
-static int fill_nodes(struct sf_draft *draft)
+static int fill_nodes(struct sf_map_draft *draft)
 {
     const char **names = calloc((size_t)draft->place_count + 1, sizeof(*names));
 
-    if (!names) return -1;
+    if (!names)
+        return -1;
     for (int i = 0; i < draft->place_count; i++)
         names[i] = draft->places[i].node;
 
@@ -177,7 +183,7 @@ static int fill_nodes(struct sf_draft *draft)
     return rc;
 }
 
-static int fill_units(struct sf_draft *draft)
+static int fill_units(struct sf_map_draft *draft)
 {
     struct sf_map *map = draft->map;
 
@@ -197,17 +203,18 @@ static int fill_units(struct sf_draft *draft)
     return 0;
 }
 
-static int fill_ports(struct sf_draft *draft)
+static int fill_ports(struct sf_map_draft *draft)
 {
     for (int i = 0, index = -1; i < draft->port_count; i++) {
         if (!i || draft->ports[i].node != draft->ports[i - 1].node)
             index = sf_map_find_node(draft->map, draft->ports[i].node);
 
-        if (index < 0) continue;
+        if (index < 0)
+            continue;
 
-struct sf_map_node *node = &draft->map->nodes[index];
+        struct sf_map_node *node = &draft->map->nodes[index];
 
-if (node->port_count == SF_MAX_PORTS)
+        if (node->port_count == SF_MAX_PORTS)
             continue;
         if (!SF_APPEND(node->ports, node->port_count))
             return -1;
@@ -216,7 +223,7 @@ if (node->port_count == SF_MAX_PORTS)
     return 0;
 }
 
-static int fill_faults(struct sf_draft *draft)
+static int fill_faults(struct sf_map_draft *draft)
 {
     struct sf_map *map = draft->map;
 
@@ -235,11 +242,12 @@ static int fill_faults(struct sf_draft *draft)
     return 0;
 }
 
-struct sf_map *sf_draft_finish(struct sf_draft *draft, struct sf_error *error)
+struct sf_map *sf_map_draft_finish(struct sf_map_draft *draft, struct sf_error *error)
 {
     struct sf_map *map = NULL;
 
-    if (draft->failed || fill_nodes(draft) < 0 || fill_units(draft) < 0 || fill_ports(draft) < 0 || fill_faults(draft) < 0) {
+    if (draft->failed || fill_nodes(draft) < 0 || fill_units(draft) < 0 || fill_ports(draft) < 0 ||
+        fill_faults(draft) < 0) {
         sf_error_set(error, "out of memory");
     } else if (draft->map->node_count > SF_MAX_NODES) {
         sf_error_set(error, "more than the limit of %d nodes", SF_MAX_NODES);

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "plugin/core/util/text.h"
 #include "plugin/core/format/map.h"
+#include "plugin/core/util/text.h"
 
 /* Each take_ function passes over blanks, then moves `*at` past what it names, if that is next. */
 
@@ -52,7 +52,7 @@ static bool take_guid(char **at, uint64_t *guid)
 }
 
 /* "S-0c42a10300528086" */
-static bool take_device(char **at, struct sf_end *end)
+static bool take_device(char **at, struct sf_cable_end *end)
 {
     if (take_word(at, "\"S-"))
         end->type = SF_DEVICE_SWITCH;
@@ -66,7 +66,7 @@ static bool take_device(char **at, struct sf_end *end)
 }
 
 /* [3], then [ext 9] on a director, then (GUID) on an adapter. */
-static bool take_port(char **at, struct sf_end *end)
+static bool take_port(char **at, struct sf_cable_end *end)
 {
     uint64_t guid = end->guid;
     int outer;
@@ -91,7 +91,7 @@ static const char *take_quoted(char **at, char quote)
     char *first = strchr(*at, quote);
     char *last = strrchr(*at, quote);
 
-if (last == first)
+    if (last == first)
         return "";
     *last = '\0';
     *at = last + 1;
@@ -116,8 +116,8 @@ static int take_rate(char **at)
     return gbps;
 }
 
-static int add_cable(struct sf_dump *dump, const struct sf_end *near, const struct sf_end *far,
-                     int gbps, struct sf_error *error)
+static int add_cable(struct sf_dump *dump, const struct sf_cable_end *near,
+                     const struct sf_cable_end *far, int gbps, struct sf_error *error)
 {
     dump->cables++;
     if (sf_graph_cable(dump->graph, near, far, gbps, dump->lines->number, error) < 0)
@@ -125,7 +125,7 @@ static int add_cable(struct sf_dump *dump, const struct sf_end *near, const stru
     return 1;
 }
 
-static int add_switch(struct sf_dump *dump, const struct sf_end *end, struct sf_error *error)
+static int add_switch(struct sf_dump *dump, const struct sf_cable_end *end, struct sf_error *error)
 {
     int index = sf_graph_switch(dump->graph, end, dump->lines->number, error);
 
@@ -169,8 +169,8 @@ static int read_record(struct sf_dump *dump, char *at, struct sf_error *error)
 /* [1](GUID) "S-GUID"[24] # lid 28 lmc 0 "description" lid 13 4xEDR */
 static int read_link(struct sf_dump *dump, char *at, struct sf_error *error)
 {
-    struct sf_end near = dump->device;
-    struct sf_end far = {0};
+    struct sf_cable_end near = dump->device;
+    struct sf_cable_end far = {0};
     char after = at[1 + strspn(at + 1, "0123456789")];
     int lid;
 
@@ -194,7 +194,7 @@ static int read_link(struct sf_dump *dump, char *at, struct sf_error *error)
     return add_cable(dump, &near, &far, take_rate(&at), error);
 }
 
-static bool take_listed_type(char **at, struct sf_end *end)
+static bool take_listed_type(char **at, struct sf_cable_end *end)
 {
     if (take_word(at, "SW"))
         end->type = SF_DEVICE_SWITCH;
@@ -208,7 +208,7 @@ static bool take_listed_type(char **at, struct sf_end *end)
     return true;
 }
 
-static bool take_listed_port(char **at, struct sf_end *end)
+static bool take_listed_port(char **at, struct sf_cable_end *end)
 {
     return take_number(at, SF_GRAPH_MAX_PORT, &end->port) && take_guid(at, &end->guid);
 }
@@ -216,8 +216,8 @@ static bool take_listed_port(char **at, struct sf_end *end)
 /* The -p form: CA LID PORT GUID 4x EDR - SW LID PORT GUID ( 'description' - 'description' ) */
 static int read_listed(struct sf_dump *dump, char *at, struct sf_error *error)
 {
-    struct sf_end near = {0};
-    struct sf_end far = {0};
+    struct sf_cable_end near = {0};
+    struct sf_cable_end far = {0};
     int lid;
 
     if (!take_listed_type(&at, &near) || !take_number(&at, UINT16_MAX, &lid))
@@ -243,8 +243,10 @@ static int read_listed(struct sf_dump *dump, char *at, struct sf_error *error)
                              "the same of the other end, and their descriptions");
     begin(dump);
     near.description = names;
-    if (!linked && near.type == SF_DEVICE_SWITCH) return add_switch(dump, &near, error);
-if (!linked) return 1;
+    if (!linked && near.type == SF_DEVICE_SWITCH)
+        return add_switch(dump, &near, error);
+    if (!linked)
+        return 1;
     *middle = '\0';
     far.description = middle + strlen("' - '");
     return add_cable(dump, &near, &far, gbps, error);

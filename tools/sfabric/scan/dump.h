@@ -13,7 +13,7 @@ struct sf_dump {
     bool began;
 
     bool in_record;
-    struct sf_end device; /* whose record it is */
+    struct sf_cable_end device; /* whose record it is */
     char description[160];
     uint64_t system; /* from the sysimgguid= line above a record */
     int first_line;

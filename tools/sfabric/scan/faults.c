@@ -12,7 +12,7 @@
 #define ALL_FAMILIES SF_MAX_NODES /* no family has this index */
 #define LABEL_SIZE 96
 
-struct review {
+struct comparison {
     struct sf_model *model;
     struct sf_intern *classes; /* numbers the sets of members that can be compared rail by rail */
     int with_ports[SF_MAX_PORTS + 1]; /* members of the unit in hand that have at least so many */
@@ -35,7 +35,7 @@ static const char *label(char buffer[LABEL_SIZE], const char *device, uint64_t g
 }
 
 /* Jobs are not placed by storage links, so those only get a warning. */
-static SF_PRINTF(5, 6) void report(struct sf_model *model, const struct sf_member *member,
+static SF_PRINTF(5, 6) void report(struct sf_model *model, const struct sf_model_member *member,
                                    const char *kind, uint64_t guid, const char *format, ...)
 {
     const struct sf_map_fabric *fabric = &model->fabrics[member->fabric].facts;
@@ -47,80 +47,81 @@ static SF_PRINTF(5, 6) void report(struct sf_model *model, const struct sf_membe
     vsnprintf(detail, sizeof(detail), format, args);
     va_end(args);
     if (fabric->compute)
-        sf_draft_fault(model->draft, host, kind, guid, "%s", detail);
+        sf_map_draft_fault(model->draft, host, kind, guid, "%s", detail);
     else
         sf_text_printf(&model->scan->warnings, "%s, on storage fabric %s: %s\n", host, fabric->name,
                        detail);
 }
 
-static int class_of(struct review *review, const int *key, size_t size)
+static int class_of(struct comparison *comparison, const int *key, size_t size)
 {
-    int class = sf_intern_add(review->classes, key, size);
+    int class = sf_intern_add(comparison->classes, key, size);
 
-    if (class >= 0) return class;
-review->model->ballot.failed = true;
-return 0;
+    if (class >= 0)
+        return class;
+    comparison->model->votes.failed = true;
+    return 0;
 }
 
 /* Members of a unit whose ports are known to be in the same order; -1 if this one's are not. */
-static int order_class(struct review *review, const struct sf_member *member)
+static int order_class(struct comparison *comparison, const struct sf_model_member *member)
 {
-    const struct sf_plug *plugs = member->plugs;
+    const struct sf_host_port *ports = member->ports;
     uint64_t names = 0;
 
-    /* Plugs with a claim come first, so the last one tells whether all have one. */
-    bool all_claimed = plugs[member->count - 1].claim != NULL;
+    /* Ports with a claim come first, so the last one tells whether all have one. */
+    bool all_claimed = ports[member->count - 1].claim != NULL;
 
-for (int i = 0; i < member->count && !all_claimed; i++) {
-        if (plugs[i].claim || !*plugs[i].device ||
-            (i && strcmp(plugs[i].device, plugs[i - 1].device) == 0))
+    for (int i = 0; i < member->count && !all_claimed; i++) {
+        if (ports[i].claim || !*ports[i].device ||
+            (i && strcmp(ports[i].device, ports[i - 1].device) == 0))
             return -1;
-        names = names * 31 + sf_intern_hash(plugs[i].device, strlen(plugs[i].device));
+        names = names * 31 + sf_intern_hash(ports[i].device, strlen(ports[i].device));
     }
 
     int key[] = {member->unit, member->count, (int)(names >> 33), (int)(names & INT32_MAX)};
 
-    return class_of(review, key, sizeof(key));
+    return class_of(comparison, key, sizeof(key));
 }
 
-static int family_class(struct review *review, const struct sf_member *member)
+static int family_class(struct comparison *comparison, const struct sf_model_member *member)
 {
-    int key[] = {member->fabric, review->model->hosts[member->host].family, member->count};
+    int key[] = {member->fabric, comparison->model->hosts[member->host].family, member->count};
 
-    return class_of(review, key, sizeof(key));
+    return class_of(comparison, key, sizeof(key));
 }
 
-static bool uses_leaf(const struct sf_member *member, int before, int leaf)
+static bool uses_leaf(const struct sf_model_member *member, int before, int leaf)
 {
     for (int i = 0; i < before; i++)
-        if (member->plugs[i].port->leaf == leaf)
+        if (member->ports[i].endpoint->leaf == leaf)
             return true;
     return false;
 }
 
-static void poll_member(struct review *review, const struct sf_member *member)
+static void add_votes(struct comparison *comparison, const struct sf_model_member *member)
 {
-    struct sf_model *model = review->model;
+    struct sf_model *model = comparison->model;
     int family = model->hosts[member->host].family;
-    int ordered = order_class(review, member);
-    int kin = family_class(review, member);
+    int ordered = order_class(comparison, member);
+    int kin = family_class(comparison, member);
 
-    sf_model_vote(model, SF_FAMILY_PORTS, member->fabric, family, member->count);
-    sf_model_vote(model, SF_UNIT_PORTS, member->unit, ALL_FAMILIES, member->count);
-    sf_model_vote(model, SF_UNIT_PORTS, member->unit, family, member->count);
+    sf_model_vote(model, SF_VOTE_FAMILY_PORTS, member->fabric, family, member->count);
+    sf_model_vote(model, SF_VOTE_UNIT_PORTS, member->unit, ALL_FAMILIES, member->count);
+    sf_model_vote(model, SF_VOTE_UNIT_PORTS, member->unit, family, member->count);
     for (int i = 0; i < member->count; i++) {
-        const struct sf_endpoint *port = member->plugs[i].port;
+        const struct sf_endpoint *port = member->ports[i].endpoint;
 
         if (!uses_leaf(member, i, port->leaf))
-            sf_model_vote(model, SF_LEAF_UNIT, port->leaf, 0, member->unit);
+            sf_model_vote(model, SF_VOTE_LEAF_UNIT, port->leaf, 0, member->unit);
         if (ordered >= 0)
-            sf_model_vote(model, SF_RAIL_LEAF, ordered, i, port->leaf);
+            sf_model_vote(model, SF_VOTE_RAIL_LEAF, ordered, i, port->leaf);
         if (!port->gbps)
             continue;
-        sf_model_vote(model, SF_UNIT_RATE, member->unit, ALL_FAMILIES, port->gbps);
-        sf_model_vote(model, SF_UNIT_RATE, member->unit, family, port->gbps);
-        sf_model_vote(model, SF_LEAF_RATE, port->leaf, 0, port->gbps);
-        sf_model_vote(model, SF_FAMILY_RAIL_RATE, kin, i, port->gbps);
+        sf_model_vote(model, SF_VOTE_UNIT_RATE, member->unit, ALL_FAMILIES, port->gbps);
+        sf_model_vote(model, SF_VOTE_UNIT_RATE, member->unit, family, port->gbps);
+        sf_model_vote(model, SF_VOTE_LEAF_RATE, port->leaf, 0, port->gbps);
+        sf_model_vote(model, SF_VOTE_FAMILY_RAIL_RATE, kin, i, port->gbps);
     }
 }
 
@@ -130,15 +131,15 @@ static int few(int total)
 }
 
 /* A host with half its peers' ports or fewer is more likely another kind of machine than broken. */
-static int expected_ports(const struct sf_model *model, const struct sf_member *member)
+static int expected_ports(const struct sf_model *model, const struct sf_model_member *member)
 {
     int family = model->hosts[member->host].family;
-    struct sf_result near = sf_model_ask(model, SF_UNIT_PORTS, member->unit, family);
-    int alike = sf_model_votes(model, SF_UNIT_PORTS, member->unit, family, member->count);
+    struct sf_votes_result near = sf_model_winner(model, SF_VOTE_UNIT_PORTS, member->unit, family);
+    int alike = sf_model_votes(model, SF_VOTE_UNIT_PORTS, member->unit, family, member->count);
     int usual[] = {
         near.answer,
-        sf_model_ask(model, SF_UNIT_PORTS, member->unit, ALL_FAMILIES).answer,
-        sf_model_ask(model, SF_FAMILY_PORTS, member->fabric, family).answer,
+        sf_model_winner(model, SF_VOTE_UNIT_PORTS, member->unit, ALL_FAMILIES).answer,
+        sf_model_winner(model, SF_VOTE_FAMILY_PORTS, member->fabric, family).answer,
     };
     int expected = member->count;
 
@@ -169,15 +170,18 @@ static void add_missing(struct missing *missing, uint64_t guid, const char *devi
     }
 }
 
-static void missing_by_summary(const struct sf_model *model, struct sf_member *member, bool up,
-                               struct missing *missing)
+static void missing_by_summary(const struct sf_model *model, struct sf_model_member *member,
+                               bool up, struct missing *missing)
 {
-    const struct sf_host *host = &model->hosts[member->host];
-    const struct sf_profile *profile = sf_roster_find_profile(model->input.roster, host->name);
+    const struct sf_model_host *host = &model->hosts[member->host];
+    const struct sf_host_summary *published =
+        sf_host_index_find_summary(model->input.host_index, host->name);
 
-    if (!profile || host->fabric != member->fabric) return;
-for (int i = 0; i < profile->claim_count; i++) {
-        const struct sf_claim *claim = &model->input.roster->claims[profile->first_claim + i];
+    if (!published || host->fabric != member->fabric)
+        return;
+    for (int i = 0; i < published->claim_count; i++) {
+        const struct sf_guid_claim *claim =
+            &model->input.host_index->claims[published->first_claim + i];
 
         if (claim->compute && claim->up == up &&
             !sf_graph_has_port(model->input.graph, claim->guid))
@@ -186,27 +190,29 @@ for (int i = 0; i < profile->claim_count; i++) {
 }
 
 /* Returns how many ports the last map gave the member. */
-static int missing_by_history(const struct sf_model *model, const struct sf_member *member,
-                              struct missing *missing)
+static int missing_by_last_map(const struct sf_model *model, const struct sf_model_member *member,
+                               struct missing *missing)
 {
     int last = model->hosts[member->host].last;
 
-if (last < 0 || model->input.forget) return 0;
+    if (last < 0 || model->input.forget)
+        return 0;
 
-const struct sf_map_node *node = &model->input.last->nodes[last];
-int had = 0;
+    const struct sf_map_node *node = &model->input.last->nodes[last];
+    int had = 0;
 
-for (int i = 0; i < node->port_count; i++) {
+    for (int i = 0; i < node->port_count; i++) {
         uint64_t guid = node->ports[i].guid;
-        const struct sf_claim *claim = sf_roster_find_claim(model->input.roster, guid);
+        const struct sf_guid_claim *claim = sf_host_index_find_claim(model->input.host_index, guid);
         bool seen = sf_graph_has_port(model->input.graph, guid);
         bool moved = seen;
 
         if (node->ports[i].fabric != model->fabrics[member->fabric].last)
             continue;
         for (int j = 0; j < member->count; j++)
-            moved &= member->plugs[j].port->guid != guid;
-        if (!moved) had++;
+            moved &= member->ports[j].endpoint->guid != guid;
+        if (!moved)
+            had++;
         if (!seen)
             add_missing(missing, guid, claim ? claim->device : "");
     }
@@ -214,30 +220,32 @@ for (int i = 0; i < node->port_count; i++) {
 }
 
 /* The leaves that a whole peer has and this member lacks, as "; none goes to A"; or nothing. */
-static void name_leaves(const struct sf_model *model, const struct sf_member *member,
+static void name_leaves(const struct sf_model *model, const struct sf_model_member *member,
                         struct sf_text *text)
 {
     const struct sf_model_unit *unit = &model->units[member->unit];
     int named = 0;
 
     for (int i = 0; i < unit->member_count && i < SF_GRAPH_MAX_PORT; i++) {
-        const struct sf_member *peer = unit->members[i];
+        const struct sf_model_member *peer = unit->members[i];
 
         if (peer->count != member->expected)
             continue;
         for (int j = 0; j < peer->count && named < 2; j++) {
-            int leaf = peer->plugs[j].port->leaf;
+            int leaf = peer->ports[j].endpoint->leaf;
 
             if (uses_leaf(member, member->count, leaf) || uses_leaf(peer, j, leaf) ||
-                sf_model_ask(model, SF_LEAF_UNIT, leaf, 0).answer != member->unit) continue;
-                sf_text_printf(text, "%s%s", named ? " or " : "; none goes to ", switch_name(model, leaf));
-named++;
+                sf_model_winner(model, SF_VOTE_LEAF_UNIT, leaf, 0).answer != member->unit)
+                continue;
+            sf_text_printf(text, "%s%s", named ? " or " : "; none goes to ",
+                           switch_name(model, leaf));
+            named++;
         }
         break;
     }
 }
 
-static void find_dead_links(struct sf_model *model, struct sf_member *member)
+static void find_dead_links(struct sf_model *model, struct sf_model_member *member)
 {
     struct missing missing;
     char buffer[LABEL_SIZE];
@@ -246,8 +254,8 @@ static void find_dead_links(struct sf_model *model, struct sf_member *member)
     missing_by_summary(model, member, false, &missing);
 
     int by_summary = member->count + missing.count;
-int by_last_map = missing_by_history(model, member, &missing);
-int bounds[] = {by_summary, by_last_map, expected_ports(model, member)};
+    int by_last_map = missing_by_last_map(model, member, &missing);
+    int bounds[] = {by_summary, by_last_map, expected_ports(model, member)};
 
     for (size_t i = 0; i < SF_COUNT(bounds); i++)
         if (bounds[i] > member->expected && bounds[i] <= SF_MAX_PORTS)
@@ -273,86 +281,89 @@ int bounds[] = {by_summary, by_last_map, expected_ports(model, member)};
     sf_text_free(&leaves);
 }
 
-static void find_slow_links(struct review *review, struct sf_member *member)
+static void find_slow_links(struct comparison *comparison, struct sf_model_member *member)
 {
-    struct sf_model *model = review->model;
+    struct sf_model *model = comparison->model;
     int family = model->hosts[member->host].family;
-    struct sf_result usual = sf_model_ask(model, SF_UNIT_RATE, member->unit, family);
+    struct sf_votes_result usual = sf_model_winner(model, SF_VOTE_UNIT_RATE, member->unit, family);
     char buffer[LABEL_SIZE];
 
     if (usual.total <= member->count &&
-        2 * member->count > sf_model_ask(model, SF_UNIT_PORTS, member->unit, ALL_FAMILIES).answer)
-        usual = sf_model_ask(model, SF_UNIT_RATE, member->unit, ALL_FAMILIES);
+        2 * member->count >
+            sf_model_winner(model, SF_VOTE_UNIT_PORTS, member->unit, ALL_FAMILIES).answer)
+        usual = sf_model_winner(model, SF_VOTE_UNIT_RATE, member->unit, ALL_FAMILIES);
     member->gbps = MAX(usual.answer, 0);
     for (int i = 0; i < member->count; i++) {
-        const struct sf_endpoint *port = member->plugs[i].port;
+        const struct sf_endpoint *port = member->ports[i].endpoint;
 
         if (!port->gbps || port->gbps >= usual.answer)
             continue;
 
-        int kin = family_class(review, member);
-        struct sf_result rail = sf_model_ask(model, SF_FAMILY_RAIL_RATE, kin, i);
+        int kin = family_class(comparison, member);
+        struct sf_votes_result rail = sf_model_winner(model, SF_VOTE_FAMILY_RAIL_RATE, kin, i);
         bool by_design = rail.total > 2 && rail.votes == rail.total;
         bool old_switch = 2 * usual.votes <= usual.total &&
-                          !sf_model_votes(model, SF_LEAF_RATE, port->leaf, 0, usual.answer);
+                          !sf_model_votes(model, SF_VOTE_LEAF_RATE, port->leaf, 0, usual.answer);
 
         if (!by_design && !old_switch)
             report(model, member, SF_FAULT_SLOW, port->guid,
                    "%s runs at %d Gb/s, not %d, to port %d of %s; reseat or replace the cable",
-                   label(buffer, member->plugs[i].device, port->guid), port->gbps, usual.answer,
+                   label(buffer, member->ports[i].device, port->guid), port->gbps, usual.answer,
                    port->leaf_port, switch_name(model, port->leaf));
     }
 }
 
 /* Whether most of the member's equals in its unit keep off this leaf. */
-static bool is_foreign(const struct review *review, const struct sf_member *member, int leaf)
+static bool is_foreign(const struct comparison *comparison, const struct sf_model_member *member,
+                       int leaf)
 {
-    int ours = sf_model_votes(review->model, SF_LEAF_UNIT, leaf, 0, member->unit);
-    struct sf_result all = sf_model_ask(review->model, SF_LEAF_UNIT, leaf, 0);
-    int peers = review->with_ports[member->count];
+    int ours = sf_model_votes(comparison->model, SF_VOTE_LEAF_UNIT, leaf, 0, member->unit);
+    struct sf_votes_result all = sf_model_winner(comparison->model, SF_VOTE_LEAF_UNIT, leaf, 0);
+    int peers = comparison->with_ports[member->count];
 
     return 2 * ours < peers || (2 * ours == peers && ours <= 2 && all.total > ours);
 }
 
-static void find_wrong_leaves(struct review *review, struct sf_member *member)
+static void find_wrong_leaves(struct comparison *comparison, struct sf_model_member *member)
 {
-    struct sf_model *model = review->model;
-    int ordered = order_class(review, member);
+    struct sf_model *model = comparison->model;
+    int ordered = order_class(comparison, member);
     char buffer[LABEL_SIZE];
 
     /* A host with one port is wherever that is plugged in. */
-    if (member->count == 1) return;
-for (int i = 0; i < member->count; i++) {
-        struct sf_plug *plug = &member->plugs[i];
-        const struct sf_endpoint *port = plug->port;
-        struct sf_result rail = {.answer = port->leaf};
+    if (member->count == 1)
+        return;
+    for (int i = 0; i < member->count; i++) {
+        struct sf_host_port *host_port = &member->ports[i];
+        const struct sf_endpoint *port = host_port->endpoint;
+        struct sf_votes_result rail = {.answer = port->leaf};
 
         if (ordered >= 0)
-            rail = sf_model_ask(model, SF_RAIL_LEAF, ordered, i);
+            rail = sf_model_winner(model, SF_VOTE_RAIL_LEAF, ordered, i);
 
         bool off_rail = rail.answer != port->leaf && rail.total > 2 &&
                         rail.total - rail.votes <= few(rail.total);
 
-        plug->miscabled = off_rail || is_foreign(review, member, port->leaf);
-        if (plug->miscabled)
+        host_port->miscabled = off_rail || is_foreign(comparison, member, port->leaf);
+        if (host_port->miscabled)
             report(model, member, SF_FAULT_MISCABLED, port->guid,
                    "%s goes to port %d of %s, but its peers go to %s; move the cable",
-                   label(buffer, plug->device, port->guid), port->leaf_port,
+                   label(buffer, host_port->device, port->guid), port->leaf_port,
                    switch_name(model, port->leaf),
                    off_rail ? switch_name(model, rail.answer) : "other switches");
     }
 }
 
-static void review_unit(struct review *review, const struct sf_model_unit *unit)
+static void compare_unit(struct comparison *comparison, const struct sf_model_unit *unit)
 {
-    memset(review->with_ports, 0, sizeof(review->with_ports));
+    memset(comparison->with_ports, 0, sizeof(comparison->with_ports));
     for (int i = 0; i < unit->member_count; i++)
         for (int count = unit->members[i]->count; count > 0; count--)
-            review->with_ports[count]++;
+            comparison->with_ports[count]++;
     for (int i = 0; i < unit->member_count; i++) {
-        find_dead_links(review->model, unit->members[i]);
-        find_slow_links(review, unit->members[i]);
-        find_wrong_leaves(review, unit->members[i]);
+        find_dead_links(comparison->model, unit->members[i]);
+        find_slow_links(comparison, unit->members[i]);
+        find_wrong_leaves(comparison, unit->members[i]);
     }
 }
 
@@ -360,23 +371,27 @@ static void review_unit(struct review *review, const struct sf_model_unit *unit)
 static void warn_of_slow_trunks(struct sf_model *model)
 {
     const struct sf_graph *graph = model->input.graph;
-    const struct sf_link *example = NULL;
+    const struct sf_switch_link *example = NULL;
     bool mixed = false;
     int count = 0;
 
     for (int i = 1; i < graph->link_count; i++)
         mixed |= graph->links[i].gbps != graph->links[0].gbps;
-    if (!mixed) return;
-for (int i = 0; i < 2 * graph->link_count; i++)
-        sf_model_vote(model, SF_SWITCH_RATE, graph->links[i / 2].ends[i % 2], 0,
+    if (!mixed)
+        return;
+    for (int i = 0; i < 2 * graph->link_count; i++)
+        sf_model_vote(model, SF_VOTE_SWITCH_RATE, graph->links[i / 2].ends[i % 2], 0,
                       graph->links[i / 2].gbps);
     for (int i = 0; i < graph->link_count; i++) {
-        const struct sf_link *link = &graph->links[i];
+        const struct sf_switch_link *link = &graph->links[i];
 
         if (link->gbps && link->ends[0] != link->ends[1] &&
-            link->gbps < sf_model_ask(model, SF_SWITCH_RATE, link->ends[0], 0).answer &&
-            link->gbps < sf_model_ask(model, SF_SWITCH_RATE, link->ends[1], 0).answer) { if (!example) example = link;
-count++; }
+            link->gbps < sf_model_winner(model, SF_VOTE_SWITCH_RATE, link->ends[0], 0).answer &&
+            link->gbps < sf_model_winner(model, SF_VOTE_SWITCH_RATE, link->ends[1], 0).answer) {
+            if (!example)
+                example = link;
+            count++;
+        }
     }
     if (example)
         sf_text_printf(&model->scan->warnings,
@@ -392,18 +407,18 @@ static bool is_observed(const struct sf_model *model, const struct sf_model_unit
 
 int sf_faults_find(struct sf_model *model)
 {
-    struct review review = {.model = model, .classes = sf_intern_create()};
+    struct comparison comparison = {.model = model, .classes = sf_intern_create()};
 
-    if (!review.classes)
+    if (!comparison.classes)
         return sf_fail_memory(model->error);
     for (int i = 0; i < model->unit_count; i++)
         for (int j = 0; j < model->units[i].member_count; j++)
             if (is_observed(model, &model->units[i]))
-                poll_member(&review, model->units[i].members[j]);
+                add_votes(&comparison, model->units[i].members[j]);
     for (int i = 0; i < model->unit_count; i++)
         if (is_observed(model, &model->units[i]))
-            review_unit(&review, &model->units[i]);
+            compare_unit(&comparison, &model->units[i]);
     warn_of_slow_trunks(model);
-    sf_intern_destroy(review.classes);
+    sf_intern_destroy(comparison.classes);
     return 0;
 }

@@ -31,9 +31,11 @@ static const char *keep(struct sf_graph *graph, const char *description)
     if (!graph->page_count || graph->page_used + DESCRIPTION_SIZE > PAGE_BYTES) {
         char **page = SF_APPEND(graph->pages, graph->page_count);
 
-        if (!page) return NULL;
-*page = malloc(PAGE_BYTES);
-if (!*page) return NULL;
+        if (!page)
+            return NULL;
+        *page = malloc(PAGE_BYTES);
+        if (!*page)
+            return NULL;
         graph->page_used = 0;
     }
 
@@ -51,21 +53,25 @@ static int find_switch(struct sf_graph *graph, struct sf_guids *known, uint64_t 
 {
     int index = sf_guids_add(known, key, graph->switch_count);
 
-    if (index < 0) return sf_fail_memory(error);
+    if (index < 0)
+        return sf_fail_memory(error);
     if (index >= SF_GRAPH_MAX_SWITCHES)
         return sf_fail(error, "more than the limit of %d switches", SF_GRAPH_MAX_SWITCHES);
-    if (index < graph->switch_count) return index;
+    if (index < graph->switch_count)
+        return index;
 
     struct sf_switch *added = SF_APPEND(graph->switches, graph->switch_count);
 
-    if (!added) return sf_fail_memory(error);
+    if (!added)
+        return sf_fail_memory(error);
     added->line = line;
     added->description = keep(graph, description);
-    if (!added->description) return sf_fail_memory(error);
+    if (!added->description)
+        return sf_fail_memory(error);
     return index;
 }
 
-int sf_graph_switch(struct sf_graph *graph, const struct sf_end *end, int line,
+int sf_graph_switch(struct sf_graph *graph, const struct sf_cable_end *end, int line,
                     struct sf_error *error)
 {
     int index = find_switch(graph, &graph->switch_guids, end->guid, end->description, line, error);
@@ -83,16 +89,17 @@ int sf_graph_named_switch(struct sf_graph *graph, int source, const char *name, 
     char key[DESCRIPTION_SIZE];
 
     snprintf(key, sizeof(key), "%d %s", source, name);
-    if (!graph->switch_names) graph->switch_names = sf_intern_create();
-if (!graph->switch_names)
+    if (!graph->switch_names)
+        graph->switch_names = sf_intern_create();
+    if (!graph->switch_names)
         return sf_fail_memory(error);
 
     int number = sf_intern_add(graph->switch_names, key, strlen(key));
-    if (number < 0) return sf_fail_memory(error);
+    if (number < 0)
+        return sf_fail_memory(error);
 
-/* The table takes no key of 0. */
-int index = find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name,
-                                         line, error);
+    /* The table takes no key of 0. */
+    int index = find_switch(graph, &graph->named_switches, (uint64_t)number + 1, name, line, error);
 
     if (index >= 0)
         graph->switches[index].imported = true;
@@ -104,11 +111,11 @@ int sf_graph_link(struct sf_graph *graph, int one, int other, int gbps, struct s
     if (graph->link_count == SF_GRAPH_MAX_LINKS)
         return sf_fail(error, "more than the limit of %d links", SF_GRAPH_MAX_LINKS);
 
-    struct sf_link *link = SF_APPEND(graph->links, graph->link_count);
+    struct sf_switch_link *link = SF_APPEND(graph->links, graph->link_count);
 
     if (!link)
         return sf_fail_memory(error);
-    *link = (struct sf_link){{one, other}, gbps};
+    *link = (struct sf_switch_link){{one, other}, gbps};
     return 0;
 }
 
@@ -118,7 +125,8 @@ static struct sf_endpoint *find_endpoint(struct sf_graph *graph, uint64_t guid,
 {
     int index = graph->endpoint_count;
 
-if (guid) index = sf_guids_add(&graph->port_guids, guid, graph->endpoint_count);
+    if (guid)
+        index = sf_guids_add(&graph->port_guids, guid, graph->endpoint_count);
 
     if (index >= SF_GRAPH_MAX_ENDPOINTS) {
         sf_error_set(error, "more than the limit of %d ports", SF_GRAPH_MAX_ENDPOINTS);
@@ -133,11 +141,13 @@ if (guid) index = sf_guids_add(&graph->port_guids, guid, graph->endpoint_count);
     return &graph->endpoints[index];
 }
 
-static int set_description(struct sf_graph *graph, struct sf_endpoint *endpoint, const char *description, struct sf_error *error)
+static int set_description(struct sf_graph *graph, struct sf_endpoint *endpoint,
+                           const char *description, struct sf_error *error)
 {
-endpoint->description = keep(graph, description);
-if (!endpoint->description) return sf_fail_memory(error);
-return 0;
+    endpoint->description = keep(graph, description);
+    if (!endpoint->description)
+        return sf_fail_memory(error);
+    return 0;
 }
 
 int sf_graph_list(struct sf_graph *graph, int leaf, uint64_t guid, const char *name,
@@ -154,8 +164,8 @@ int sf_graph_list(struct sf_graph *graph, int leaf, uint64_t guid, const char *n
     return set_description(graph, endpoint, name, error);
 }
 
-static int plug(struct sf_graph *graph, const struct sf_end *adapter, int leaf, int leaf_port,
-                int gbps, int line, struct sf_error *error)
+static int attach_adapter(struct sf_graph *graph, const struct sf_cable_end *adapter, int leaf,
+                          int leaf_port, int gbps, int line, struct sf_error *error)
 {
     struct sf_endpoint *endpoint = find_endpoint(graph, adapter->guid, error);
 
@@ -186,24 +196,24 @@ static bool occupy(struct sf_switch *device, int port)
     return vacant;
 }
 
-static int join_adapters(struct sf_graph *graph, const struct sf_end *near,
-                         const struct sf_end *far, int gbps, int line, struct sf_error *error)
+static int join_adapters(struct sf_graph *graph, const struct sf_cable_end *near,
+                         const struct sf_cable_end *far, int gbps, int line, struct sf_error *error)
 {
-    struct sf_end between = {
+    struct sf_cable_end between = {
         .guid = MIN(near->guid, far->guid),
         .description = "a direct cable",
         .defined = true,
     };
     int leaf = sf_graph_switch(graph, &between, line, error);
 
-    if (leaf < 0 || plug(graph, near, leaf, 1, gbps, line, error) < 0)
+    if (leaf < 0 || attach_adapter(graph, near, leaf, 1, gbps, line, error) < 0)
         return -1;
     graph->switches[leaf].implied = true;
-    return plug(graph, far, leaf, 2, gbps, line, error);
+    return attach_adapter(graph, far, leaf, 2, gbps, line, error);
 }
 
-int sf_graph_cable(struct sf_graph *graph, const struct sf_end *near, const struct sf_end *far,
-                   int gbps, int line, struct sf_error *error)
+int sf_graph_cable(struct sf_graph *graph, const struct sf_cable_end *near,
+                   const struct sf_cable_end *far, int gbps, int line, struct sf_error *error)
 {
     /* A router leads to another subnet, which is scanned by itself. */
     if (near->type == SF_DEVICE_ROUTER || far->type == SF_DEVICE_ROUTER)
@@ -211,17 +221,20 @@ int sf_graph_cable(struct sf_graph *graph, const struct sf_end *near, const stru
     if (near->type == SF_DEVICE_ADAPTER && far->type == SF_DEVICE_ADAPTER)
         return join_adapters(graph, near, far, gbps, line, error);
 
-    const struct sf_end *upper = near;
-const struct sf_end *lower = far;
+    const struct sf_cable_end *upper = near;
+    const struct sf_cable_end *lower = far;
 
-if (near->type != SF_DEVICE_SWITCH) { upper = far; lower = near; }
+    if (near->type != SF_DEVICE_SWITCH) {
+        upper = far;
+        lower = near;
+    }
 
-int one = sf_graph_switch(graph, upper, line, error);
+    int one = sf_graph_switch(graph, upper, line, error);
 
     if (one < 0)
         return -1;
     if (lower->type == SF_DEVICE_ADAPTER)
-        return plug(graph, lower, one, upper->port, gbps, line, error);
+        return attach_adapter(graph, lower, one, upper->port, gbps, line, error);
 
     int other = sf_graph_switch(graph, lower, line, error);
 
@@ -248,8 +261,9 @@ int sf_graph_rate(int lanes, const char *speed)
         {"FDR", 140},  {"QDR", 100}, {"DDR", 50},  {"SDR", 25},   {"GDR", 4000},
     };
 
-    if (lanes > 12) return 0;
-for (size_t i = 0; i < SF_COUNT(speeds); i++)
+    if (lanes > 12)
+        return 0;
+    for (size_t i = 0; i < SF_COUNT(speeds); i++)
         if (strncasecmp(speed, speeds[i].name, strlen(speeds[i].name)) == 0)
             return lanes * speeds[i].tenths / 10;
     return 0;

@@ -22,7 +22,7 @@ struct sf_switch {
     uint64_t linked[(SF_GRAPH_MAX_PORT + 1) / 64];
 };
 
-struct sf_link {
+struct sf_switch_link {
     int ends[2];
     int gbps; /* 0 if unknown */
 };
@@ -42,7 +42,7 @@ struct sf_endpoint {
 struct sf_graph {
     struct sf_switch *switches;
     int switch_count;
-    struct sf_link *links;
+    struct sf_switch_link *links;
     int link_count;
     struct sf_endpoint *endpoints;
     int endpoint_count;
@@ -63,7 +63,7 @@ enum sf_device_type {
 };
 
 /* One end of a cable. */
-struct sf_end {
+struct sf_cable_end {
     enum sf_device_type type;
     uint64_t guid; /* of a switch, or of an adapter's port */
     int port;
@@ -74,11 +74,11 @@ struct sf_end {
 void sf_graph_free(struct sf_graph *graph);
 
 /* The index of a switch, which is added if new; -1 on failure. */
-int sf_graph_switch(struct sf_graph *graph, const struct sf_end *end, int line,
+int sf_graph_switch(struct sf_graph *graph, const struct sf_cable_end *end, int line,
                     struct sf_error *error);
 /* Adds a cable. Sources may repeat one, from either end and in several dumps. */
-int sf_graph_cable(struct sf_graph *graph, const struct sf_end *near, const struct sf_end *far,
-                   int gbps, int line, struct sf_error *error);
+int sf_graph_cable(struct sf_graph *graph, const struct sf_cable_end *near,
+                   const struct sf_cable_end *far, int gbps, int line, struct sf_error *error);
 
 /* The same for topology files. Each `source` has switch names of its own. */
 int sf_graph_named_switch(struct sf_graph *graph, int source, const char *name, int line,

@@ -30,7 +30,7 @@ struct owners {
 };
 
 struct grouping {
-    struct sf_item *items;
+    struct sf_group_item *items;
     int count;
     struct group *groups;
     int group_count;
@@ -42,7 +42,7 @@ static int compare_ints(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-static int run_length(const struct sf_item *item, int start)
+static int run_length(const struct sf_group_item *item, int start)
 {
     int end = start;
 
@@ -56,12 +56,13 @@ static int compare_patterns(const void *a, const void *b)
     const struct pattern *one = a;
     const struct pattern *other = b;
 
-    if (one->weight != other->weight) return SF_ORDER(other->weight, one->weight);
-return one->first - other->first;
+    if (one->weight != other->weight)
+        return SF_ORDER(other->weight, one->weight);
+    return one->first - other->first;
 }
 
 /* Counts the item's cables in each group's `shared`, and returns the highest count. */
-static int count_shared(struct grouping *state, const struct sf_item *item)
+static int count_shared(struct grouping *state, const struct sf_group_item *item)
 {
     int most = 0;
 
@@ -79,7 +80,7 @@ static int count_shared(struct grouping *state, const struct sf_item *item)
 }
 
 /* Fills `best` with up to two groups that hold most of the item's cables; returns that count. */
-static int find_best(struct grouping *state, const struct sf_item *item, int best[2])
+static int find_best(struct grouping *state, const struct sf_group_item *item, int best[2])
 {
     int most = count_shared(state, item);
 
@@ -104,12 +105,15 @@ static int find_best(struct grouping *state, const struct sf_item *item, int bes
 }
 
 /* A stray cable does not make its switch one of the group's. */
-static int found_group(struct grouping *state, const struct sf_item *item)
+static int start_group(struct grouping *state, const struct sf_group_item *item)
 {
     int index = state->group_count++;
     int longest = 0;
 
-    for (int i = 0, run; i < item->count; i += run) { run = run_length(item, i); longest = MAX(longest, run); }
+    for (int i = 0, run; i < item->count; i += run) {
+        run = run_length(item, i);
+        longest = MAX(longest, run);
+    }
     for (int i = 0, run; i < item->count; i += run) {
         struct owners *owners = &state->owners[item->switches[i]];
 
@@ -117,14 +121,15 @@ static int found_group(struct grouping *state, const struct sf_item *item)
         if (2 * run >= longest && owners->count < MAX_OWNERS)
             owners->groups[owners->count++] = index;
     }
-    state->groups[index].hint = item->hint; state->groups[index].number = -1;
+    state->groups[index].hint = item->hint;
+    state->groups[index].number = -1;
     return index;
 }
 
 /* Leaves -1 for the few items that are half in a group, until all groups are known. */
 static void place_pattern(struct grouping *state, struct pattern *pattern)
 {
-    const struct sf_item *item = &state->items[pattern->first];
+    const struct sf_group_item *item = &state->items[pattern->first];
     int best[2];
     int shared = find_best(state, item, best);
 
@@ -134,7 +139,7 @@ static void place_pattern(struct grouping *state, struct pattern *pattern)
              (pattern->items <= 2 || 4 * pattern->items <= state->groups[best[0]].items))
         pattern->group = -1;
     else
-        pattern->group = found_group(state, item);
+        pattern->group = start_group(state, item);
     if (pattern->group >= 0)
         state->groups[pattern->group].items += pattern->items;
 }
@@ -142,12 +147,13 @@ static void place_pattern(struct grouping *state, struct pattern *pattern)
 /* -1 beyond the first and the last item. */
 static int group_at(const struct grouping *state, int index)
 {
-if (index < 0 || index >= state->count) return -1;
-return state->items[index].group;
+    if (index < 0 || index >= state->count)
+        return -1;
+    return state->items[index].group;
 }
 
 /* Which of two groups an item belongs in, by the last map and then by its neighbours; or -1. */
-static int lean(const struct grouping *state, int index, const int best[2])
+static int break_tie(const struct grouping *state, int index, const int best[2])
 {
     int hint = state->items[index].hint;
 
@@ -160,30 +166,34 @@ static int lean(const struct grouping *state, int index, const int best[2])
         bool first = before == best[0] || after == best[0];
         bool second = before == best[1] || after == best[1];
 
-        if (first && second) return -1;
-if (first) return best[0];
-if (second) return best[1];
+        if (first && second)
+            return -1;
+        if (first)
+            return best[0];
+        if (second)
+            return best[1];
     }
     return -1;
 }
 
 static int smaller_group(const struct grouping *state, const int best[2])
 {
-if (state->groups[best[1]].items < state->groups[best[0]].items) return best[1];
-return best[0];
+    if (state->groups[best[1]].items < state->groups[best[0]].items)
+        return best[1];
+    return best[0];
 }
 
 static void place_even_splits(struct grouping *state)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0; i < state->count; i++) {
-            struct sf_item *item = &state->items[i];
+            struct sf_group_item *item = &state->items[i];
             int best[2];
 
             if (item->group >= 0)
                 continue;
             find_best(state, item, best);
-            item->group = lean(state, i, best);
+            item->group = break_tie(state, i, best);
             if (item->group < 0 && pass == 1)
                 item->group = smaller_group(state, best);
             if (item->group >= 0)
@@ -198,9 +208,10 @@ static int find_patterns(struct grouping *state, struct pattern *patterns)
     struct sf_intern *seen = sf_intern_create();
     int count = 0;
 
-if (!seen) return -1;
-for (int i = 0; i < state->count; i++) {
-        struct sf_item *item = &state->items[i];
+    if (!seen)
+        return -1;
+    for (int i = 0; i < state->count; i++) {
+        struct sf_group_item *item = &state->items[i];
 
         SF_SORT(item->switches, item->count, compare_ints);
 
@@ -208,8 +219,10 @@ for (int i = 0; i < state->count; i++) {
         int alone = -1 - i;
         int index;
 
-if (item->count) index = sf_intern_add(seen, item->switches, item->count * sizeof(int));
-else index = sf_intern_add(seen, &alone, sizeof(alone));
+        if (item->count)
+            index = sf_intern_add(seen, item->switches, item->count * sizeof(int));
+        else
+            index = sf_intern_add(seen, &alone, sizeof(alone));
 
         if (index < 0) {
             count = -1;
@@ -233,13 +246,14 @@ static int renumber(struct grouping *state)
     for (int i = 0; i < state->count; i++) {
         struct group *group = &state->groups[state->items[i].group];
 
-        if (group->number < 0) group->number = count++;
+        if (group->number < 0)
+            group->number = count++;
         state->items[i].group = group->number;
     }
     return count;
 }
 
-int sf_group_items(struct sf_item *items, int count, int switch_count)
+int sf_group_items(struct sf_group_item *items, int count, int switch_count)
 {
     struct grouping state = {
         .items = items,
@@ -251,11 +265,13 @@ int sf_group_items(struct sf_item *items, int count, int switch_count)
     int *by_first = calloc((size_t)count + 1, sizeof(*by_first));
     int groups = -1;
 
-    if (!state.groups || !state.owners || !patterns || !by_first) goto done;
+    if (!state.groups || !state.owners || !patterns || !by_first)
+        goto done;
 
     int pattern_count = find_patterns(&state, patterns);
 
-    if (pattern_count < 0) goto done;
+    if (pattern_count < 0)
+        goto done;
     SF_SORT(patterns, pattern_count, compare_patterns);
     for (int i = 0; i < pattern_count; i++) {
         place_pattern(&state, &patterns[i]);

@@ -5,7 +5,7 @@
 
 #include "plugin/core/util/base.h"
 
-struct sf_item {
+struct sf_group_item {
     int *switches; /* one entry per cable; sf_group_items sorts them */
     int count;
     int size;  /* larger items start groups first */
@@ -21,6 +21,6 @@ struct sf_item {
  * Items come in the order of their names, and groups are numbered by their first item. Returns how
  * many there are, or -1 if memory ran out.
  */
-int sf_group_items(struct sf_item *items, int count, int switch_count);
+int sf_group_items(struct sf_group_item *items, int count, int switch_count);
 
 #endif

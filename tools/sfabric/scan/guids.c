@@ -50,7 +50,8 @@ int sf_guids_add(struct sf_guids *guids, uint64_t guid, int index)
 
 int sf_guids_find(const struct sf_guids *guids, uint64_t guid)
 {
-    if (!guids->size) return -1;
+    if (!guids->size)
+        return -1;
 
     const struct sf_guid_slot *slot = locate(guids, guid);
 

@@ -7,7 +7,7 @@
 #include "tools/sfabric/scan/graph.h"
 
 /* A host's statement that a GUID is one of its ports. */
-struct sf_claim {
+struct sf_guid_claim {
     uint64_t guid;
     const char *host;   /* NULL if two hosts claim it */
     const char *device; /* "" unless it was published */
@@ -17,16 +17,16 @@ struct sf_claim {
 };
 
 /* What a node's summary says of it as a whole. */
-struct sf_profile {
+struct sf_host_summary {
     enum sf_layer layer; /* of its compute ports; unknown if it has none */
     int first_claim;
     int claim_count;
 };
 
 /* Starts as {0}: open, so that every host with a name belongs. */
-struct sf_roster {
-    bool closed;             /* only hosts given to sf_roster_admit belong */
-    struct sf_claim *claims; /* in the order that each host lists its ports */
+struct sf_host_index {
+    bool closed;                  /* only hosts given to sf_host_index_add belong */
+    struct sf_guid_claim *claims; /* in the order that each host lists its ports */
     int claim_count;
 
     struct sf_intern *strings;
@@ -34,28 +34,30 @@ struct sf_roster {
     struct sf_intern *alias_keys;
     const char **aliases;
     int alias_count;
-    struct sf_intern *profile_keys;
-    struct sf_profile *profiles;
-    int profile_count;
+    struct sf_intern *summary_keys;
+    struct sf_host_summary *summaries;
+    int summary_count;
 };
 
-void sf_roster_free(struct sf_roster *roster);
+void sf_host_index_free(struct sf_host_index *host_index);
 
-/* Closes the roster, and lets in the node `name`, which a fabric may know as `alias`. */
-int sf_roster_admit(struct sf_roster *roster, const char *name, const char *alias,
-                    struct sf_error *error);
-/* `port` is NULL unless the claim comes from a summary. */
-int sf_roster_claim(struct sf_roster *roster, uint64_t guid, const char *host,
-                    const struct sf_summary_port *port, struct sf_error *error);
-/* Takes in a node's summary, with a claim for each of its GUIDs. */
-int sf_roster_publish(struct sf_roster *roster, const char *host, const struct sf_summary *summary,
+/* Closes the index, and lets in the node `name`, which a fabric may know as `alias`. */
+int sf_host_index_add(struct sf_host_index *host_index, const char *name, const char *alias,
                       struct sf_error *error);
+/* `port` is NULL unless the claim comes from a summary. */
+int sf_host_index_claim(struct sf_host_index *host_index, uint64_t guid, const char *host,
+                        const struct sf_summary_port *port, struct sf_error *error);
+/* Takes in a node's summary, with a claim for each of its GUIDs. */
+int sf_host_index_publish(struct sf_host_index *host_index, const char *host,
+                          const struct sf_summary *summary, struct sf_error *error);
 
 /* Each is NULL if there is none. */
-const struct sf_claim *sf_roster_find_claim(const struct sf_roster *roster, uint64_t guid);
-const struct sf_profile *sf_roster_find_profile(const struct sf_roster *roster, const char *host);
-/* The node that goes by `name`: in an open roster that is `name` itself. */
-const char *sf_roster_resolve(const struct sf_roster *roster, const char *name);
+const struct sf_guid_claim *sf_host_index_find_claim(const struct sf_host_index *host_index,
+                                                     uint64_t guid);
+const struct sf_host_summary *sf_host_index_find_summary(const struct sf_host_index *host_index,
+                                                         const char *host);
+/* The node that goes by `name`: in an open index that is `name` itself. */
+const char *sf_host_index_resolve(const struct sf_host_index *host_index, const char *name);
 
 enum sf_described {
     SF_DESCRIBED_HOST,
@@ -64,7 +66,8 @@ enum sf_described {
 };
 
 /* Reads an adapter's description. For a host, fills `name` and points `device` at the rest. */
-enum sf_described sf_roster_describe(const struct sf_roster *roster, const char *description,
-                                     char name[SF_NAME_SIZE], const char **device);
+enum sf_described sf_host_index_describe(const struct sf_host_index *host_index,
+                                         const char *description, char name[SF_NAME_SIZE],
+                                         const char **device);
 
 #endif

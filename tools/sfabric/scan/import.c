@@ -4,8 +4,10 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "plugin/core/format/map.h"
 #include "plugin/core/util/array.h"
 #include "plugin/core/util/hostlist.h"
+#include "plugin/core/util/keyvalue.h"
 
 enum key {
     SWITCH_NAME,
@@ -15,7 +17,11 @@ enum key {
     LAST_OPENER = AGGREGATED_BLOCK,
     NODES,
     SWITCHES,
-    KEY_COUNT = SWITCHES + 5,
+    LINK_SPEED,
+    LEVEL,
+    BLOCK_INDEX,
+    BLOCK_SIZE,
+    KEY_COUNT,
 };
 
 /* Those after Switches say nothing that we use. */
@@ -24,51 +30,46 @@ static const char *const keys[KEY_COUNT] = {
     "Switches",   "LinkSpeed", "Level",      "BlockIndex",      "BlockSize",
 };
 
-/* The key whose "Key=" starts `text`, or -1. Slurm allows any case, and blanks round the sign. */
+/* Slurm allows any case. -1 for a word that is no key. */
+static int find_key(const char *word, size_t length)
+{
+    for (int i = 0; i < KEY_COUNT; i++)
+        if (strlen(keys[i]) == length && strncasecmp(word, keys[i], length) == 0)
+            return i;
+    return -1;
+}
+
+/* The key whose "Key=" starts `text`, or -1. It does not cut the line, which may be of another
+ * form. */
 static int key_at(const char *text)
 {
     size_t length = strcspn(text, "= \t");
 
     if (text[length + strspn(text + length, " \t")] != '=')
         return -1;
-    for (int i = 0; i < KEY_COUNT; i++)
-        if (strlen(keys[i]) == length && strncasecmp(text, keys[i], length) == 0)
-            return i;
-    return -1;
+    return find_key(text, length);
 }
 
-/* Converters put blanks after commas, so a value runs to the next key. */
+/* Fills `values`, by key. */
 static int split(char *line, char **values, struct sf_error *error)
 {
-    while (*line) {
-        int key = key_at(line);
+    struct sf_keyvalue pair;
+    enum sf_keyvalue_token token;
 
-        if (key < 0)
-            return sf_fail(error, "\"%.*s\" is not a setting of topology.conf",
-                           (int)strcspn(line, "= \t") % 80, line);
+    while ((token = sf_keyvalue_next(&line, SF_KEYVALUE_TO_NEXT_KEY, &pair)) != SF_KEYVALUE_END) {
+        size_t length = strcspn(pair.key, " \t");
+        int key = find_key(pair.key, length);
+
+        if (key < 0 || token == SF_KEYVALUE_WORD)
+            return sf_fail(error, "\"%.*s\" is not a setting of topology.conf", (int)length % 80,
+                           pair.key);
         if (values[key])
             return sf_fail(error, "%s= is given twice", keys[key]);
-
-        char *value = strchr(line, '=') + 1;
-        char *end = strchr(value, '=');
-
-        if (!end) {
-            line = value + strlen(value);
-        } else {
-            while (end > value && isblank((unsigned char)end[-1]))
-                end--;
-            while (end > value && !isblank((unsigned char)end[-1]))
-                end--;
-            if (end == value)
-                return sf_fail(error, "%s= has no value", keys[key]);
-            end[-1] = '\0';
-            line = end;
-        }
-        for (char *quote = value; (quote = strchr(quote, '"'));)
-            *quote = ' ';
-        values[key] = sf_text_trim(value);
-        if (strcmp(values[key], "(null)") == 0)
-            *values[key] = '\0';
+        if (token == SF_KEYVALUE_NO_VALUE)
+            return sf_fail(error, "%s= has no value", keys[key]);
+        if (strcmp(pair.value, "(null)") == 0)
+            *pair.value = '\0';
+        values[key] = pair.value;
     }
     return 0;
 }
@@ -76,36 +77,53 @@ static int split(char *line, char **values, struct sf_error *error)
 /* 0x155dfffd33ff7d, or in groups with colons as sysfs has it. */
 static bool parse_guid(const char *word, uint64_t *guid)
 {
-    bool prefixed = strncasecmp(word, "0x", 2) == 0;
+    int least_digits = 16;
     int digits = 0;
 
+    if (strncasecmp(word, "0x", 2) == 0) {
+        word += 2;
+        least_digits = 8;
+    }
+
     *guid = 0;
-    for (word += prefixed ? 2 : 0; isxdigit((unsigned char)*word) || *word == ':'; word++) {
+    for (; isxdigit((unsigned char)*word) || *word == ':'; word++) {
         if (*word == ':')
             continue;
-        *guid = *guid << 4 | (uint64_t)((*word & 15) + (*word > '9' ? 9 : 0));
+        *guid = sf_guid_add_digit(*guid, *word);
         digits++;
     }
-    return !*word && *guid && digits <= 16 && digits >= (prefixed ? 8 : 16);
+    return !*word && *guid && digits <= 16 && digits >= least_digits;
+}
+
+static int add_guids(struct sf_import *import, int leaf, char *list, struct sf_error *error)
+{
+    uint64_t guid;
+
+    for (char *word; (word = strsep(&list, ", \t"));) {
+        if (!*word)
+            continue;
+        if (!parse_guid(word, &guid))
+            return sf_fail(error, "\"%.80s\" is not a GUID", word);
+        if (sf_graph_list(import->graph, leaf, guid, "", error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int add_nodes(struct sf_import *import, int leaf, char *list, struct sf_error *error)
 {
     struct sf_hostlist names = {0};
-    uint64_t guid;
-    int rc = 0;
+    int rc = -1;
 
-    if (strncasecmp(list, "0x", 2) == 0) {
-        for (char *word; rc == 0 && (word = strsep(&list, ", \t"));) {
-            if (*word && !parse_guid(word, &guid))
-                return sf_fail(error, "\"%.80s\" is not a GUID", word);
-            rc = *word ? sf_graph_list(import->graph, leaf, guid, "", error) : 0;
-        }
-        return rc;
-    }
-    rc = sf_hostlist_expand(&names, list, error);
-    for (int i = 0; i < names.count && rc == 0; i++)
-        rc = sf_graph_list(import->graph, leaf, 0, names.names[i], error);
+    if (strncasecmp(list, "0x", 2) == 0)
+        return add_guids(import, leaf, list, error);
+    if (sf_hostlist_expand(&names, list, error) < 0)
+        goto done;
+    for (int i = 0; i < names.count; i++)
+        if (sf_graph_list(import->graph, leaf, 0, names.names[i], error) < 0)
+            goto done;
+    rc = 0;
+done:
     sf_hostlist_free(&names);
     return rc;
 }
@@ -120,25 +138,30 @@ static int add_children(struct sf_import *import, int parent, const char *list,
                         struct sf_error *error)
 {
     struct sf_hostlist names = {0};
-    int rc = sf_hostlist_expand(&names, list, error);
+    int rc = -1;
 
-    for (int i = 0; i < names.count && rc == 0; i++) {
+    if (sf_hostlist_expand(&names, list, error) < 0)
+        goto done;
+    for (int i = 0; i < names.count; i++) {
         int child = find_switch(import, names.names[i], error);
 
-        rc = child < 0 ? -1 : sf_graph_link(import->graph, child, parent, 0, error);
+        if (child < 0 || sf_graph_link(import->graph, child, parent, 0, error) < 0)
+            goto done;
     }
+    rc = 0;
+done:
     sf_hostlist_free(&names);
     return rc;
 }
 
 static int read_block_sizes(struct sf_import *import, char *list, struct sf_error *error)
 {
-    int sizes[2] = {0, 0};
+    int sizes[2] = {1, 0};
 
     for (int i = 0; i < 2 && list; i++)
         if (!sf_text_to_int(sf_text_trim(strsep(&list, ",")), 1, 1 << 24, &sizes[i]))
             return sf_fail(error, "BlockSizes= needs numbers, such as 18,72");
-    import->blocks_a_pod = sizes[0] ? sizes[1] / sizes[0] : 0;
+    import->blocks_per_pod = sizes[1] / sizes[0];
     return 0;
 }
 
@@ -177,7 +200,9 @@ static int read_statement(struct sf_import *import, char *line, struct sf_error 
     /* For an upper switch, scontrol also lists all the nodes below it. */
     if (values[SWITCHES] && *values[SWITCHES])
         return add_children(import, index, values[SWITCHES], error);
-    return values[NODES] && *values[NODES] ? add_nodes(import, index, values[NODES], error) : 0;
+    if (values[NODES] && *values[NODES])
+        return add_nodes(import, index, values[NODES], error);
+    return 0;
 }
 
 /* HOST: GUID, as `pdsh` and `clush` print it; a comma or blanks do as well as the colon. */
@@ -200,7 +225,7 @@ static int read_guids(struct sf_import *import, const char *line, struct sf_erro
             continue;
         if (!parse_guid(word, &guid))
             break;
-        if (sf_roster_claim(import->roster, guid, host, NULL, error) < 0)
+        if (sf_host_index_claim(import->host_index, guid, host, NULL, error) < 0)
             return -1;
         found = 1;
     }
@@ -209,11 +234,16 @@ static int read_guids(struct sf_import *import, const char *line, struct sf_erro
 
 static int flush(struct sf_import *import, struct sf_error *error)
 {
-    int rc = import->held.failed ? sf_fail_memory(error)
-                                 : read_statement(import, sf_text_trim(import->held.data), error);
+    int rc;
 
+    if (import->held.failed)
+        rc = sf_fail_memory(error);
+    else
+        rc = read_statement(import, sf_text_trim(import->held.data), error);
     sf_text_free(&import->held);
-    return rc < 0 ? sf_lines_fail(import->lines, error, "%s", error->text) : 1;
+    if (rc < 0)
+        return sf_lines_fail(import->lines, error, "%s", error->text);
+    return 1;
 }
 
 int sf_import_line(struct sf_import *import, char *line, struct sf_error *error)
@@ -245,11 +275,15 @@ int sf_import_line(struct sf_import *import, char *line, struct sf_error *error)
     size_t length = strlen(line);
     bool continued = length && line[length - 1] == '\\';
 
-    sf_text_append(&import->held, line, length - continued);
+    if (continued)
+        length--;
+    sf_text_append(&import->held, line, length);
     if (import->held.length > (size_t)SF_LINES_MAX_LINE_KIB << 10)
         return sf_lines_fail(import->lines, error, "line is longer than the limit of %d KiB",
                              SF_LINES_MAX_LINE_KIB);
-    return continued ? 1 : flush(import, error);
+    if (continued)
+        return 1;
+    return flush(import, error);
 }
 
 static int implied_switch(struct sf_import *import, int number, struct sf_error *error)
@@ -271,15 +305,17 @@ static int join_blocks(struct sf_import *import, struct sf_error *error)
 {
     int root = implied_switch(import, -1, error);
 
-    for (int i = 0; i < import->block_count && root >= 0; i++) {
+    if (root < 0)
+        return -1;
+    for (int i = 0; i < import->block_count; i++) {
         int pod =
-            implied_switch(import, import->blocks_a_pod ? i / import->blocks_a_pod : 0, error);
+            implied_switch(import, import->blocks_per_pod ? i / import->blocks_per_pod : 0, error);
 
         if (pod < 0 || sf_graph_link(import->graph, import->blocks[i], pod, 0, error) < 0 ||
             sf_graph_link(import->graph, pod, root, 0, error) < 0)
             return -1;
     }
-    return root < 0 ? -1 : 0;
+    return 0;
 }
 
 int sf_import_finish(struct sf_import *import, struct sf_error *error)
@@ -293,7 +329,9 @@ int sf_import_finish(struct sf_import *import, struct sf_error *error)
             return sf_fail(error, "%s:%d: switch %s is listed but never defined",
                            import->lines->path, device->line, device->description);
     }
-    return import->block_count ? join_blocks(import, error) : 0;
+    if (!import->block_count)
+        return 0;
+    return join_blocks(import, error);
 }
 
 void sf_import_free(struct sf_import *import)

@@ -11,7 +11,7 @@
 /* One file being read. The caller sets the first four members and zeroes the rest. */
 struct sf_import {
     struct sf_graph *graph;
-    struct sf_roster *roster;
+    struct sf_host_index *host_index;
     const struct sf_lines *lines;
     int first_switch; /* graph->switch_count before this file */
     bool began;
@@ -19,7 +19,7 @@ struct sf_import {
     struct sf_text held; /* lines that ended in a backslash */
     int *blocks;         /* their switches, in the file's order */
     int block_count;
-    int blocks_a_pod; /* from BlockSizes=; 0 for all */
+    int blocks_per_pod; /* from BlockSizes=; 0 for all */
     int stray_line;
 };
 

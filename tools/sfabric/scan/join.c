@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/scan/join.h"
 
+#include "plugin/core/util/majority.h"
 #include "tools/sfabric/scan/draft.h"
-#include "tools/sfabric/scan/majority.h"
 #include "tools/sfabric/util/order.h"
 
 enum topic {
@@ -48,34 +48,34 @@ struct sf_cluster *sf_join_offline(const struct sf_map *map, const struct sf_con
     return cluster;
 }
 
-static void copy_map(struct sf_draft *draft, const struct sf_map *map)
+static void copy_map(struct sf_map_draft *draft, const struct sf_map *map)
 {
     for (int i = 0; i < map->fabric_count; i++)
-        sf_draft_fabric(draft, &map->fabrics[i]);
+        sf_map_draft_fabric(draft, &map->fabrics[i]);
     for (int i = 0; i < map->unit_count; i++)
         for (int j = 0; j < map->units[i].node_count; j++)
-            sf_draft_place(draft, map->nodes[map->units[i].nodes[j]].name, &map->units[i]);
+            sf_map_draft_place(draft, map->nodes[map->units[i].nodes[j]].name, &map->units[i]);
     for (int i = 0; i < map->node_count; i++)
         for (int j = 0; j < map->nodes[i].port_count; j++)
-            sf_draft_port(draft, map->nodes[i].name, map->nodes[i].ports[j]);
+            sf_map_draft_port(draft, map->nodes[i].name, map->nodes[i].ports[j]);
     for (int i = 0; i < map->fault_count; i++) {
         const struct sf_map_fault *fault = &map->faults[i];
 
-        sf_draft_fault(draft, map->nodes[fault->node].name, fault->kind, fault->guid, "%s",
-                       fault->detail);
+        sf_map_draft_fault(draft, map->nodes[fault->node].name, fault->kind, fault->guid, "%s",
+                           fault->detail);
     }
 }
 
-static void add_node(struct sf_draft *draft, const struct sf_cluster *cluster,
-                     const struct sf_node *node, const struct sf_ballot *ballot)
+static void add_node(struct sf_map_draft *draft, const struct sf_cluster *cluster,
+                     const struct sf_node *node, const struct sf_votes *votes)
 {
     const struct sf_fabric *joined = &cluster->fabrics[node->fabric];
     struct sf_map_fabric fabric = {
         .compute = true,
         .layer = joined->layer,
         .reach = joined->reach,
-        .rails = sf_ballot_result(ballot, sf_question(RAILS, node->fabric, 0)).answer,
-        .gbps = sf_ballot_result(ballot, sf_question(RATE, node->fabric, 0)).answer,
+        .rails = sf_votes_winner(votes, sf_votes_question(RAILS, node->fabric, 0)).answer,
+        .gbps = sf_votes_winner(votes, sf_votes_question(RATE, node->fabric, 0)).answer,
         .isolated_rails = joined->isolated_rails,
     };
     struct sf_map_unit unit = {0};
@@ -83,15 +83,15 @@ static void add_node(struct sf_draft *draft, const struct sf_cluster *cluster,
     SF_COPY(fabric.name, joined->name);
     SF_COPY(unit.name, cluster->units[node->unit].name);
     SF_COPY(unit.pod, cluster->pods[node->pod].name);
-    unit.fabric = sf_draft_fabric(draft, &fabric);
-    sf_draft_place(draft, node->name, &unit);
+    unit.fabric = sf_map_draft_fabric(draft, &fabric);
+    sf_map_draft_place(draft, node->name, &unit);
 }
 
 struct sf_map *sf_join_map(const struct sf_map *map, const struct sf_cluster *cluster,
-                           const struct sf_roster *roster, struct sf_error *error)
+                           const struct sf_host_index *host_index, struct sf_error *error)
 {
-    struct sf_draft *draft = sf_draft_create();
-    struct sf_ballot ballot = {0};
+    struct sf_map_draft *draft = sf_map_draft_create();
+    struct sf_votes votes = {0};
 
     if (!draft) {
         sf_error_set(error, "out of memory");
@@ -103,31 +103,31 @@ struct sf_map *sf_join_map(const struct sf_map *map, const struct sf_cluster *cl
 
         if (!node->name || node->fabric < 0)
             continue;
-        sf_ballot_cast(&ballot, sf_question(RAILS, node->fabric, 0), node->nominal_rails);
-        sf_ballot_cast(&ballot, sf_question(RATE, node->fabric, 0), node->nominal_gbps);
+        sf_votes_add(&votes, sf_votes_question(RAILS, node->fabric, 0), node->nominal_rails);
+        sf_votes_add(&votes, sf_votes_question(RATE, node->fabric, 0), node->nominal_gbps);
     }
-    for (int i = 0; i < cluster->node_count && !ballot.failed; i++) {
+    for (int i = 0; i < cluster->node_count; i++) {
         const struct sf_node *node = &cluster->nodes[i];
 
         if (!node->name || node->fabric < 0 || !sf_hostlist_name_ok(node->name) ||
-            !sf_roster_resolve(roster, node->name))
+            !sf_host_index_resolve(host_index, node->name))
             continue;
 
         int mapped = sf_map_find_node(map, node->name);
 
         if (mapped < 0 || map->nodes[mapped].unit < 0)
-            add_node(draft, cluster, node, &ballot);
+            add_node(draft, cluster, node, &votes);
     }
 
-    struct sf_map *joined = sf_draft_finish(draft, error);
+    struct sf_map *joined = sf_map_draft_finish(draft, error);
 
-    if (joined && ballot.failed) {
+    if (joined && votes.failed) {
         sf_error_set(error, "out of memory");
         sf_map_destroy(joined);
         joined = NULL;
     } else if (joined) {
         joined->scanned = map->scanned;
     }
-    sf_ballot_free(&ballot);
+    sf_votes_free(&votes);
     return joined;
 }

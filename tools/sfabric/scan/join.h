@@ -11,10 +11,10 @@ struct sf_cluster *sf_join_offline(const struct sf_map *map, const struct sf_con
                                    struct sf_error *error);
 
 /*
- * A copy of `map`, plus each node of the roster that has a place in `cluster` and none in `map`.
+ * A copy of `map`, plus each node of the index that has a place in `cluster` and none in `map`.
  * It is for showing: the controller works those places out anew as nodes and fabric.conf change.
  */
 struct sf_map *sf_join_map(const struct sf_map *map, const struct sf_cluster *cluster,
-                           const struct sf_roster *roster, struct sf_error *error);
+                           const struct sf_host_index *host_index, struct sf_error *error);
 
 #endif

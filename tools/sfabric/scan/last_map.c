@@ -9,13 +9,14 @@
 #define LARGE_PART 10 /* more than one in so many is a large part... */
 #define HANDFUL 2     /* ...unless it touches no more nodes or switches than this */
 
-int sf_history_index(struct sf_model *model)
+int sf_last_map_index(struct sf_model *model)
 {
     const struct sf_map *last = model->input.last;
     int count = 0;
 
-    if (!last) return 0;
-for (int i = 0; i < last->node_count; i++) {
+    if (!last)
+        return 0;
+    for (int i = 0; i < last->node_count; i++) {
         for (int j = 0; j < last->nodes[i].port_count; j++) {
             const struct sf_map_port *port = &last->nodes[i].ports[j];
             int index = sf_guids_add(&model->last_guids, port->guid, count);
@@ -27,42 +28,46 @@ for (int i = 0; i < last->node_count; i++) {
     }
     for (int i = 0; i < last->unit_count; i++)
         for (int j = 0; j < last->units[i].node_count; j++)
-            sf_model_vote(model, SF_LAST_PLACE, last->units[i].nodes[j], last->units[i].fabric, i);
+            sf_model_vote(model, SF_VOTE_LAST_PLACE, last->units[i].nodes[j], last->units[i].fabric,
+                          i);
     return 0;
 }
 
-const struct sf_last_port *sf_history_port(const struct sf_model *model, uint64_t guid)
+const struct sf_last_port *sf_last_map_port(const struct sf_model *model, uint64_t guid)
 {
     int index = sf_guids_find(&model->last_guids, guid);
 
     return index < 0 ? NULL : &model->last_ports[index];
 }
 
-int sf_history_unit(const struct sf_model *model, const struct sf_member *member)
+int sf_last_map_unit(const struct sf_model *model, const struct sf_model_member *member)
 {
     int node = model->hosts[member->host].last;
     int fabric = model->fabrics[member->fabric].last;
 
-    if (node < 0 || fabric < 0) return -1;
-return sf_model_ask(model, SF_LAST_PLACE, node, fabric).answer;
+    if (node < 0 || fabric < 0)
+        return -1;
+    return sf_model_winner(model, SF_VOTE_LAST_PLACE, node, fabric).answer;
 }
 
 static int compare_name_to_host(const void *name, const void *host)
 {
-    return strverscmp(name, ((const struct sf_host *)host)->name);
+    return strverscmp(name, ((const struct sf_model_host *)host)->name);
 }
 
-static const struct sf_host *find_host(const struct sf_model *model, const char *name)
+static const struct sf_model_host *find_host(const struct sf_model *model, const char *name)
 {
-    if (!model->host_count) return NULL;
-return bsearch(name, model->hosts, (size_t)model->host_count, sizeof(*model->hosts),
+    if (!model->host_count)
+        return NULL;
+    return bsearch(name, model->hosts, (size_t)model->host_count, sizeof(*model->hosts),
                    compare_name_to_host);
 }
 
-static const struct sf_member *find_member(const struct sf_host *host, int fabric)
+static const struct sf_model_member *find_member(const struct sf_model_host *host, int fabric)
 {
-    if (!host) return NULL;
-for (int i = 0; i < host->member_count; i++)
+    if (!host)
+        return NULL;
+    for (int i = 0; i < host->member_count; i++)
         if (host->members[i].fabric == fabric)
             return &host->members[i];
     return NULL;
@@ -85,15 +90,15 @@ static void carry_ports(struct sf_model *model, const struct sf_map_node *node,
         if (node->ports[i].fabric != fabric->last ||
             sf_graph_has_port(model->input.graph, node->ports[i].guid))
             continue;
-        sf_draft_port(model->draft, node->name,
-                      (struct sf_map_port){node->ports[i].guid, (int16_t)fabric->drafted, 0});
+        sf_map_draft_port(model->draft, node->name,
+                          (struct sf_map_port){node->ports[i].guid, (int16_t)fabric->drafted, 0});
         count--;
     }
 }
 
 /* Switched off or unplugged, as opposed to renamed, moved or taken out of the cluster. */
-static bool is_dark(const struct sf_model *model, const struct sf_map_node *node,
-                    const struct sf_host *host, const struct sf_model_fabric *fabric)
+static bool is_unplugged(const struct sf_model *model, const struct sf_map_node *node,
+                         const struct sf_model_host *host, const struct sf_model_fabric *fabric)
 {
     int ports = 0;
 
@@ -104,7 +109,7 @@ static bool is_dark(const struct sf_model *model, const struct sf_map_node *node
             return false;
         ports++;
     }
-    return ports && sf_roster_resolve(model->input.roster, node->name) &&
+    return ports && sf_host_index_resolve(model->input.host_index, node->name) &&
            !(fabric->facts.compute && host && host->fabric >= 0);
 }
 
@@ -137,27 +142,27 @@ static void carry_unit(struct sf_model *model, const struct sf_map_unit *last, i
     unit.fabric = fabric->drafted;
     for (int i = 0; i < last->node_count; i++) {
         const struct sf_map_node *node = &model->input.last->nodes[last->nodes[i]];
-        const struct sf_host *host = find_host(model, node->name);
-        const struct sf_member *member = find_member(host, index);
+        const struct sf_model_host *host = find_host(model, node->name);
+        const struct sf_model_member *member = find_member(host, index);
 
         if (member)
             carry_ports(model, node, fabric, member->expected - member->count);
-        if (member || !is_dark(model, node, host, fabric) ||
+        if (member || !is_unplugged(model, node, host, fabric) ||
             (fabric->facts.compute && placed[last->nodes[i]]))
             continue;
-        sf_draft_place(model->draft, node->name, &unit);
+        sf_map_draft_place(model->draft, node->name, &unit);
         carry_ports(model, node, fabric, SF_MAX_PORTS);
         if (!fabric->facts.compute)
             continue;
         placed[last->nodes[i]] = true;
-        sf_draft_fault(model->draft, node->name, SF_FAULT_DEAD, 0,
-                       "no port has a link to %s; if it is gone for good, scan with --force",
-                       fabric->facts.name);
+        sf_map_draft_fault(model->draft, node->name, SF_FAULT_DEAD, 0,
+                           "no port has a link to %s; if it is gone for good, scan with --force",
+                           fabric->facts.name);
     }
 }
 
 /* A node whose every link is down keeps its place, as one with a single dead link does. */
-int sf_history_carry(struct sf_model *model)
+int sf_last_map_carry(struct sf_model *model)
 {
     const struct sf_map *last = model->input.last;
 
@@ -194,17 +199,22 @@ static int ports_before(const struct sf_map *last, const struct sf_map_node *nod
 {
     int count = 0;
 
+    if (!node->port_count)
+        return 1;
     for (int i = 0; i < node->port_count; i++)
-        if (node->ports[i].fabric == fabric && (node->ports[i].gbps || !last->fabrics[fabric].gbps)) count++;
-    return node->port_count ? count : 1;
+        if (node->ports[i].fabric == fabric && (node->ports[i].gbps || !last->fabrics[fabric].gbps))
+            count++;
+    return count;
 }
 
 /* A node that is now known only by name has lost nothing that we can tell. */
-static int ports_now(const struct sf_member *member, int before)
+static int ports_now(const struct sf_model_member *member, int before)
 {
-if (!member) return 0;
-if (!member->plugs->port->guid) return before;
-return member->count;
+    if (!member)
+        return 0;
+    if (!member->ports->endpoint->guid)
+        return before;
+    return member->count;
 }
 
 static void tally_unit(const struct sf_model *model, const struct sf_map_unit *unit, int now,
@@ -214,11 +224,12 @@ static void tally_unit(const struct sf_model *model, const struct sf_map_unit *u
 
     for (int i = 0; i < unit->node_count; i++) {
         const struct sf_map_node *node = &last->nodes[unit->nodes[i]];
-        const struct sf_member *member = find_member(find_host(model, node->name), now);
+        const struct sf_model_member *member = find_member(find_host(model, node->name), now);
         int before = ports_before(last, node, unit->fabric);
         int after = ports_now(member, before);
 
-        if (before) tally->nodes++;
+        if (before)
+            tally->nodes++;
         tally->ports += before;
         if (after >= before)
             continue;
@@ -239,7 +250,10 @@ static void compare_fabric(struct sf_model *model, int index, struct tally tally
     struct sf_text *text = &model->scan->loss;
     int lost_switches = was->switches;
 
-if (now >= 0) { is = &model->fabrics[now].facts; lost_switches -= is->switches; }
+    if (now >= 0) {
+        is = &model->fabrics[now].facts;
+        lost_switches -= is->switches;
+    }
 
     if (was->reach != SF_REACH_OBSERVED || (is && is->reach != SF_REACH_OBSERVED))
         lost_switches = 0;
@@ -269,7 +283,7 @@ if (now >= 0) { is = &model->fabrics[now].facts; lost_switches -= is->switches; 
     sf_text_puts(text, "\n");
 }
 
-int sf_history_compare(struct sf_model *model)
+int sf_last_map_compare(struct sf_model *model)
 {
     const struct sf_map *last = model->input.last;
 

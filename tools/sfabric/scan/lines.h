@@ -17,7 +17,7 @@ struct sf_lines {
     size_t start; /* of what has not been returned */
     size_t end;
     size_t total;
-    int wide; /* in UTF-16, one more than the offset of a character's low byte */
+    const char *encoding; /* NULL unless it is UTF-16 */
     bool ended;
     bool after_return;
 };

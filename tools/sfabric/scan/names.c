@@ -15,19 +15,20 @@ enum level {
     UNITS,
 };
 
-static void liken(struct sf_model *model, enum level level, int now, int last)
+static void vote_same(struct sf_model *model, enum level level, int now, int last)
 {
-    sf_model_vote(model, SF_WAS, level, now, last);
-    sf_model_vote(model, SF_IS, level, last, now);
+    sf_model_vote(model, SF_VOTE_OLD_FOR_NEW, level, now, last);
+    sf_model_vote(model, SF_VOTE_NEW_FOR_OLD, level, last, now);
 }
 
 /* The one in the last map, if each is the other's largest part; or -1. */
 static int match(const struct sf_model *model, enum level level, int now)
 {
-    int last = sf_model_ask(model, SF_WAS, level, now).answer;
+    int last = sf_model_winner(model, SF_VOTE_OLD_FOR_NEW, level, now).answer;
 
-    if (last < 0 || sf_model_ask(model, SF_IS, level, last).answer != now) return -1;
-return last;
+    if (last < 0 || sf_model_winner(model, SF_VOTE_NEW_FOR_OLD, level, last).answer != now)
+        return -1;
+    return last;
 }
 
 /* Whether the name was free. */
@@ -36,11 +37,12 @@ static bool take(struct sf_model *model, const char *name)
     int known = sf_intern_count(model->taken);
     int index = sf_intern_add(model->taken, name, strlen(name));
 
-    model->ballot.failed |= index < 0;
+    model->votes.failed |= index < 0;
     return index < 0 || index == known;
 }
 
-static void invent(struct sf_model *model, char name[SF_NAME_SIZE], const char *prefix, int *next)
+static void generate_name(struct sf_model *model, char name[SF_NAME_SIZE], const char *prefix,
+                          int *next)
 {
     do
         snprintf(name, SF_NAME_SIZE, "%s%d", prefix, (*next)++);
@@ -48,30 +50,32 @@ static void invent(struct sf_model *model, char name[SF_NAME_SIZE], const char *
 }
 
 /* By GUID; by node where either map has none, or the host's adapters are all new. */
-static void liken_fabrics(struct sf_model *model, const struct sf_host *host)
+static void vote_on_fabrics(struct sf_model *model, const struct sf_model_host *host)
 {
     const struct sf_map *last = model->input.last;
-    
+
     bool known = false;
 
     for (int i = 0; i < host->member_count; i++) {
         for (int j = 0; j < host->members[i].count; j++) {
             const struct sf_last_port *port =
-                sf_history_port(model, host->members[i].plugs[j].port->guid);
+                sf_last_map_port(model, host->members[i].ports[j].endpoint->guid);
 
             if (port)
-                liken(model, FABRICS, host->members[i].fabric, port->fabric);
+                vote_same(model, FABRICS, host->members[i].fabric, port->fabric);
             known |= port != NULL;
         }
     }
-    if (known || host->last < 0) return;
+    if (known || host->last < 0)
+        return;
 
-int unit = last->nodes[host->last].unit;
+    int unit = last->nodes[host->last].unit;
 
-if (unit < 0) return;
-for (int i = 0; i < host->member_count; i++)
+    if (unit < 0)
+        return;
+    for (int i = 0; i < host->member_count; i++)
         if (model->fabrics[host->members[i].fabric].facts.compute)
-            liken(model, FABRICS, host->members[i].fabric, last->units[unit].fabric);
+            vote_same(model, FABRICS, host->members[i].fabric, last->units[unit].fabric);
 }
 
 static void reserve_last_names(struct sf_model *model)
@@ -93,8 +97,9 @@ int sf_names_give_fabrics(struct sf_model *model)
     bool related = false;
     int order = 0;
 
-    if (last) for (int i = 0; i < model->host_count; i++)
-        liken_fabrics(model, &model->hosts[i]);
+    if (last)
+        for (int i = 0; i < model->host_count; i++)
+            vote_on_fabrics(model, &model->hosts[i]);
     for (int i = 0; i < model->fabric_count; i++) {
         model->fabrics[i].last = match(model, FABRICS, i);
         model->fabrics[i].order = -1;
@@ -113,40 +118,42 @@ int sf_names_give_fabrics(struct sf_model *model)
             if (last && fabric->last >= 0)
                 SF_COPY(fabric->facts.name, last->fabrics[fabric->last].name);
             else
-                invent(model, fabric->facts.name, layer ? sf_layer_key(layer) : "net",
-                       &next[layer]);
+                generate_name(model, fabric->facts.name, layer ? sf_layer_key(layer) : "net",
+                              &next[layer]);
         }
     }
     return 0;
 }
 
 /* The last map does not number its pods, so each goes by the number of its name in `taken`. */
-static void liken_units(struct sf_model *model, const char **pod_names)
+static void vote_on_units(struct sf_model *model, const char **pod_names)
 {
     for (int i = 0; i < model->member_count; i++) {
-        const struct sf_member *member = &model->members[i];
-        int last = sf_history_unit(model, member);
+        const struct sf_model_member *member = &model->members[i];
+        int last = sf_last_map_unit(model, member);
 
-if (member->unit < 0 || last < 0)
+        if (member->unit < 0 || last < 0)
             continue;
 
         const char *pod = model->input.last->units[last].pod;
         int number = sf_intern_find(model->taken, pod, strlen(pod));
 
         pod_names[number] = pod;
-        liken(model, UNITS, member->unit, last);
-        liken(model, PODS, model->units[member->unit].pod, number);
+        vote_same(model, UNITS, member->unit, last);
+        vote_same(model, PODS, model->units[member->unit].pod, number);
     }
 }
 
 /* A unit from a topology file keeps the name that its admin gave it. */
 static void adopt_name(struct sf_model *model, struct sf_model_unit *unit)
 {
-    const struct sf_member *first = unit->members[0];
-    const struct sf_switch *leaf = &model->input.graph->switches[first->plugs->port->leaf];
+    const struct sf_model_member *first = unit->members[0];
+    const struct sf_switch *leaf = &model->input.graph->switches[first->ports->endpoint->leaf];
 
-    if (!leaf->imported || first->count != 1 || !sf_hostlist_name_ok(leaf->description)) return;
-if (take(model, leaf->description)) SF_COPY(unit->facts.name, leaf->description);
+    if (!leaf->imported || first->count != 1 || !sf_hostlist_name_ok(leaf->description))
+        return;
+    if (take(model, leaf->description))
+        SF_COPY(unit->facts.name, leaf->description);
 }
 
 static int compare_by_pod(const void *a, const void *b)
@@ -154,8 +161,9 @@ static int compare_by_pod(const void *a, const void *b)
     const struct sf_model_unit *one = *(struct sf_model_unit *const *)a;
     const struct sf_model_unit *other = *(struct sf_model_unit *const *)b;
 
-    if (one->pod != other->pod) return one->pod - other->pod;
-return SF_ORDER(one, other);
+    if (one->pod != other->pod)
+        return one->pod - other->pod;
+    return SF_ORDER(one, other);
 }
 
 static void name_units(struct sf_model *model, struct sf_model_unit **sorted,
@@ -164,7 +172,7 @@ static void name_units(struct sf_model *model, struct sf_model_unit **sorted,
     int next_pod = 0;
     int next_unit = 0;
 
-    liken_units(model, pod_names);
+    vote_on_units(model, pod_names);
     for (int i = 0; i < model->unit_count; i++) {
         int last = match(model, UNITS, i);
 
@@ -184,9 +192,9 @@ static void name_units(struct sf_model *model, struct sf_model_unit **sorted,
         else if (last >= 0)
             SF_COPY(facts->pod, pod_names[last]);
         else
-            invent(model, facts->pod, "pod", &next_pod);
+            generate_name(model, facts->pod, "pod", &next_pod);
         if (!*facts->name)
-            invent(model, facts->name, "u", &next_unit);
+            generate_name(model, facts->name, "u", &next_unit);
     }
 }
 
@@ -197,7 +205,10 @@ int sf_names_give_units(struct sf_model *model)
     const char **pod_names = calloc((size_t)sf_intern_count(model->taken) + 1, sizeof(*pod_names));
     int rc = 0;
 
-if (sorted && pod_names) name_units(model, sorted, pod_names); else rc = sf_fail_memory(model->error);
+    if (sorted && pod_names)
+        name_units(model, sorted, pod_names);
+    else
+        rc = sf_fail_memory(model->error);
     free(sorted);
     free(pod_names);
     return rc;

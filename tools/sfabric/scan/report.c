@@ -11,8 +11,10 @@ static void describe_fabric(const struct sf_map *map, int index, struct sf_text 
     int units = 0;
 
     for (int i = 0; i < map->unit_count; i++) {
-        if (map->units[i].fabric != index) continue;
-units++; nodes += map->units[i].node_count;
+        if (map->units[i].fabric != index)
+            continue;
+        units++;
+        nodes += map->units[i].node_count;
     }
     sf_text_printf(text, "%s: %s %s, %s; %d node%s in %d unit%s", fabric->name,
                    fabric->compute ? "compute" : "storage", sf_layer_name(fabric->layer),
@@ -32,8 +34,11 @@ static void describe_unit(const struct sf_map *map, const struct sf_map_unit *un
 {
     const char **names = calloc((size_t)unit->node_count + 1, sizeof(*names));
 
-    if (!names) { text->failed = true; return; }
-for (int i = 0; i < unit->node_count; i++)
+    if (!names) {
+        text->failed = true;
+        return;
+    }
+    for (int i = 0; i < unit->node_count; i++)
         names[i] = map->nodes[unit->nodes[i]].name;
     sf_text_printf(text, "  %-6s %-6s %4d  ", unit->pod, unit->name, unit->node_count);
     sf_hostlist_format(text, names, unit->node_count);
@@ -45,8 +50,9 @@ void sf_report_text(const struct sf_map *map, struct sf_text *text)
 {
     for (int i = 0; i < map->fabric_count; i++) {
         describe_fabric(map, i, text);
-        if (!map->fabrics[i].compute) continue;
-for (int j = 0; j < map->unit_count; j++)
+        if (!map->fabrics[i].compute)
+            continue;
+        for (int j = 0; j < map->unit_count; j++)
             if (map->units[j].fabric == i)
                 describe_unit(map, &map->units[j], text);
     }
@@ -62,7 +68,10 @@ static void put_string(const char *string, size_t length, struct sf_text *text)
 {
     char *copy = strndup(string, length);
 
-    if (!copy) { text->failed = true; return; }
+    if (!copy) {
+        text->failed = true;
+        return;
+    }
     sf_text_sanitize(copy, false);
     sf_map_format_string(copy, text);
     free(copy);
@@ -85,7 +94,7 @@ static void put_warnings(const char *lines, struct sf_text *text)
 void sf_report_json(const struct sf_map *map, const struct sf_scan *scan, const char *saved,
                     struct sf_text *text)
 {
-    const struct sf_census *seen = &scan->census;
+    const struct sf_scan_totals *seen = &scan->totals;
 
     sf_text_puts(text, "{\n");
     sf_map_format_members(map, text);
@@ -97,7 +106,9 @@ void sf_report_json(const struct sf_map *map, const struct sf_scan *scan, const 
                    seen->unnamed_ports, seen->hosts);
     put_warnings(sf_text_get(&scan->warnings), text);
     sf_text_puts(text, "\n  ],\n  \"saved\": ");
-    if (saved) put_string(saved, strlen(saved), text);
-    else sf_text_puts(text, "null");
+    if (saved)
+        put_string(saved, strlen(saved), text);
+    else
+        sf_text_puts(text, "null");
     sf_text_puts(text, "\n}\n");
 }

@@ -22,17 +22,17 @@ void sf_model_list(struct sf_text *text, const char *const *names, int count)
 static void measure_fabrics(struct sf_model *model)
 {
     for (int i = 0; i < model->member_count; i++) {
-        const struct sf_member *member = &model->members[i];
+        const struct sf_model_member *member = &model->members[i];
 
         /* A topology file that lists names says nothing of rails. */
-        if (member->plugs->port->guid)
-            sf_model_vote(model, SF_FABRIC_PORTS, member->fabric, 0, member->expected);
+        if (member->ports->endpoint->guid)
+            sf_model_vote(model, SF_VOTE_FABRIC_PORTS, member->fabric, 0, member->expected);
         if (member->gbps)
-            sf_model_vote(model, SF_FABRIC_RATE, member->fabric, 0, member->gbps);
+            sf_model_vote(model, SF_VOTE_FABRIC_RATE, member->fabric, 0, member->gbps);
     }
     for (int i = 0; i < model->fabric_count; i++) {
-        struct sf_result rails = sf_model_ask(model, SF_FABRIC_PORTS, i, 0);
-        struct sf_result rate = sf_model_ask(model, SF_FABRIC_RATE, i, 0);
+        struct sf_votes_result rails = sf_model_winner(model, SF_VOTE_FABRIC_PORTS, i, 0);
+        struct sf_votes_result rate = sf_model_winner(model, SF_VOTE_FABRIC_RATE, i, 0);
 
         model->fabrics[i].facts.rails = MAX(rails.answer, 0);
         model->fabrics[i].facts.gbps = MAX(rate.answer, 0);
@@ -54,9 +54,9 @@ static int draft_map(struct sf_model *model)
         sorted[i] = &model->fabrics[i];
     qsort(sorted, (size_t)model->fabric_count, sizeof(struct sf_model_fabric *), compare_fabrics);
     for (int i = 0; i < model->fabric_count; i++)
-        sorted[i]->drafted = sf_draft_fabric(model->draft, &sorted[i]->facts);
+        sorted[i]->drafted = sf_map_draft_fabric(model->draft, &sorted[i]->facts);
     for (int i = 0; i < model->member_count; i++) {
-        const struct sf_member *member = &model->members[i];
+        const struct sf_model_member *member = &model->members[i];
         const char *name = model->hosts[member->host].name;
         int fabric = model->fabrics[member->fabric].drafted;
 
@@ -64,14 +64,14 @@ static int draft_map(struct sf_model *model)
             struct sf_map_unit unit = model->units[member->unit].facts;
 
             unit.fabric = fabric;
-            sf_draft_place(model->draft, name, &unit);
+            sf_map_draft_place(model->draft, name, &unit);
         }
         for (int j = 0; j < member->count; j++) {
-            const struct sf_endpoint *port = member->plugs[j].port;
+            const struct sf_endpoint *port = member->ports[j].endpoint;
 
             if (port->guid)
-                sf_draft_port(model->draft, name,
-                              (struct sf_map_port){port->guid, (int16_t)fabric, port->gbps});
+                sf_map_draft_port(model->draft, name,
+                                  (struct sf_map_port){port->guid, (int16_t)fabric, port->gbps});
         }
     }
     return 0;
@@ -79,12 +79,12 @@ static int draft_map(struct sf_model *model)
 
 static void free_model(struct sf_model *model)
 {
-    sf_ballot_free(&model->ballot);
+    sf_votes_free(&model->votes);
     sf_intern_destroy(model->names);
     sf_intern_destroy(model->taken);
     sf_guids_free(&model->last_guids);
     free(model->hosts);
-    free(model->plugs);
+    free(model->ports);
     free(model->members);
     free(model->placed);
     free(model->fabrics);
@@ -95,38 +95,41 @@ static void free_model(struct sf_model *model)
 static int run_stages(struct sf_model *model)
 {
     static int (*const stages[])(struct sf_model *) = {
-        sf_history_index,      sf_hosts_find,       sf_fabrics_find, sf_roles_guess,
+        sf_last_map_index,     sf_hosts_find,       sf_fabrics_find, sf_roles_guess,
         sf_names_give_fabrics, sf_roles_settle,     sf_units_find,   sf_faults_find,
-        sf_units_find_pods,    sf_names_give_units, draft_map,       sf_history_carry,
-        sf_history_compare,
+        sf_units_find_pods,    sf_names_give_units, draft_map,       sf_last_map_carry,
+        sf_last_map_compare,
     };
 
-if (!model->draft || !model->names || !model->taken) return sf_fail_memory(model->error);
-for (size_t i = 0; i < SF_COUNT(stages); i++) {
-if (stages[i](model) < 0) return -1;
-if (model->ballot.failed || model->scan->warnings.failed || model->scan->loss.failed) return sf_fail_memory(model->error);
-}
-return 0;
+    if (!model->draft || !model->names || !model->taken)
+        return sf_fail_memory(model->error);
+    for (size_t i = 0; i < SF_COUNT(stages); i++) {
+        if (stages[i](model) < 0)
+            return -1;
+        if (model->votes.failed || model->scan->warnings.failed || model->scan->loss.failed)
+            return sf_fail_memory(model->error);
+    }
+    return 0;
 }
 
 int sf_scan_build(struct sf_scan *scan, const struct sf_scan_input *input, struct sf_error *error)
 {
-struct sf_model model = {
+    struct sf_model model = {
         .input = *input,
         .scan = scan,
         .error = error,
-        .draft = sf_draft_create(),
+        .draft = sf_map_draft_create(),
         .names = sf_intern_create(),
         .taken = sf_intern_create(),
-};
+    };
 
-*scan = (struct sf_scan){0};
+    *scan = (struct sf_scan){0};
 
-int rc = run_stages(&model);
+    int rc = run_stages(&model);
 
-free_model(&model);
+    free_model(&model);
     if (model.draft)
-        scan->map = sf_draft_finish(model.draft, rc == 0 ? error : NULL);
+        scan->map = sf_map_draft_finish(model.draft, rc == 0 ? error : NULL);
     if (rc < 0 || !scan->map)
         return -1;
     scan->map->scanned = time(NULL);

@@ -10,14 +10,14 @@
 
 struct sf_scan_input {
     const struct sf_graph *graph;
-    const struct sf_roster *roster;
+    const struct sf_host_index *host_index;
     const struct sf_conf *conf; /* may be NULL */
     const struct sf_map *last;  /* may be NULL; gives names, and what there was to lose */
     bool forget;                /* drop what has vanished since, and do not call it a fault */
 };
 
 /* All that the sources showed, whether or not it is in the map. */
-struct sf_census {
+struct sf_scan_totals {
     int subnets;
     int switches;
     int links;
@@ -29,9 +29,9 @@ struct sf_census {
 
 struct sf_scan {
     struct sf_map *map;
-    struct sf_census census;
+    struct sf_scan_totals totals;
     struct sf_text warnings; /* one per line */
-    struct sf_text loss;     /* what vanished, one fabric per line; empty unless it is a large part */
+    struct sf_text loss; /* what vanished, one fabric per line; empty unless it is a large part */
 };
 
 /* Fills `scan`, which the caller frees whatever this returns. */

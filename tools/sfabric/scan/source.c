@@ -39,7 +39,8 @@ static int read_lines(struct sf_lines *lines, struct sf_dump *dump, struct sf_im
     while ((rc = sf_lines_next(lines, &line, error)) > 0) {
         if (!*line || *line == '#')
             continue;
-        if (!first) first = lines->number;
+        if (!first)
+            first = lines->number;
         rc = sf_dump_line(dump, line, error);
         if (rc == 0)
             rc = sf_import_line(import, line, error);
@@ -50,23 +51,29 @@ static int read_lines(struct sf_lines *lines, struct sf_dump *dump, struct sf_im
     }
     if (rc < 0)
         return -1;
-    if (sf_dump_finish(dump, error) < 0) return -1;
-if (dump->began || import->began) return sf_import_finish(import, error);
+    if (sf_dump_finish(dump, error) < 0)
+        return -1;
+    if (dump->began || import->began)
+        return sf_import_finish(import, error);
     if (!first)
         return sf_fail(error, "%s:1: it is empty%s", lines->path,
                        lines->number ? " but for comments and blank lines" : "");
-    sf_error_set(error, "%s:%d: not an ibnetdiscover dump, a Slurm topology or a list of GUIDs", lines->path, first);
-if (other) return sf_fail(error, "%s; it looks like %s", error->text, other);
-return -1;
+    sf_error_set(error, "%s:%d: not an ibnetdiscover dump, a Slurm topology or a list of GUIDs",
+                 lines->path, first);
+    if (other)
+        return sf_fail(error, "%s; it looks like %s", error->text, other);
+    return -1;
 }
 
-int sf_source_read(struct sf_graph *graph, struct sf_roster *roster, const char *path,
+int sf_source_read(struct sf_graph *graph, struct sf_host_index *host_index, const char *path,
                    struct sf_error *error)
 {
     struct sf_lines lines;
     struct sf_dump dump = {.graph = graph, .lines = &lines};
-    struct sf_import import = {
-        .graph = graph, .roster = roster, .lines = &lines, .first_switch = graph->switch_count};
+    struct sf_import import = {.graph = graph,
+                               .host_index = host_index,
+                               .lines = &lines,
+                               .first_switch = graph->switch_count};
     int rc = sf_lines_open(&lines, path, error);
 
     if (rc == 0)

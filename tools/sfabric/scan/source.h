@@ -8,9 +8,9 @@
 
 /*
  * Adds an ibnetdiscover dump or a Slurm topology to `graph`, or a list of hosts' GUIDs to
- * `roster`. A message names the file and, where there is one, the line.
+ * `host_index`. A message names the file and, where there is one, the line.
  */
-int sf_source_read(struct sf_graph *graph, struct sf_roster *roster, const char *path,
+int sf_source_read(struct sf_graph *graph, struct sf_host_index *host_index, const char *path,
                    struct sf_error *error);
 
 #endif

@@ -34,8 +34,9 @@ static int lock_directory(const char *path)
 
     int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    if (fd < 0) return -1;
-for (int i = 0; i < LOCK_TRIES; i++) {
+    if (fd < 0)
+        return -1;
+    for (int i = 0; i < LOCK_TRIES; i++) {
         if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
             break;
         usleep(LOCK_PAUSE_US);
@@ -47,9 +48,10 @@ static bool is_newer(const char *path)
 {
     size_t length;
     char *text = sf_file_read_regular(path, SF_MAP_MAX_BYTES, &length, NULL);
-    if (!text) return false;
+    if (!text)
+        return false;
 
-struct json_object *json = sf_json_parse(text, length, path, "map", INT_MAX, NULL);
+    struct json_object *json = sf_json_parse(text, length, path, "map", INT_MAX, NULL);
     bool newer = sf_json_int(json, "format", 0) > SF_MAP_FORMAT;
 
     json_object_put(json);
@@ -78,9 +80,12 @@ int sf_store_save(const struct sf_store *store, const struct sf_map *map, struct
 
     int rc;
 
-sf_map_format(map, &text);
-/* root scans and SlurmUser reads, whatever the umask. */
-if (text.failed) rc = sf_fail_memory(error); else rc = sf_file_replace(store->path, text.data, text.length, 0644, error);
+    sf_map_format(map, &text);
+    /* root scans and SlurmUser reads, whatever the umask. */
+    if (text.failed)
+        rc = sf_fail_memory(error);
+    else
+        rc = sf_file_replace(store->path, text.data, text.length, 0644, error);
 
     sf_text_free(&text);
     return rc;
@@ -120,14 +125,17 @@ static bool controller_lags(const struct sf_map *map, const struct sf_conf *conf
     node_info_msg_t *nodes = sf_site_nodes(NULL);
     bool lags = false;
 
-    if (!nodes) return false;
+    if (!nodes)
+        return false;
 
     struct sf_cluster *cluster = sf_site_cluster(nodes, map, conf, NULL);
 
-    if (!cluster) goto done;
+    if (!cluster)
+        goto done;
     for (int i = 0; i < cluster->node_count; i++) {
         lags = cluster->nodes[i].name && !shows_place(cluster, i, nodes->node_array[i].extra);
-        if (lags) break;
+        if (lags)
+            break;
     }
 done:
     sf_cluster_destroy(cluster);

@@ -86,8 +86,10 @@ static unsigned field(ibnd_port_t *port, enum MAD_FIELDS name)
 /* Each of PortInfo's fields for width and speed has one bit set; this is that bit's meaning. */
 static const char *by_bit(unsigned bits, const char *const *words, size_t count)
 {
-    for (size_t bit = 0; bit < count; bit++) if (bits & 1U << bit) return words[bit];
-return "";
+    for (size_t bit = 0; bit < count; bit++)
+        if (bits & 1U << bit)
+            return words[bit];
+    return "";
 }
 
 static const char *speed_of(ibnd_port_t *port)
@@ -95,7 +97,11 @@ static const char *speed_of(ibnd_port_t *port)
     static const char *const plain[] = {"SDR", "DDR", "QDR"};
     static const char *const extended[] = {"FDR", "EDR", "HDR", "NDR"};
     /* A switch keeps its capabilities on port 0. */
-    ibnd_port_t *owner = port->node->type == IB_NODE_SWITCH ? port->node->ports[0] : port;
+    ibnd_port_t *owner = port;
+
+    if (port->node->type == IB_NODE_SWITCH)
+        owner = port->node->ports[0];
+
     unsigned mask = owner ? field(owner, IB_PORT_CAPMASK_F) : 0;
     unsigned bits = field(port, IB_PORT_LINK_SPEED_EXT_ACTIVE_F);
 
@@ -103,7 +109,8 @@ static const char *speed_of(ibnd_port_t *port)
     if (mask & HAS_MASK2 && field(owner, IB_PORT_CAPMASK2_F) & HAS_EXTENDED_SPEEDS2 &&
         (port->info[56] >> 5 & 3) != 0)
         return "XDR";
-    if (mask & HAS_EXTENDED_SPEEDS && bits) return by_bit(bits, extended, SF_COUNT(extended));
+    if (mask & HAS_EXTENDED_SPEEDS && bits)
+        return by_bit(bits, extended, SF_COUNT(extended));
     return by_bit(field(port, IB_PORT_LINK_SPEED_ACTIVE_F), plain, SF_COUNT(plain));
 }
 
@@ -111,17 +118,23 @@ static int rate_of(ibnd_port_t *port)
 {
     static const int lanes[] = {1, 4, 8, 12, 2};
     unsigned width = field(port, IB_PORT_LINK_WIDTH_ACTIVE_F);
-    for (size_t bit = 0; bit < SF_COUNT(lanes); bit++) if (width & 1U << bit) return sf_graph_rate(lanes[bit], speed_of(port));
-return 0;
+    for (size_t bit = 0; bit < SF_COUNT(lanes); bit++)
+        if (width & 1U << bit)
+            return sf_graph_rate(lanes[bit], speed_of(port));
+    return 0;
 }
 
-static struct sf_end end_of(const ibnd_node_t *node, const ibnd_port_t *port)
+static struct sf_cable_end end_of(const ibnd_node_t *node, const ibnd_port_t *port)
 {
-    struct sf_end end = {.type = SF_DEVICE_SWITCH, .guid = node->guid, .description = node->nodedesc, .defined = true};
+    struct sf_cable_end end = {.type = SF_DEVICE_SWITCH,
+                               .guid = node->guid,
+                               .description = node->nodedesc,
+                               .defined = true};
 
-if (!port) return end;
-end.port = port->portnum & SF_GRAPH_MAX_PORT;
-if (node->type != IB_NODE_SWITCH) {
+    if (!port)
+        return end;
+    end.port = port->portnum & SF_GRAPH_MAX_PORT;
+    if (node->type != IB_NODE_SWITCH) {
         end.type = node->type == IB_NODE_CA ? SF_DEVICE_ADAPTER : SF_DEVICE_ROUTER;
         end.guid = port->guid;
     }
@@ -131,7 +144,7 @@ if (node->type != IB_NODE_SWITCH) {
 static int add_node(struct sf_graph *graph, ibnd_node_t *node, struct sf_error *error)
 {
     if (node->type == IB_NODE_SWITCH) {
-        struct sf_end self = end_of(node, NULL);
+        struct sf_cable_end self = end_of(node, NULL);
         int index = sf_graph_switch(graph, &self, 0, error);
 
         if (index < 0)
@@ -144,8 +157,8 @@ static int add_node(struct sf_graph *graph, ibnd_node_t *node, struct sf_error *
         if (!port || !port->remoteport)
             continue;
 
-        struct sf_end near = end_of(node, port);
-        struct sf_end far = end_of(port->remoteport->node, port->remoteport);
+        struct sf_cable_end near = end_of(node, port);
+        struct sf_cable_end far = end_of(port->remoteport->node, port->remoteport);
 
         if (near.guid && far.guid &&
             sf_graph_cable(graph, &near, &far, rate_of(port), 0, error) < 0)
@@ -172,9 +185,10 @@ struct sweep {
 
 static int add_subnet(struct sf_graph *graph, ibnd_fabric_t *fabric, struct sf_error *error)
 {
-for (ibnd_node_t *node = fabric->nodes; node; node = node->next)
-if (add_node(graph, node, error) < 0) return -1;
-return 0;
+    for (ibnd_node_t *node = fabric->nodes; node; node = node->next)
+        if (add_node(graph, node, error) < 0)
+            return -1;
+    return 0;
 }
 
 static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *error)
@@ -199,7 +213,9 @@ static int sweep_device(struct sweep *sweep, const char *name, struct sf_error *
             sweep->subnets++;
             rc = add_subnet(sweep->graph, fabric, error);
         }
-        ibnd_destroy_fabric(fabric); if (rc < 0) break;
+        ibnd_destroy_fabric(fabric);
+        if (rc < 0)
+            break;
     }
     umad_release_ca(&device);
     return rc;
@@ -211,11 +227,18 @@ int sf_sweep(struct sf_graph *graph, struct sf_error *error)
     struct sweep sweep = {.graph = graph};
     int rc = 0;
 
-    if (umad_init() >= 0) devices = umad_get_ca_device_list();
-for (const struct umad_device_node *device = devices; device; device = device->next) { rc = sweep_device(&sweep, device->ca_name, error); if (rc < 0) break; }
+    if (umad_init() >= 0)
+        devices = umad_get_ca_device_list();
+    for (const struct umad_device_node *device = devices; device; device = device->next) {
+        rc = sweep_device(&sweep, device->ca_name, error);
+        if (rc < 0)
+            break;
+    }
     umad_free_ca_device_list(devices);
-    if (rc < 0) return -1;
-if (sweep.subnets) return sweep.subnets;
+    if (rc < 0)
+        return -1;
+    if (sweep.subnets)
+        return sweep.subnets;
     if (sweep.failures)
         return sf_fail(error, "no subnet could be scanned: that needs root, the ib_umad module, "
                               "and a subnet without an M_Key; or give a dump from ibnetdiscover");

@@ -11,88 +11,98 @@
 static int compare_by_fabric(const void *a, const void *b, void *context)
 {
     const struct sf_model_fabric *fabrics = context;
-    const struct sf_member *one = *(struct sf_member *const *)a;
-    const struct sf_member *other = *(struct sf_member *const *)b;
+    const struct sf_model_member *one = *(struct sf_model_member *const *)a;
+    const struct sf_model_member *other = *(struct sf_model_member *const *)b;
     int order = fabrics[one->fabric].order - fabrics[other->fabric].order;
 
-    if (order) return order;
-return one->host - other->host;
+    if (order)
+        return order;
+    return one->host - other->host;
 }
 
 static int compare_by_unit(const void *a, const void *b)
 {
-    const struct sf_member *one = *(struct sf_member *const *)a;
-    const struct sf_member *other = *(struct sf_member *const *)b;
+    const struct sf_model_member *one = *(struct sf_model_member *const *)a;
+    const struct sf_model_member *other = *(struct sf_model_member *const *)b;
 
-    if (one->unit != other->unit) return one->unit - other->unit;
-return one->host - other->host;
+    if (one->unit != other->unit)
+        return one->unit - other->unit;
+    return one->host - other->host;
 }
 
-static int make_units(struct sf_model *model, int count, struct sf_item *items, int *leaves)
+static int make_units(struct sf_model *model, int count, struct sf_group_item *items, int *leaves)
 {
     for (int i = 0; i < count; i++) {
-        const struct sf_member *member = model->placed[i];
+        const struct sf_model_member *member = model->placed[i];
 
-        items[i] = (struct sf_item){.switches = leaves, .count = member->count, .size = member->count,
-                                    .hint = sf_history_unit(model, member)};
+        items[i] = (struct sf_group_item){.switches = leaves,
+                                          .count = member->count,
+                                          .size = member->count,
+                                          .hint = sf_last_map_unit(model, member)};
         for (int j = 0; j < member->count; j++)
-            *leaves++ = member->plugs[j].port->leaf;
+            *leaves++ = member->ports[j].endpoint->leaf;
     }
 
     int units = sf_group_items(items, count, model->input.graph->switch_count);
 
-    if (units < 0) return -1;
-model->units = calloc((size_t)units + 1, sizeof(*model->units));
-if (!model->units)
+    if (units < 0)
+        return -1;
+    model->units = calloc((size_t)units + 1, sizeof(*model->units));
+    if (!model->units)
         return -1;
     model->unit_count = units;
     for (int i = 0; i < count; i++)
         model->placed[i]->unit = items[i].group;
-    qsort(model->placed, (size_t)count, sizeof(struct sf_member *), compare_by_unit);
+    qsort(model->placed, (size_t)count, sizeof(struct sf_model_member *), compare_by_unit);
     for (int i = 0; i < count; i++) {
         struct sf_model_unit *unit = &model->units[model->placed[i]->unit];
 
         unit->facts.fabric = model->placed[i]->fabric;
-        if (!unit->members) unit->members = &model->placed[i];
-unit->member_count++;
+        if (!unit->members)
+            unit->members = &model->placed[i];
+        unit->member_count++;
     }
     return 0;
 }
 
 int sf_units_find(struct sf_model *model)
 {
-    struct sf_item *items = calloc((size_t)model->member_count + 1, sizeof(*items));
-    int *leaves = calloc((size_t)model->plug_count + 1, sizeof(*leaves));
+    struct sf_group_item *items = calloc((size_t)model->member_count + 1, sizeof(*items));
+    int *leaves = calloc((size_t)model->port_count + 1, sizeof(*leaves));
     int count = 0;
     int rc = -1;
 
-    model->placed = calloc((size_t)model->member_count + 1, sizeof(struct sf_member *));
-    if (!items || !leaves || !model->placed) goto done;
-        for (int i = 0; i < model->member_count; i++) {
-            struct sf_member *member = &model->members[i];
+    model->placed = calloc((size_t)model->member_count + 1, sizeof(struct sf_model_member *));
+    if (!items || !leaves || !model->placed)
+        goto done;
+    for (int i = 0; i < model->member_count; i++) {
+        struct sf_model_member *member = &model->members[i];
 
-            if (!model->fabrics[member->fabric].facts.compute ||
-                model->hosts[member->host].fabric == member->fabric)
-                model->placed[count++] = member;
-        }
-        qsort_r(model->placed, (size_t)count, sizeof(struct sf_member *), compare_by_fabric,
-                model->fabrics);
-        rc = make_units(model, count, items, leaves);
+        if (!model->fabrics[member->fabric].facts.compute ||
+            model->hosts[member->host].fabric == member->fabric)
+            model->placed[count++] = member;
+    }
+    qsort_r(model->placed, (size_t)count, sizeof(struct sf_model_member *), compare_by_fabric,
+            model->fabrics);
+    rc = make_units(model, count, items, leaves);
 done:
-free(items); free(leaves); if (rc < 0) return sf_fail_memory(model->error);
-return 0;
+    free(items);
+    free(leaves);
+    if (rc < 0)
+        return sf_fail_memory(model->error);
+    return 0;
 }
 
 /* What finding pods needs to know of a switch. */
-struct stage {
-    int ports;   /* of our hosts */
-    int chassis; /* the switch that stands for all the boards of its director, or itself */
+struct tier_switch {
+    int ports;     /* of our hosts */
+    int chassis;   /* the switch that stands for all the boards of its director, or itself */
     int last_unit; /* that went through it, or -1 */
-    int first;   /* its links are incident[first] up to the next switch's first */
+    int first;     /* its links are incident[first] up to the next switch's first */
 };
 
 struct tiers {
-    struct stage *stages;
+    struct tier_switch *switches;
     int *incident; /* ends of links, as 2 * link + end */
 };
 
@@ -108,29 +118,34 @@ static size_t chassis_name_length(const char *description)
 /* A number in `keys` that the boards of one director share; -1 if memory ran out. */
 static int chassis_key(struct sf_intern *keys, const struct sf_switch *device, int index)
 {
-size_t length = chassis_name_length(device->description);
+    size_t length = chassis_name_length(device->description);
 
-if (device->system) return sf_intern_add(keys, &device->system, sizeof(device->system));
-if (length && !device->imported) return sf_intern_add(keys, device->description, length);
-return sf_intern_add(keys, &index, sizeof(index));
+    if (device->system)
+        return sf_intern_add(keys, &device->system, sizeof(device->system));
+    if (length && !device->imported)
+        return sf_intern_add(keys, device->description, length);
+    return sf_intern_add(keys, &index, sizeof(index));
 }
 
 /* Which of a director's boards a leaf happens to be cabled to does not make a pod. */
-static int find_chassis(const struct sf_model *model, struct stage *stages)
+static int find_chassis(const struct sf_model *model, struct tier_switch *switches)
 {
     const struct sf_graph *graph = model->input.graph;
     struct sf_intern *keys = sf_intern_create();
     int *firsts = calloc((size_t)graph->switch_count + 1, sizeof(*firsts));
     int rc = -1;
 
-    if (!keys || !firsts) goto done;
+    if (!keys || !firsts)
+        goto done;
     for (int i = 0; i < graph->switch_count; i++) {
         int known = sf_intern_count(keys);
         int key = chassis_key(keys, &graph->switches[i], i);
 
-        if (key < 0) goto done;
-        if (key == known) firsts[key] = i;
-        stages[i].chassis = firsts[key];
+        if (key < 0)
+            goto done;
+        if (key == known)
+            firsts[key] = i;
+        switches[i].chassis = firsts[key];
     }
     rc = 0;
 done:
@@ -143,14 +158,20 @@ static void index_links(const struct sf_model *model, struct tiers *tiers)
 {
     const struct sf_graph *graph = model->input.graph;
 
-    for (int i = 0; i < model->plug_count; i++)
-        tiers->stages[model->plugs[i].port->leaf].ports++;
+    for (int i = 0; i < model->port_count; i++)
+        tiers->switches[model->ports[i].endpoint->leaf].ports++;
     for (int i = 0; i < 2 * graph->link_count; i++)
-        tiers->stages[graph->links[i / 2].ends[i % 2]].first++;
-    for (int i = 0; i < graph->switch_count; i++) { tiers->stages[i].last_unit = -1; tiers->stages[i + 1].first += tiers->stages[i].first; }
-    for (int i = 0; i < 2 * graph->link_count; i++) { struct stage *stage = &tiers->stages[graph->links[i / 2].ends[i % 2]];
+        tiers->switches[graph->links[i / 2].ends[i % 2]].first++;
+    for (int i = 0; i < graph->switch_count; i++) {
+        tiers->switches[i].last_unit = -1;
+        tiers->switches[i + 1].first += tiers->switches[i].first;
+    }
+    for (int i = 0; i < 2 * graph->link_count; i++) {
+        struct tier_switch *device = &tiers->switches[graph->links[i / 2].ends[i % 2]];
 
-stage->first--; tiers->incident[stage->first] = i; }
+        device->first--;
+        tiers->incident[device->first] = i;
+    }
 }
 
 /*
@@ -160,20 +181,21 @@ stage->first--; tiers->incident[stage->first] = i; }
 static int upper_end(const struct sf_model *model, const struct tiers *tiers, int leaf, int peer)
 {
     const struct sf_switch *switches = model->input.graph->switches;
-    int order = tiers->stages[leaf].ports - tiers->stages[peer].ports;
+    int order = tiers->switches[leaf].ports - tiers->switches[peer].ports;
 
-    if (order > 0 || (order == 0 && switches[leaf].guid > switches[peer].guid)) return peer;
-return leaf;
+    if (order > 0 || (order == 0 && switches[leaf].guid > switches[peer].guid))
+        return peer;
+    return leaf;
 }
 
 /* Adds a leaf's spines to the item. Returns the Gb/s that leave it, or -1. */
-static long climb(const struct sf_model *model, const struct tiers *tiers, int leaf,
-                  struct sf_item *item)
+static long add_spines(const struct sf_model *model, const struct tiers *tiers, int leaf,
+                       struct sf_group_item *item)
 {
     long gbps = 0;
 
-    for (int i = tiers->stages[leaf].first; i < tiers->stages[leaf + 1].first; i++) {
-        const struct sf_link *link = &model->input.graph->links[tiers->incident[i] / 2];
+    for (int i = tiers->switches[leaf].first; i < tiers->switches[leaf + 1].first; i++) {
+        const struct sf_switch_link *link = &model->input.graph->links[tiers->incident[i] / 2];
         int peer = link->ends[1 - tiers->incident[i] % 2];
 
         if (peer == leaf)
@@ -181,13 +203,14 @@ static long climb(const struct sf_model *model, const struct tiers *tiers, int l
         if (!SF_APPEND(item->switches, item->count))
             return -1;
         item->switches[item->count - 1] =
-            tiers->stages[upper_end(model, tiers, leaf, peer)].chassis;
+            tiers->switches[upper_end(model, tiers, leaf, peer)].chassis;
         gbps += link->gbps;
     }
     return gbps;
 }
 
-static int survey_unit(struct sf_model *model, struct tiers *tiers, int index, struct sf_item *item)
+static int find_spines(struct sf_model *model, struct tiers *tiers, int index,
+                       struct sf_group_item *item)
 {
     struct sf_model_unit *unit = &model->units[index];
     long down = 0;
@@ -195,19 +218,19 @@ static int survey_unit(struct sf_model *model, struct tiers *tiers, int index, s
 
     item->hint = -1;
     for (int i = 0; i < unit->member_count; i++) {
-        const struct sf_member *member = unit->members[i];
+        const struct sf_model_member *member = unit->members[i];
 
         /* As it should be, so that a host's fault does not change its unit. */
         down += (long)member->expected * member->gbps;
         item->size += member->expected;
         for (int j = 0; j < member->count; j++) {
-            int leaf = member->plugs[j].port->leaf;
+            int leaf = member->ports[j].endpoint->leaf;
 
-            if (member->plugs[j].miscabled || tiers->stages[leaf].last_unit == index)
+            if (member->ports[j].miscabled || tiers->switches[leaf].last_unit == index)
                 continue;
-            tiers->stages[leaf].last_unit = index;
+            tiers->switches[leaf].last_unit = index;
 
-            long gbps = climb(model, tiers, leaf, item);
+            long gbps = add_spines(model, tiers, leaf, item);
 
             if (gbps < 0)
                 return -1;
@@ -222,23 +245,30 @@ static int survey_unit(struct sf_model *model, struct tiers *tiers, int index, s
 int sf_units_find_pods(struct sf_model *model)
 {
     const struct sf_graph *graph = model->input.graph;
-    struct sf_item *items = calloc((size_t)model->unit_count + 1, sizeof(*items));
+    struct sf_group_item *items = calloc((size_t)model->unit_count + 1, sizeof(*items));
     struct tiers tiers = {
-        .stages = calloc((size_t)graph->switch_count + 1, sizeof(*tiers.stages)),
+        .switches = calloc((size_t)graph->switch_count + 1, sizeof(*tiers.switches)),
         .incident = calloc(2 * (size_t)graph->link_count + 1, sizeof(*tiers.incident)),
     };
     int pods = -1;
 
-if (!items || !tiers.stages || !tiers.incident || find_chassis(model, tiers.stages) < 0) goto done;
-index_links(model, &tiers);
-for (int i = 0; i < model->unit_count; i++) if (survey_unit(model, &tiers, i, &items[i]) < 0) goto done;
-pods = sf_group_items(items, model->unit_count, graph->switch_count);
-for (int i = 0; i < model->unit_count; i++) model->units[i].pod = items[i].group;
+    if (!items || !tiers.switches || !tiers.incident || find_chassis(model, tiers.switches) < 0)
+        goto done;
+    index_links(model, &tiers);
+    for (int i = 0; i < model->unit_count; i++)
+        if (find_spines(model, &tiers, i, &items[i]) < 0)
+            goto done;
+    pods = sf_group_items(items, model->unit_count, graph->switch_count);
+    for (int i = 0; i < model->unit_count; i++)
+        model->units[i].pod = items[i].group;
 done:
-if (items) for (int i = 0; i < model->unit_count; i++) free(items[i].switches);
+    if (items)
+        for (int i = 0; i < model->unit_count; i++)
+            free(items[i].switches);
     free(items);
-    free(tiers.stages);
+    free(tiers.switches);
     free(tiers.incident);
-    if (pods < 0) return sf_fail_memory(model->error);
-return 0;
+    if (pods < 0)
+        return sf_fail_memory(model->error);
+    return 0;
 }
