@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "plugin/core/util/hostlist.h"
-#include "tools/sfabric/verify/judge.h"
+#include "tools/sfabric/verify/diagnose.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tools/sfabric/verify/judge.h"
+#include "tools/sfabric/verify/diagnose.h"
 #include "tools/sfabric/verify/lead.h"
 #include "tools/sfabric/verify/worker.h"
 

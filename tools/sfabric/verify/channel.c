@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/verify/link.h"
+#include "tools/sfabric/verify/channel.h"
 
 #include <errno.h>
 #include <math.h>

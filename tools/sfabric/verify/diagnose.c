@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/verify/judge.h"
+#include "tools/sfabric/verify/diagnose.h"
 
 #include <string.h>
 
