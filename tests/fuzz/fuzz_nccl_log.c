@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int i = 0; i < sf_log_node_count(proof.log); i++)
         if (!sf_hostlist_name_ok(sf_log_node(proof.log, i)->name))
             abort();
-    sf_judge_log(&proof);
+    sf_diagnose_log(&proof);
     sf_proof_free(&proof);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The man pages and the example configuration, held against the tables. */
+/* The manual and the example configuration, held against the tables. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "plugin/core/check/finding.h"
 #include "plugin/core/config/conf.h"
 #include "plugin/core/util/file.h"
 
@@ -104,12 +105,66 @@ static void the_example_is_valid_with_its_settings_switched_on(void **state)
     free(example);
 }
 
+/* The start of a finding's row in its page. */
+static void format_row(const struct sf_finding_kind *kind, struct sf_text *row)
+{
+    static const char *const breaks[] = {
+        [SF_BREAKS_NOTHING] = "", [SF_BREAKS_NETWORK] = " network", [SF_BREAKS_NVLINK] = " nvlink",
+        [SF_BREAKS_GDR] = " gdr", [SF_BREAKS_ALL] = " all",
+    };
+
+    sf_text_printf(row, "\n| `%s` | %s", kind->id, sf_severity_key(kind->severity));
+    if (kind->source == SF_FOUND_BY_CHECK)
+        sf_text_printf(row, " |%s |", breaks[kind->breaks]);
+}
+
+/* The page has a row for each of the command's ids, in the table's order, and no other. */
+static void assert_page_has_findings(const char *name, enum sf_finding_source source)
+{
+    char *page = read_source(name);
+    const char *at = page;
+    const char *previous = "";
+    int rows = 0;
+
+    for (int i = 0; i < SF_FINDING_KINDS; i++) {
+        const struct sf_finding_kind *kind = &sf_finding_kinds[i];
+        struct sf_text row = {0};
+
+        /* An id with two severities has two rows in the table, and one in the page. */
+        if (kind->source != source || strcmp(kind->id, previous) == 0)
+            continue;
+        format_row(kind, &row);
+
+        const char *found = strstr(at, sf_text_get(&row));
+
+        if (found)
+            at = found;
+        else
+            fail_msg("%s lacks this row, or has it out of order:%s", name, sf_text_get(&row));
+        sf_text_free(&row);
+        previous = kind->id;
+        rows++;
+    }
+    assert_int_equal(
+        count(page, "` | error") + count(page, "` | warning") + count(page, "` | note"), rows);
+    free(page);
+}
+
+static void the_pages_have_exactly_the_findings(void **state)
+{
+    (void)state;
+    assert_page_has_findings("docs/findings.md", SF_FOUND_BY_CHECK);
+    assert_page_has_findings("docs/doctor.md", SF_FOUND_BY_DOCTOR);
+    assert_page_has_findings("docs/verify.md", SF_FOUND_BY_VERIFY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_page_has_exactly_the_kinds_and_options),
         cmocka_unit_test(the_page_and_the_example_have_exactly_the_keys),
         cmocka_unit_test(the_example_is_valid_with_its_settings_switched_on),
+        cmocka_unit_test(the_pages_have_exactly_the_findings),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -66,7 +66,7 @@ static enum sf_exit conclude(struct sf_proof *proof, const struct sf_args *args)
 
     if (sf_log_finish(proof->log, &error) < 0)
         return sf_command_fail("%s", error.text);
-    sf_judge_log(proof);
+    sf_diagnose_log(proof);
     return sf_proof_print(proof, sf_args_has(args, "json"));
 }
 
@@ -111,26 +111,26 @@ static int read_options(struct sf_step *step, const struct sf_args *args, struct
     if ((value = sf_args_get(args, "port")) && !sf_text_to_int(value, 1, 65535, &step->port))
         return sf_fail(error, "--port needs a number from 1 to 65535, not \"%s\"", value);
     step->expected_gbs = gbs;
-    step->deadline = sf_link_now() + step->timeout;
+    step->deadline = sf_channel_now() + step->timeout;
     return 0;
 }
 
 /* Only the leader fails for what the run finds, so that srun does not end it before it reports. */
 static enum sf_exit follow(const struct sf_step *step)
 {
-    struct sf_link leader = {.fd = -1};
+    struct sf_channel leader = {.fd = -1};
     struct sf_error error;
     int status = sf_step_connect(step, &leader, &error);
 
     if (status == 0)
         status = sf_worker_relay(step, &leader, &error);
-    sf_link_close(&leader);
+    sf_channel_close(&leader);
     if (status < 0 && step->first_on_node)
         sf_command_error("%s", error.text);
     return status < 0 ? SF_EXIT_FINDING : SF_EXIT_GOOD;
 }
 
-/* The leader's own GPUs are served like any task's, by a child. Returns the link to it, or -1. */
+/* The leader's own GPUs are served like any task's, by a child. Returns the socket to it, or -1. */
 static int start_own_task(const struct sf_step *step, struct sf_error *error)
 {
     int pair[2];
@@ -139,7 +139,7 @@ static int start_own_task(const struct sf_step *step, struct sf_error *error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 || (pid = fork()) < 0)
         return sf_fail(error, "cannot start a process: %s", strerror(errno));
     if (pid == 0) {
-        struct sf_link leader = {.fd = pair[1]};
+        struct sf_channel leader = {.fd = pair[1]};
 
         close(pair[0]);
         if (sf_worker_relay(step, &leader, error) < 0)

@@ -7,25 +7,12 @@
 
 #define VALUE_SHOWN 200 /* bytes of a setting's value, so that the advice still fits */
 
+#define ROW(function, stages) {function, stages},
+
 static const struct {
-    unsigned stages;
     void (*run)(const struct sf_check *check);
-} checks[] = {
-    {SF_STAGE_NODE, sf_check_rails},
-    {SF_STAGE_NODE, sf_check_counters},
-    {SF_STAGE_NODE, sf_check_pkeys},
-    {SF_STAGE_NODE, sf_check_addresses},
-    {SF_STAGE_NODE, sf_check_pcie},
-    {SF_STAGE_NODE, sf_check_nvlinks},
-    {SF_STAGE_NODE, sf_check_nvlink_domain},
-    {SF_STAGE_NODE, sf_check_gpudirect},
-    {SF_STAGE_NODE, sf_check_unused_ports},
-    {SF_STAGE_NODE | SF_STAGE_TASK, sf_check_adapter_devices},
-    {SF_STAGE_TASK, sf_check_imex_devices},
-    {SF_STAGE_TASK, sf_check_memlock},
-    {SF_STAGE_TASK, sf_check_gpu_peers},
-    {SF_STAGE_SETTINGS, sf_check_settings},
-};
+    unsigned stages;
+} checks[] = {SF_NODE_CHECKS(ROW)};
 
 void sf_check_run(const struct sf_check *check, unsigned stages)
 {
@@ -74,9 +61,12 @@ void sf_check_node(const struct sf_check *check, enum sf_finding_id id, uint64_t
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
 
-    const char *node = check->plan->node;
-    struct sf_finding finding = sf_finding_make(id, "%s%s%s", node, *node ? ": " : "", message);
+    struct sf_finding finding;
 
+    if (*check->plan->node)
+        finding = sf_finding_make(id, "%s: %s", check->plan->node, message);
+    else
+        finding = sf_finding_make(id, "%s", message);
     finding.ports = ports;
     sf_check_add(check, finding);
 }
@@ -92,7 +82,7 @@ void sf_check_setting(const struct sf_check *check, enum sf_finding_id id,
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
 
-    /* Only this node may have the file, and a node must not stop without a word. */
+    /* Only this node may have the file, and a node that stops must report why. */
     bool own = sf_finding_kinds[id].scope != SF_SCOPE_JOB ||
                (setting->from_conf && promised(check->plan, sf_finding_kinds[id].breaks));
 
@@ -102,8 +92,9 @@ void sf_check_setting(const struct sf_check *check, enum sf_finding_id id,
         sf_text_printf(&text, "%s: ", setting->origin);
     sf_text_printf(&text, "%.*s", VALUE_SHOWN, setting->name);
     if (setting->value)
-        sf_text_printf(&text, "=%.*s%s", VALUE_SHOWN, setting->value,
-                       strlen(setting->value) > VALUE_SHOWN ? "..." : "");
+        sf_text_printf(&text, "=%.*s", VALUE_SHOWN, setting->value);
+    if (setting->value && strlen(setting->value) > VALUE_SHOWN)
+        sf_text_puts(&text, "...");
 
     struct sf_finding finding = sf_finding_make(id, "%s %s", sf_text_get(&text), message);
 

@@ -21,13 +21,14 @@ struct sf_check {
 
     const struct sf_host *host;
     const struct sf_conf_node *declared; /* this node's line in fabric.conf, or NULL */
-    bool every_port;                     /* judge the PCIe path of ports that are not rails too */
+    bool every_port;                     /* check the PCIe path of ports that are not rails too */
 
     const struct sf_settings *settings;
     const char *root; /* "" for this machine, a capture's directory, or NULL if there is no tree */
     int local_tasks;  /* of the step; 0 outside a step */
 };
 
+/* Runs the checks of these stages, a mask of enum sf_stage. A request of `none` gets none. */
 void sf_check_run(const struct sf_check *check, unsigned stages);
 
 /* Takes from the summary what the findings would stop a launch for, so the controller avoids it. */
@@ -43,7 +44,7 @@ bool sf_check_step(const struct sf_plan *plan, const struct sf_request *step, co
 
 /* For the files that hold the checks. */
 
-/* Weighs a finding by the site's allow-list and the job's promise, and adds it. */
+/* Adds a finding: as a note if the site allows it, as one that stops if it breaks the promise. */
 void sf_check_add(const struct sf_check *check, struct sf_finding finding);
 /* Adds one that is about this node, and about these ports of it. */
 void sf_check_node(const struct sf_check *check, enum sf_finding_id id, uint64_t ports,
@@ -52,19 +53,9 @@ void sf_check_node(const struct sf_check *check, enum sf_finding_id id, uint64_t
 void sf_check_setting(const struct sf_check *check, enum sf_finding_id id,
                       const struct sf_setting *setting, const char *format, ...) SF_PRINTF(4, 5);
 
-void sf_check_rails(const struct sf_check *check);
-void sf_check_counters(const struct sf_check *check);
-void sf_check_pkeys(const struct sf_check *check);
-void sf_check_addresses(const struct sf_check *check);
-void sf_check_unused_ports(const struct sf_check *check);
-void sf_check_pcie(const struct sf_check *check);
-void sf_check_gpudirect(const struct sf_check *check);
-void sf_check_nvlinks(const struct sf_check *check);
-void sf_check_nvlink_domain(const struct sf_check *check);
-void sf_check_adapter_devices(const struct sf_check *check);
-void sf_check_imex_devices(const struct sf_check *check);
-void sf_check_memlock(const struct sf_check *check);
-void sf_check_gpu_peers(const struct sf_check *check);
-void sf_check_settings(const struct sf_check *check);
+/* The checks of table.h. Each only adds findings, and passes over what is unknown. */
+#define SF_CHECK_DECLARE(function, stages) void function(const struct sf_check *check);
+SF_NODE_CHECKS(SF_CHECK_DECLARE)
+#undef SF_CHECK_DECLARE
 
 #endif

@@ -6,16 +6,51 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KIND(name, id, severity, breaks, scope) \
-    {id, SF_SEVERITY_##severity, SF_BREAKS_##breaks, SF_SCOPE_##scope},
+#define KIND(name, key, found_by, level, ...)                \
+    [SF_FINDING_##name] = {.id = (key),                      \
+                           .source = SF_FOUND_BY_##found_by, \
+                           .severity = SF_SEVERITY_##level,  \
+                           __VA_ARGS__},
+#define CHECK(name, key, level, part, where) \
+    KIND(name, key, CHECK, level, .breaks = SF_BREAKS_##part, .scope = SF_SCOPE_##where)
+#define DOCTOR(name, key, level) KIND(name, key, DOCTOR, level, .breaks = SF_BREAKS_NOTHING)
+#define VERIFY(name, key, level, result) \
+    KIND(name, key, VERIFY, level, .outcome = SF_OUTCOME_##result)
 
-const struct sf_finding_kind sf_finding_kinds[SF_FINDING_KINDS] = {SF_FINDING_TABLE(KIND)};
+const struct sf_finding_kind sf_finding_kinds[SF_FINDING_KINDS] = {
+    SF_FINDING_TABLE(CHECK, DOCTOR, VERIFY)};
 
 static const char *const severity_keys[] = {"note", "warning", "error"};
 
 const char *sf_severity_key(enum sf_severity severity)
 {
     return severity_keys[severity];
+}
+
+struct sf_finding_line sf_finding_line(enum sf_finding_id id, const char *message)
+{
+    const struct sf_finding_kind *kind = &sf_finding_kinds[id];
+
+    return (struct sf_finding_line){kind, kind->severity, message};
+}
+
+void sf_finding_line_format(struct sf_finding_line line, const char *colour, struct sf_text *text)
+{
+    if (colour)
+        sf_text_printf(text, "%s%s:\033[0m", colour, sf_severity_key(line.severity));
+    else
+        sf_text_printf(text, "%s:", sf_severity_key(line.severity));
+    sf_text_printf(text, " %s [%s]", line.message, line.kind->id);
+}
+
+struct json_object *sf_finding_line_to_json(struct sf_finding_line line, struct json_object *array)
+{
+    struct json_object *object = sf_json_append_object(array);
+
+    sf_json_add_string(object, "id", line.kind->id);
+    sf_json_add_string(object, "severity", sf_severity_key(line.severity));
+    sf_json_add_string(object, "message", line.message);
+    return object;
 }
 
 struct sf_finding sf_finding_make(enum sf_finding_id id, const char *format, ...)
@@ -36,18 +71,24 @@ struct sf_finding sf_finding_make(enum sf_finding_id id, const char *format, ...
     return finding;
 }
 
+static struct sf_finding_line line_of(const struct sf_finding *finding)
+{
+    return (struct sf_finding_line){finding->kind, finding->severity, finding->message};
+}
+
 void sf_finding_format(const struct sf_finding *finding, struct sf_text *text)
 {
-    sf_text_printf(text, "%s: %s [%s]", sf_severity_key(finding->severity), finding->message,
-                   finding->kind->id);
+    sf_finding_line_format(line_of(finding), NULL, text);
 }
 
 void sf_findings_add(struct sf_findings *findings, struct sf_finding finding)
 {
     struct sf_finding *items = NULL;
 
-    findings->stops |= finding.stops;
-    findings->errors |= finding.severity == SF_SEVERITY_ERROR;
+    if (finding.stops)
+        findings->stops = true;
+    if (finding.severity == SF_SEVERITY_ERROR)
+        findings->errors = true;
     for (int i = 0; i < findings->count; i++)
         if (strcmp(findings->items[i].message, finding.message) == 0)
             return;
@@ -73,36 +114,44 @@ void sf_findings_to_json(const struct sf_findings *findings, struct json_object 
 
     for (int i = 0; i < findings->count; i++) {
         const struct sf_finding *finding = &findings->items[i];
-        struct json_object *object = sf_json_append_object(array);
+        struct json_object *object = sf_finding_line_to_json(line_of(finding), array);
 
-        sf_json_add_string(object, "id", finding->kind->id);
-        sf_json_add_string(object, "severity", sf_severity_key(finding->severity));
-        sf_json_add_string(object, "message", finding->message);
         sf_json_add_bool(object, "stops", finding->stops);
     }
+}
+
+/* The row of one of check's ids, or -1. */
+static int find_kind(const char *id)
+{
+    for (int i = 0; i < SF_FINDING_KINDS; i++)
+        if (sf_finding_kinds[i].source == SF_FOUND_BY_CHECK &&
+            strcmp(sf_finding_kinds[i].id, id) == 0)
+            return i;
+    return -1;
+}
+
+static void add_from_json(struct sf_findings *findings, struct json_object *object)
+{
+    int id = find_kind(sf_json_string(object, "id", ""));
+
+    if (id < 0)
+        return;
+
+    struct sf_finding finding = sf_finding_make(id, "%s", sf_json_string(object, "message", ""));
+
+    for (size_t level = 0; level < SF_COUNT(severity_keys); level++)
+        if (strcmp(severity_keys[level], sf_json_string(object, "severity", "")) == 0)
+            finding.severity = (enum sf_severity)level;
+    finding.stops = sf_json_bool(object, "stops");
+    sf_findings_add(findings, finding);
 }
 
 void sf_findings_from_json(struct sf_findings *findings, struct json_object *json)
 {
     struct json_object *array = sf_json_member(json, "findings", json_type_array);
 
-    for (size_t i = 0; array && i < json_object_array_length(array); i++) {
-        struct json_object *object = json_object_array_get_idx(array, i);
-        enum sf_finding_id id = 0;
-
-        while (id < SF_FINDING_KINDS &&
-               strcmp(sf_finding_kinds[id].id, sf_json_string(object, "id", "")) != 0)
-            id++;
-        if (id == SF_FINDING_KINDS)
-            continue;
-
-        struct sf_finding finding =
-            sf_finding_make(id, "%s", sf_json_string(object, "message", ""));
-
-        for (size_t level = 0; level < SF_COUNT(severity_keys); level++)
-            if (strcmp(severity_keys[level], sf_json_string(object, "severity", "")) == 0)
-                finding.severity = (enum sf_severity)level;
-        finding.stops = sf_json_bool(object, "stops");
-        sf_findings_add(findings, finding);
-    }
+    if (!array)
+        return;
+    for (size_t i = 0; i < json_object_array_length(array); i++)
+        add_from_json(findings, json_object_array_get_idx(array, i));
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Everything that a check can find, by stable id, and lists of what was found. */
+/* The kinds of finding, how one is made and printed, and lists of what a node's checks found. */
 #ifndef SF_CHECK_FINDING_H
 #define SF_CHECK_FINDING_H
 
+#include "plugin/core/check/table.h"
 #include "plugin/core/util/json.h"
 #include "plugin/core/util/text.h"
 
@@ -22,98 +23,62 @@ enum sf_breaks {
 };
 
 enum sf_finding_scope {
-    SF_SCOPE_JOB,       /* alike on all nodes, so one of them says it */
-    SF_SCOPE_NODE,      /* each node says its own */
+    SF_SCOPE_JOB,       /* the same on all nodes, so one of them reports it */
+    SF_SCOPE_NODE,      /* each node reports its own */
     SF_SCOPE_PUBLISHED, /* a node's own, which the controller cannot tell from the plain facts */
 };
 
-/* NAME, id, severity, what it breaks, scope. Ids are a contract: docs/findings.md. */
-#define SF_FINDING_TABLE(ROW)                                              \
-    ROW(NO_VERDICT, "no-verdict", ERROR, ALL, JOB)                         \
-    ROW(NO_CONTROLLER, "no-controller", NOTE, NOTHING, JOB)                \
-    ROW(REACH_ASSUMED, "reach-assumed", NOTE, NOTHING, JOB)                \
-    ROW(REQUEUED, "requeued", NOTE, NOTHING, JOB)                          \
-    ROW(STEP_REQUEST, "step-request", ERROR, ALL, JOB)                     \
-    ROW(UNCHECKED, "unchecked", ERROR, ALL, NODE)                          \
-    ROW(PROBE_FAILED, "probe-failed", ERROR, ALL, NODE)                    \
-    ROW(PROBE_TIMEOUT, "probe-timeout", ERROR, ALL, NODE)                  \
-    ROW(RAILS_FEW, "rails-few", ERROR, NETWORK, NODE)                      \
-    ROW(PORT_MISSING, "port-missing", ERROR, NETWORK, NODE)                \
-    ROW(PORT_DOWN, "port-down", ERROR, NETWORK, NODE)                      \
-    ROW(PORT_LAYER, "port-layer", ERROR, NETWORK, NODE)                    \
-    ROW(PORT_WIDTH, "port-width", ERROR, NETWORK, NODE)                    \
-    ROW(PORT_SLOW, "port-slow", ERROR, NETWORK, NODE)                      \
-    ROW(PORT_ERRORS, "port-errors", WARNING, NOTHING, NODE)                \
-    ROW(PORT_UNUSED, "port-unused", NOTE, NOTHING, NODE)                   \
-    ROW(PKEY_MISSING, "pkey-missing", ERROR, NETWORK, PUBLISHED)           \
-    ROW(PKEY_INDEX, "pkey-index", ERROR, NETWORK, PUBLISHED)               \
-    ROW(GID_MISSING, "gid-missing", WARNING, NOTHING, NODE)                \
-    ROW(INTERFACE_MISSING, "interface-missing", ERROR, NETWORK, PUBLISHED) \
-    ROW(INTERFACE_UNKNOWN, "interface-unknown", WARNING, NOTHING, NODE)    \
-    ROW(PCIE_SLOW, "pcie-slow", ERROR, NETWORK, PUBLISHED)                 \
-    ROW(GPU_PCIE_SLOW, "gpu-pcie-slow", ERROR, NOTHING, NODE)              \
-    ROW(GDR_MISSING, "gdr-missing", ERROR, GDR, NODE)                      \
-    ROW(GDR_MECHANISM, "gdr-mechanism", NOTE, NOTHING, NODE)               \
-    ROW(ACS_REDIRECT, "acs-redirect", ERROR, GDR, PUBLISHED)               \
-    ROW(ACS_VIRTUAL, "acs-virtual", NOTE, NOTHING, NODE)                   \
-    ROW(ACS_UNKNOWN, "acs-unknown", NOTE, NOTHING, NODE)                   \
-    ROW(IOMMU_TRANSLATES, "iommu-translates", WARNING, NOTHING, NODE)      \
-    ROW(GPU_MISSING, "gpu-missing", ERROR, NVLINK, NODE)                   \
-    ROW(NVML_FAILED, "nvml-failed", ERROR, NVLINK, PUBLISHED)              \
-    ROW(NVLINK_DOWN, "nvlink-down", ERROR, NVLINK, NODE)                   \
-    ROW(NVLINK_GROUP, "nvlink-group", ERROR, NVLINK, NODE)                 \
-    ROW(FABRIC_MANAGER, "fabric-manager", ERROR, NVLINK, PUBLISHED)        \
-    ROW(NVLINK_CLIQUE, "nvlink-clique", ERROR, NVLINK, PUBLISHED)          \
-    ROW(NVLINK_DOMAIN, "nvlink-domain", ERROR, NVLINK, NODE)               \
-    ROW(IMEX_DAEMON, "imex-daemon", ERROR, NVLINK, PUBLISHED)              \
-    ROW(IMEX_CHANNEL, "imex-channel", ERROR, NVLINK, NODE)                 \
-    ROW(DEVICE_BLOCKED, "device-blocked", ERROR, NETWORK, PUBLISHED)       \
-    ROW(MEMLOCK_LOW, "memlock-low", ERROR, NETWORK, NODE)                  \
-    ROW(MEMLOCK_LIMITED, "memlock-limited", WARNING, NOTHING, NODE)        \
-    ROW(GPUS_HIDDEN, "gpus-hidden", WARNING, NOTHING, JOB)                 \
-    ROW(RDMA_DISABLED, "rdma-disabled", ERROR, NETWORK, JOB)               \
-    ROW(P2P_DISABLED, "p2p-disabled", ERROR, NVLINK, JOB)                  \
-    ROW(GDR_DISABLED, "gdr-disabled", ERROR, GDR, JOB)                     \
-    ROW(MNNVL_DISABLED, "mnnvl-disabled", WARNING, NOTHING, JOB)           \
-    ROW(NET_MISMATCH, "net-mismatch", ERROR, NETWORK, JOB)                 \
-    ROW(LIST_SYNTAX, "list-syntax", ERROR, NOTHING, JOB)                   \
-    ROW(LIST_PREFIX, "list-prefix", ERROR, NOTHING, JOB)                   \
-    ROW(LIST_UNMATCHED, "list-unmatched", WARNING, NOTHING, JOB)           \
-    ROW(HCA_NONE, "hca-none", ERROR, NETWORK, NODE)                        \
-    ROW(HCA_MIXED, "hca-mixed", ERROR, NOTHING, JOB)                       \
-    ROW(HCA_FOREIGN, "hca-foreign", WARNING, NOTHING, JOB)                 \
-    ROW(HCA_PARTIAL, "hca-partial", WARNING, NOTHING, JOB)                 \
-    ROW(HCA_PER_RANK, "hca-per-rank", ERROR, NOTHING, JOB)                 \
-    ROW(IFNAME_NONE, "ifname-none", ERROR, NETWORK, NODE)                  \
-    ROW(IFNAME_LOOPBACK, "ifname-loopback", ERROR, NOTHING, JOB)           \
-    ROW(IFNAME_UNFIT, "ifname-unfit", WARNING, NOTHING, JOB)               \
-    ROW(GID_INDEX_SET, "gid-index-set", WARNING, NOTHING, JOB)             \
-    ROW(GID_INDEX_BAD, "gid-index-bad", ERROR, NOTHING, NODE)              \
-    ROW(PKEY_SETTING, "pkey-setting", ERROR, NOTHING, NODE)                \
-    ROW(TOPO_FILE_MISSING, "topo-file-missing", ERROR, NOTHING, NODE)      \
-    ROW(NOT_A_NUMBER, "not-a-number", ERROR, NOTHING, JOB)                 \
-    ROW(UNKNOWN_VALUE, "unknown-value", WARNING, NOTHING, JOB)             \
-    ROW(RISKY_SETTING, "risky-setting", WARNING, NOTHING, JOB)             \
-    ROW(MISSPELT_NAME, "misspelt-name", WARNING, NOTHING, JOB)             \
-    ROW(DEAD_NAME, "dead-name", WARNING, NOTHING, JOB)                     \
-    ROW(CONF_SYNTAX, "conf-syntax", WARNING, NOTHING, JOB)                 \
-    ROW(VALUE_UNKNOWABLE, "value-unknowable", NOTE, NOTHING, JOB)
+/* The result of `sfabric verify`, from best to worst. The worst finding decides it. */
+enum sf_outcome {
+    SF_OUTCOME_FAST,
+    SF_OUTCOME_SLOWER,
+    SF_OUTCOME_UNPROVEN,
+    SF_OUTCOME_SLOW,
+    SF_OUTCOME_FAILED,
+};
+
+enum sf_finding_source {
+    SF_FOUND_BY_CHECK, /* also by the prolog, a task's start and the health check */
+    SF_FOUND_BY_DOCTOR,
+    SF_FOUND_BY_VERIFY,
+};
 
 enum sf_finding_id {
-#define SF_FINDING_NAME(name, id, severity, breaks, scope) SF_FINDING_##name,
-    SF_FINDING_TABLE(SF_FINDING_NAME) SF_FINDING_KINDS
+#define SF_FINDING_NAME(name, ...) SF_FINDING_##name,
+    SF_FINDING_TABLE(SF_FINDING_NAME, SF_FINDING_NAME, SF_FINDING_NAME) SF_FINDING_KINDS
 #undef SF_FINDING_NAME
 };
 
+/* A row of table.h. */
 struct sf_finding_kind {
     const char *id;
+    enum sf_finding_source source;
     enum sf_severity severity;
-    enum sf_breaks breaks;
-    enum sf_finding_scope scope;
+    enum sf_breaks breaks;       /* for check */
+    enum sf_finding_scope scope; /* for check */
+    enum sf_outcome outcome;     /* for verify */
 };
 
 extern const struct sf_finding_kind sf_finding_kinds[SF_FINDING_KINDS];
 
+/* "note", "warning" or "error". */
+const char *sf_severity_key(enum sf_severity severity);
+
+/* What is shown of any finding. The message is borrowed, and may have any length. */
+struct sf_finding_line {
+    const struct sf_finding_kind *kind;
+    enum sf_severity severity;
+    const char *message;
+};
+
+/* With the severity that the table gives it. */
+struct sf_finding_line sf_finding_line(enum sf_finding_id id, const char *message);
+/* Appends "SEVERITY: MESSAGE [ID]". `colour` is a terminal's escape for the first word, or NULL. */
+void sf_finding_line_format(struct sf_finding_line line, const char *colour, struct sf_text *text);
+/* Appends an object with "id", "severity" and "message", and returns it for further members. */
+struct json_object *sf_finding_line_to_json(struct sf_finding_line line, struct json_object *array);
+
+/* A finding on a node. It owns no memory, so a launch can be stopped when there is none. */
 struct sf_finding {
     const struct sf_finding_kind *kind;
     enum sf_severity severity; /* the kind's, or less for this job or site */
@@ -134,12 +99,10 @@ struct sf_findings {
     bool errors;
 };
 
-/* A finding as its row in the table has it. The message is defused. */
+/* A finding as its row in the table has it. The message is sanitized, and cut to fit. */
 struct sf_finding sf_finding_make(enum sf_finding_id id, const char *format, ...) SF_PRINTF(2, 3);
-/* Appends "SEVERITY: MESSAGE [ID]". */
+/* Appends its line, without colour. */
 void sf_finding_format(const struct sf_finding *finding, struct sf_text *text);
-/* "note", "warning" or "error". */
-const char *sf_severity_key(enum sf_severity severity);
 
 /* Appends a copy, unless the list holds the same message. */
 void sf_findings_add(struct sf_findings *findings, struct sf_finding finding);

@@ -56,22 +56,22 @@ static void judge_in_control(struct sf_doctor *doctor, const char *host,
                              const struct sf_loaded *loaded, const struct local_file *local)
 {
     if (loaded->origin == SF_CONF_FROM_NOWHERE)
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_UNLOADED,
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_UNLOADED,
                        "slurmctld on %s has no settings, so no job with a request runs: %s", host,
                        loaded->problem.text);
     else if (loaded->origin == SF_CONF_FROM_SAVED)
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_SAVED,
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_SAVED,
                        "slurmctld on %s goes by its saved copy of the last good " SF_CONF_NAME
                        ": %s. Mend or restore that file; " HOW_TO_DROP,
                        host, loaded->problem.text);
     else if (loaded->digest != local->digest && doctor->conf)
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_DIFFERS,
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_DIFFERS,
                        "what slurmctld on %s has loaded from %s differs from %s here; if they are "
                        "one file, see whether its file systems hang, and look for \"fabric\" in "
                        "its log",
                        host, loaded->path, local->path);
     if (*loaded->save_error.text)
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_SAVED,
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_SAVED,
                        "slurmctld on %s cannot keep a copy of " SF_CONF_NAME
                        " for a restart or a backup: %s",
                        host, loaded->save_error.text);
@@ -81,16 +81,16 @@ static void judge_standby(struct sf_doctor *doctor, const char *host,
                           const struct sf_loaded *loaded, const struct sf_loaded *in_control)
 {
     if (loaded->origin == SF_CONF_FROM_NOWHERE || loaded->digest != in_control->digest)
-        sf_doctor_find(doctor, SF_DOCTOR_BACKUP_DIFFERS,
+        sf_doctor_find(doctor, SF_FINDING_BACKUP_DIFFERS,
                        "the backup controller %s has other settings, so a takeover would change "
                        "the policy; copy " SF_CONF_NAME " to %s there",
                        host, loaded->path);
     else if (loaded->origin == SF_CONF_FROM_SAVED)
-        sf_doctor_find(doctor, SF_DOCTOR_BACKUP_SAVED,
+        sf_doctor_find(doctor, SF_FINDING_BACKUP_SAVED,
                        "the backup controller %s goes by the saved copy of " SF_CONF_NAME ": %s",
                        host, loaded->problem.text);
     if (in_control->has_map && !loaded->has_map)
-        sf_doctor_find(doctor, SF_DOCTOR_BACKUP_DIFFERS,
+        sf_doctor_find(doctor, SF_FINDING_BACKUP_DIFFERS,
                        "the backup controller %s has no map, so jobs would wait after a takeover; "
                        "keep the map where both controllers can read it",
                        host);
@@ -125,7 +125,7 @@ static void check_standby(struct sf_doctor *doctor, const char *directory, int c
     struct sf_error why;
 
     if (sf_loaded_read(&loaded, directory, controller, &why) < 0) {
-        sf_doctor_find(doctor, SF_DOCTOR_BACKUP_DIFFERS,
+        sf_doctor_find(doctor, SF_FINDING_BACKUP_DIFFERS,
                        "the backup controller %s has left no record of running the plugins (%s); "
                        "install them there, and restart it",
                        host, why.text);
@@ -153,7 +153,7 @@ void sf_doctor_check_controllers(struct sf_doctor *doctor)
 
     read_local(doctor, &local);
     if (await_record(&loaded, directory, first, &local, &why) < 0) {
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_UNSEEN,
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_UNSEEN,
                        "which " SF_CONF_NAME " slurmctld on %s has loaded is unknown (%s); it may "
                        "still run older plugins",
                        live->controllers[first], why.text);

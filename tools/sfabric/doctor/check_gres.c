@@ -14,7 +14,7 @@
 #define EXPORT "sfabric export gres.conf there prints the right lines"
 
 struct problem {
-    enum sf_doctor_id id;
+    enum sf_finding_id id;
     char text[256];
 };
 
@@ -94,18 +94,18 @@ static bool find_problem(const struct sf_doctor *doctor, int node, const struct 
         return false;
     /* A summary stops counting MIG devices at the limit. */
     if (configured > summary.gpu_count && summary.gpu_count < SF_MAX_GPUS) {
-        problem->id = SF_DOCTOR_GRES_COUNT;
+        problem->id = SF_FINDING_GRES_COUNT;
         return snprintf(problem->text, sizeof(problem->text),
                         "Slurm hands out %d GPUs, but the node has only %d of those in gres.conf",
                         configured, summary.gpu_count);
     }
     if (configured < summary.gpu_count + summary.unlisted_gpus) {
-        problem->id = SF_DOCTOR_GRES_UNLISTED;
+        problem->id = SF_FINDING_GRES_UNLISTED;
         return snprintf(problem->text, sizeof(problem->text),
                         "the node has %d GPUs, but Slurm hands out %d",
                         summary.gpu_count + summary.unlisted_gpus, configured);
     }
-    problem->id = SF_DOCTOR_GRES_LINKS;
+    problem->id = SF_FINDING_GRES_LINKS;
     return !summary.nvlink_fault &&
            find_wrong_links(gres, doctor->cluster->nodes[node].nominal_gpus, problem);
 }
@@ -173,7 +173,7 @@ void sf_doctor_check_gres(struct sf_doctor *doctor)
 
     sf_slurm_file_locate(survey.path, doctor->file.path, SF_GRES_NAME);
     if (!survey.lines || !survey.problem_of || find_problems(&survey, &why) < 0)
-        sf_doctor_find(doctor, SF_DOCTOR_GRES_UNREADABLE, "%s", why.text);
+        sf_doctor_find(doctor, SF_FINDING_GRES_UNREADABLE, "%s", why.text);
     while (survey.wanted < survey.problem_count) {
         const struct problem *problem = &survey.problems[survey.wanted++];
         struct sf_text names = {0};

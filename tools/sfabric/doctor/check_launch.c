@@ -55,7 +55,7 @@ static void refuse_run_in_job(struct sf_doctor *doctor)
         sf_text_puts(&kept, ",Contain");
     if (!defers_batch(&doctor->file))
         sf_text_puts(&kept, ",DeferBatch");
-    sf_doctor_find(doctor, SF_DOCTOR_PROLOG_FLAGS,
+    sf_doctor_find(doctor, SF_FINDING_PROLOG_FLAGS,
                    "PrologFlags has RunInJob, under which Slurm skips the check of a job's nodes, "
                    "so no job with a request can run");
     sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s", kept.length ? kept.data + 1 : "");
@@ -72,14 +72,14 @@ void sf_doctor_check_prolog(struct sf_doctor *doctor)
         refuse_run_in_job(doctor);
     } else if (!alloc || !defer) {
         sf_doctor_find(
-            doctor, SF_DOCTOR_PROLOG_FLAGS, "PrologFlags lacks %s",
+            doctor, SF_FINDING_PROLOG_FLAGS, "PrologFlags lacks %s",
             !alloc ? "Alloc, so the controller's verdict does not reach every node"
                    : "DeferBatch, so a script can start before its other nodes are checked");
         sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s%s%s%s%s", flags, *flags ? "," : "",
                       alloc ? "" : "Alloc", alloc || defer ? "" : ",", defer ? "" : "DeferBatch");
     } else if (doctor->live.known && (!runs_at_allocation(&doctor->live) ||
                                       !defers_batch(&doctor->live) || runs_in_job(&doctor->live))) {
-        sf_doctor_find(doctor, SF_DOCTOR_PROLOG_FLAGS,
+        sf_doctor_find(doctor, SF_FINDING_PROLOG_FLAGS,
                        "the controller does not yet use the PrologFlags of slurm.conf; restart "
                        "slurmctld and every slurmd");
     }
@@ -96,7 +96,7 @@ static void check_prolog_timeout(struct sf_doctor *doctor)
         key = SF_KEY_PROLOG_TIMEOUT;
     if (!sf_text_to_int(sf_slurm_conf_get(&doctor->file, key), 0, needed, &allowed))
         return;
-    sf_doctor_find(doctor, SF_DOCTOR_PROLOG_TIMEOUT,
+    sf_doctor_find(doctor, SF_FINDING_PROLOG_TIMEOUT,
                    "%s=%d, but the check of a node can need %d s (ProbeTimeout and %d more); it "
                    "is cut short, so a node that is only slow can cost a job its launch",
                    sf_slurm_key_name(key), allowed, needed, PROLOG_EXTRA_SECONDS);
@@ -110,7 +110,7 @@ static void check_requeue(struct sf_doctor *doctor)
     if (strcmp(sf_slurm_conf_get(&doctor->file, SF_KEY_JOB_REQUEUE), "0") != 0 ||
         policy->on_fault != SF_ON_FAULT_REQUEUE)
         return;
-    sf_doctor_find(doctor, SF_DOCTOR_JOB_REQUEUE,
+    sf_doctor_find(doctor, SF_FINDING_JOB_REQUEUE,
                    "with JobRequeue=0, a job that meets a fault at its launch fails unless it was "
                    "submitted with --requeue; if that is meant, say OnFault=fail in " SF_CONF_NAME);
     sf_doctor_set(doctor, SF_KEY_JOB_REQUEUE, "1");
@@ -154,7 +154,7 @@ static void check_states(struct sf_doctor *doctor)
     if (all || !*states || !strcasecmp(states, "CYCLE") ||
         sf_slurm_conf_has(file, SF_KEY_HEALTH_STATES, "ANY"))
         return;
-    sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_STATES,
+    sf_doctor_find(doctor, SF_FINDING_HEALTH_CHECK_STATES,
                    "with HealthCheckNodeState=%s, nodes in other states do not publish a fault or "
                    "its end until a launch meets it",
                    states);
@@ -167,11 +167,11 @@ void sf_doctor_check_health(struct sf_doctor *doctor)
 
     if (!*program) {
         sf_doctor_find(
-            doctor, SF_DOCTOR_HEALTH_CHECK_PROGRAM,
+            doctor, SF_FINDING_HEALTH_CHECK_PROGRAM,
             "HealthCheckProgram is not set, so nodes do not publish their GPUs and ports");
         sf_doctor_set(doctor, SF_KEY_HEALTH_PROGRAM, WRAPPER);
     } else if (!publishes(program)) {
-        sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_PROGRAM,
+        sf_doctor_find(doctor, SF_FINDING_HEALTH_CHECK_PROGRAM,
                        "HealthCheckProgram does not publish the nodes' GPUs and ports. Ours does, "
                        "and goes on to run yours after this on each node: "
                        "mkdir -p " CHAIN_DIR " && ln -s %s " CHAIN_DIR "/",
@@ -179,11 +179,11 @@ void sf_doctor_check_health(struct sf_doctor *doctor)
         sf_doctor_set(doctor, SF_KEY_HEALTH_PROGRAM, WRAPPER);
     }
     if (!has_interval(&doctor->file)) {
-        sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_INTERVAL,
+        sf_doctor_find(doctor, SF_FINDING_HEALTH_CHECK_INTERVAL,
                        "HealthCheckInterval is 0, so Slurm does not run the health check");
         sf_doctor_set(doctor, SF_KEY_HEALTH_INTERVAL, "%d", USUAL_INTERVAL);
     } else if (doctor->live.known && !has_interval(&doctor->live)) {
-        sf_doctor_find(doctor, SF_DOCTOR_HEALTH_CHECK_INTERVAL,
+        sf_doctor_find(doctor, SF_FINDING_HEALTH_CHECK_INTERVAL,
                        "the controller does not yet use the HealthCheckInterval of slurm.conf; "
                        "restart slurmctld and every slurmd");
     }

@@ -20,7 +20,7 @@ static void check_names(struct sf_doctor *doctor, const struct sf_hostlist *name
             return;
     /* A range may well be wider than the cluster, but not wholly beside it. */
     if (names->count)
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF_NODES,
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_NODES,
                        SF_CONF_NAME ":%d: Slurm has none of these nodes, such as %s, so the line "
                                     "does nothing",
                        line, names->names[0]);
@@ -32,11 +32,11 @@ void sf_doctor_check_fabric_conf(struct sf_doctor *doctor)
     const struct sf_conf *conf = doctor->conf = sf_site_conf(NULL, &why);
 
     if (!conf) {
-        sf_doctor_find(doctor, SF_DOCTOR_FABRIC_CONF, "%s", why.text);
+        sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF, "%s", why.text);
         return;
     }
     if (conf->policy.report_only)
-        sf_doctor_find(doctor, SF_DOCTOR_REPORT_ONLY,
+        sf_doctor_find(doctor, SF_FINDING_REPORT_ONLY,
                        SF_CONF_NAME " has Mode=report, so requests are logged and not enforced");
     for (int i = 0; doctor->nodes && i < conf->node_count; i++)
         check_names(doctor, &conf->nodes[i].nodes, conf->nodes[i].line);
@@ -63,7 +63,7 @@ static void check_age(struct sf_doctor *doctor, const char *path)
     long age = (long)(time(NULL) - doctor->map->scanned);
 
     if (doctor->conf && doctor->conf->max_map_age > 0 && age > doctor->conf->max_map_age)
-        sf_doctor_find(doctor, SF_DOCTOR_MAP_STALE,
+        sf_doctor_find(doctor, SF_FINDING_MAP_STALE,
                        "%s was scanned %ld %s ago, longer than MaxMapAge; run sfabric scan --save, "
                        "or enable its timer",
                        path, age < 48 * HOUR ? age / HOUR : age / (24 * HOUR),
@@ -86,14 +86,14 @@ static bool load_map(struct sf_doctor *doctor, char path[PATH_MAX])
     if (access(path, R_OK) < 0) {
         if (errno == ENOENT && access(directory, X_OK) == 0)
             return true;
-        sf_doctor_find(doctor, SF_DOCTOR_MAP_UNSEEN,
+        sf_doctor_find(doctor, SF_FINDING_MAP_UNSEEN,
                        "%s cannot be read from here, so its age is unknown; run this as root on "
                        "the controller",
                        path);
     } else if ((doctor->map = sf_map_load(path, &why))) {
         check_age(doctor, path);
     } else {
-        sf_doctor_find(doctor, SF_DOCTOR_MAP_UNREADABLE, "%s; run sfabric scan --save", why.text);
+        sf_doctor_find(doctor, SF_FINDING_MAP_UNREADABLE, "%s; run sfabric scan --save", why.text);
     }
     return false;
 }
@@ -112,13 +112,13 @@ void sf_doctor_check_map(struct sf_doctor *doctor)
     if (!doctor->cluster || !sf_doctor_list_nodes(doctor, is_unmapped, NULL, &names))
         return;
     if (absent)
-        sf_doctor_find(doctor, SF_DOCTOR_MAP_MISSING,
+        sf_doctor_find(doctor, SF_FINDING_MAP_MISSING,
                        "%s does not exist, so the InfiniBand nodes %s are on no known fabric; run "
                        "sfabric scan --save",
                        path, sf_text_get(&names));
     else if (doctor->map ||
              sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric"))
-        sf_doctor_find(doctor, SF_DOCTOR_MAP_INCOMPLETE,
+        sf_doctor_find(doctor, SF_FINDING_MAP_INCOMPLETE,
                        "the map lacks the InfiniBand nodes %s, so they get no job that needs a "
                        "fabric; scan again, from a host on their subnet",
                        sf_text_get(&names));
@@ -142,7 +142,7 @@ void sf_doctor_check_places(struct sf_doctor *doctor)
     if (doctor->cluster && doctor->map &&
         sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric") &&
         sf_doctor_list_nodes(doctor, lacks_its_place, NULL, &names))
-        sf_doctor_find(doctor, SF_DOCTOR_MAP_UNUSED,
+        sf_doctor_find(doctor, SF_FINDING_MAP_UNUSED,
                        "the map and " SF_CONF_NAME " put %s on a fabric, but the controller does "
                        "not; see that SlurmUser can read them, and look for \"fabric\" in its log",
                        sf_text_get(&names));
@@ -202,7 +202,7 @@ static void report_cannot_check(struct sf_doctor *doctor)
 
         if (!node->cannot_check)
             continue;
-        sf_doctor_find(doctor, SF_DOCTOR_NODES_CANNOT_CHECK,
+        sf_doctor_find(doctor, SF_FINDING_NODES_CANNOT_CHECK,
                        "no job with a request goes to node%s %s; %s says that %s", sf_plural(count),
                        sf_text_get(&names), node->name,
                        node->fault ? node->fault : "it cannot check launches");
@@ -234,22 +234,22 @@ static bool is_degraded(const struct sf_doctor *doctor, int node, const void *co
 void sf_doctor_check_nodes(struct sf_doctor *doctor)
 {
     static const struct {
-        enum sf_doctor_id id;
+        enum sf_finding_id id;
         sf_doctor_test *test;
         const char *what;
         const char *cure;
     } rows[] = {
-        {SF_DOCTOR_NODES_UNPUBLISHED, is_silent, "nothing published by",
+        {SF_FINDING_NODES_UNPUBLISHED, is_silent, "nothing published by",
          "they get no job that needs a fabric; run sfabric check --publish there as root"},
-        {SF_DOCTOR_NODES_UNPUBLISHED, is_overwritten, "only the site's own text in the Extra of",
+        {SF_FINDING_NODES_UNPUBLISHED, is_overwritten, "only the site's own text in the Extra of",
          "they get no job that needs a fabric. slurmd --extra erases our facts each time it "
          "registers, and so does a tool that sets the whole field; drop that, and run sfabric "
          "check --publish there as root"},
-        {SF_DOCTOR_NODES_UNDECLARED, is_undeclared, "nothing published by the stopped",
+        {SF_FINDING_NODES_UNDECLARED, is_undeclared, "nothing published by the stopped",
          "to let a request power them up, declare them with NodeName= in " SF_CONF_NAME},
-        {SF_DOCTOR_NODES_UNREADABLE, is_unreadable, "a damaged or newer summary in the Extra of",
+        {SF_FINDING_NODES_UNREADABLE, is_unreadable, "a damaged or newer summary in the Extra of",
          "install the same slurm-fabric everywhere, and run sfabric check --publish there"},
-        {SF_DOCTOR_NODES_DEGRADED, is_degraded, "fewer or slower rails or NVLinks than usual on",
+        {SF_FINDING_NODES_DEGRADED, is_degraded, "fewer or slower rails or NVLinks than usual on",
          "sfabric show says what each lacks"},
     };
 

@@ -191,12 +191,12 @@ static void check_plugin_dir(struct sf_doctor *doctor)
 
     for (size_t i = 0; i < SF_COUNT(files); i++) {
         if (!find_in(directories, files[i], path))
-            sf_doctor_find(doctor, SF_DOCTOR_PLUGIN_DIR, "no directory in PluginDir holds %s; %s",
+            sf_doctor_find(doctor, SF_FINDING_PLUGIN_DIR, "no directory in PluginDir holds %s; %s",
                            files[i],
                            strcmp(files[i], STOCK) ? cure(doctor, &advice)
                                                    : "Slurm's own directory must be listed too");
         else if (check_release(path, doctor->release, &why) < 0)
-            sf_doctor_find(doctor, SF_DOCTOR_PLUGIN_RELEASE, "%s, so slurmctld will refuse it; %s",
+            sf_doctor_find(doctor, SF_FINDING_PLUGIN_RELEASE, "%s, so slurmctld will refuse it; %s",
                            why.text, cure(doctor, &advice));
         else
             continue;
@@ -211,7 +211,7 @@ static void check_loaded(struct sf_doctor *doctor)
 
     if (!sf_slurm_conf_has(&doctor->file, SF_KEY_SELECT_TYPE, "cons_tres_fabric")) {
         /* Until 25.05, slurmd and the client commands load the select plugin too. */
-        sf_doctor_find(doctor, SF_DOCTOR_SELECT_NOT_LOADED,
+        sf_doctor_find(doctor, SF_FINDING_SELECT_NOT_LOADED,
                        "SelectType is not ours, so nothing places jobs on a fabric%s",
                        doctor->release < SLURM_VERSION_NUM(25, 5, 0)
                            ? "; on this release, install it on every compute and login node first"
@@ -219,20 +219,20 @@ static void check_loaded(struct sf_doctor *doctor)
         sf_doctor_set(doctor, SF_KEY_SELECT_TYPE, "select/cons_tres_fabric");
     } else if (doctor->live.known &&
                !sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric")) {
-        sf_doctor_find(doctor, SF_DOCTOR_SELECT_NOT_LOADED,
+        sf_doctor_find(doctor, SF_FINDING_SELECT_NOT_LOADED,
                        "slurm.conf names our select plugin, but the controller still runs %s; "
                        "restart slurmctld and every slurmd",
                        sf_slurm_conf_get(&doctor->live, SF_KEY_SELECT_TYPE));
     }
     if (!sf_slurm_conf_has(&doctor->file, SF_KEY_JOB_SUBMIT, "fabric")) {
-        sf_doctor_find(doctor, SF_DOCTOR_SUBMIT_NOT_LOADED,
+        sf_doctor_find(doctor, SF_FINDING_SUBMIT_NOT_LOADED,
                        "JobSubmitPlugins lacks fabric, so a request that can never run is not "
                        "refused with its reason");
         /* Last, so that it sees the job as the site's own plugins leave it. */
         sf_doctor_set(doctor, SF_KEY_JOB_SUBMIT, "%s%sfabric", submit, *submit ? "," : "");
     } else if (doctor->live.known &&
                !sf_slurm_conf_has(&doctor->live, SF_KEY_JOB_SUBMIT, "fabric")) {
-        sf_doctor_find(doctor, SF_DOCTOR_SUBMIT_NOT_LOADED,
+        sf_doctor_find(doctor, SF_FINDING_SUBMIT_NOT_LOADED,
                        "slurm.conf names our job_submit plugin, but the controller has not loaded "
                        "it; restart slurmctld");
     }
@@ -251,23 +251,23 @@ static void check_spank(struct sf_doctor *doctor)
     char path[PATH_MAX];
 
     if (find_spank_line(doctor, &line, &why) < 0) {
-        sf_doctor_find(doctor, SF_DOCTOR_SPANK_NOT_LOADED, "%s", why.text);
+        sf_doctor_find(doctor, SF_FINDING_SPANK_NOT_LOADED, "%s", why.text);
         return;
     }
     if (*line.plugin == '/' ||
         !find_in(sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR), line.plugin, path))
         SF_COPY(path, line.plugin);
     if (!line.number)
-        sf_doctor_find(doctor, SF_DOCTOR_SPANK_NOT_LOADED,
+        sf_doctor_find(doctor, SF_FINDING_SPANK_NOT_LOADED,
                        "%s does not load " SPANK ", so there is no --fabric option", line.file);
     else if (*path != '/' || access(path, F_OK) < 0)
-        sf_doctor_find(doctor, SF_DOCTOR_SPANK_NOT_LOADED, "%s:%d: %s is not there; %s", line.file,
+        sf_doctor_find(doctor, SF_FINDING_SPANK_NOT_LOADED, "%s:%d: %s is not there; %s", line.file,
                        line.number, path, cure(doctor, &advice));
     else if (check_release(path, doctor->release, &why) < 0)
-        sf_doctor_find(doctor, SF_DOCTOR_PLUGIN_RELEASE, "%s, so there is no --fabric option; %s",
+        sf_doctor_find(doctor, SF_FINDING_PLUGIN_RELEASE, "%s, so there is no --fabric option; %s",
                        why.text, cure(doctor, &advice));
     else if (line.required)
-        sf_doctor_find(doctor, SF_DOCTOR_SPANK_REQUIRED,
+        sf_doctor_find(doctor, SF_FINDING_SPANK_REQUIRED,
                        "%s:%d: the plugin is required, so after a Slurm upgrade a stale one would "
                        "stop every job",
                        line.file, line.number);
@@ -298,7 +298,7 @@ void sf_doctor_check_plugins(struct sf_doctor *doctor)
         check_plugin_dir(doctor);
         check_loaded(doctor);
     } else {
-        sf_doctor_find(doctor, SF_DOCTOR_NO_CONTROLLER_PLUGINS,
+        sf_doctor_find(doctor, SF_FINDING_NO_CONTROLLER_PLUGINS,
                        "the controller's plugins are not installed in %s. Jobs get the environment "
                        "and each node's checks, but no promise of one fabric, NVLink-connected "
                        "GPUs, one NVLink domain or healthy nodes; no refusal at submission; and no "
@@ -321,13 +321,13 @@ void sf_doctor_check_next_release(struct sf_doctor *doctor)
         return;
     locate_build(doctor, doctor->next_release, directory);
     if (check_build(doctor, directory, doctor->next_release, &why) < 0) {
-        sf_doctor_find(doctor, SF_DOCTOR_NEXT_RELEASE_MISSING,
+        sf_doctor_find(doctor, SF_FINDING_NEXT_RELEASE_MISSING,
                        "not ready for Slurm %s: %s; build slurm-fabric against that release and "
                        "install it before the upgrade",
                        next.text, why.text);
         return;
     }
-    sf_doctor_find(doctor, SF_DOCTOR_NEXT_RELEASE_READY,
+    sf_doctor_find(doctor, SF_FINDING_NEXT_RELEASE_READY,
                    "the build for Slurm %s is ready in %s; change the lines that name it together "
                    "with the upgrade, not before",
                    next.text, directory);

@@ -205,7 +205,7 @@ static void compare(struct topology *topology)
     /* Slurm lets a large job span any blocks, so there only a block's own nodes can be held to
      * this. */
     if (find_pair(topology, by_root, by_fabric, pair))
-        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_JOINS_FABRICS,
+        sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_JOINS_FABRICS,
                        "%s puts %s (fabric %s) and %s (fabric %s) in one %s, so a job without a "
                        "request can span fabrics; sfabric export %s gives each its own",
                        topology->path, nodes[pair[0]].name,
@@ -213,13 +213,13 @@ static void compare(struct topology *topology)
                        cluster->fabrics[nodes[pair[1]].fabric].name,
                        topology->blocks ? "block" : "tree", topology->form);
     if (!topology->blocks && find_pair(topology, by_known_fabric, by_root, pair))
-        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_SPLITS_FABRIC,
+        sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_SPLITS_FABRIC,
                        "%s has no switch above both %s and %s, though both are on fabric %s, so no "
                        "job can use the two; see sfabric export %s",
                        topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
                        cluster->fabrics[nodes[pair[0]].fabric].name, topology->form);
     if ((count = find_pair(topology, by_leaf, by_unit, pair)))
-        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_UNITS,
+        sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_UNITS,
                        "%s has %s and %s in %s, but they are cabled to units %s and %s (%d such in "
                        "all); see sfabric export %s",
                        topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
@@ -227,7 +227,7 @@ static void compare(struct topology *topology)
                        cluster->units[nodes[pair[0]].unit].name,
                        cluster->units[nodes[pair[1]].unit].name, count, topology->form);
     else if (!topology->blocks && (count = find_pair(topology, by_unit, by_leaf, pair)))
-        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_UNITS,
+        sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_UNITS,
                        "%s has %s and %s under different switches, but both are cabled to unit %s "
                        "(%d such in all); see sfabric export %s",
                        topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
@@ -254,11 +254,11 @@ void sf_doctor_check_topology(struct sf_doctor *doctor)
     if (topology.leaf_of)
         memset(topology.leaf_of, NONE, size);
     if (!topology.names || !topology.leaf_of || read_topology(&topology, &why) < 0) {
-        sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_UNREADABLE, "%s", why.text);
+        sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_UNREADABLE, "%s", why.text);
     } else if (topology.member_count) {
         compare(&topology);
         if (sf_doctor_list_nodes(doctor, is_left_out, &topology, &names))
-            sf_doctor_find(doctor, SF_DOCTOR_TOPOLOGY_MISSING_NODES,
+            sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_MISSING_NODES,
                            "%s leaves out %s, which Slurm then cannot place with their "
                            "neighbours; see sfabric export %s",
                            topology.path, sf_text_get(&names), topology.form);

@@ -8,76 +8,90 @@
 #include "plugin/core/format/extra.h"
 #include "tools/sfabric/util/command.h"
 
-static const struct {
-    const char *id;
-    enum sf_severity severity;
-} kinds[] = {
-#define ROW(name, id, severity) {id, SF_SEVERITY_##severity},
-    SF_DOCTOR_TABLE(ROW)};
+static const char *const colours[] = {
+    [SF_SEVERITY_NOTE] = "\033[1;36m",
+    [SF_SEVERITY_WARNING] = "\033[1;33m",
+    [SF_SEVERITY_ERROR] = "\033[1;31m",
+};
 
-static SF_PRINTF(4, 0) void add_text(struct json_object *json, const char *key, const char *start,
-                                     const char *format, va_list args)
+/* Appends the text as one sanitized line. */
+static SF_PRINTF(2, 0) void append_line(struct sf_text *text, const char *format, va_list args)
 {
-    struct sf_text text = {0};
-    char *rest = NULL;
+    char *line = NULL;
 
-    if (vasprintf(&rest, format, args) < 0)
-        rest = NULL;
-    sf_text_printf(&text, "%s%s", start, rest ? rest : "(out of memory)");
-    for (char *at = text.data; at && (at = strchr(at, '\n'));)
-        *at = ' ';
-    if (text.data)
-        sf_text_sanitize(text.data, false);
-    sf_json_add_string(json, key, sf_text_get(&text));
-    sf_text_free(&text);
-    free(rest);
+    if (vasprintf(&line, format, args) < 0) {
+        sf_text_puts(text, "(out of memory)");
+        return;
+    }
+    for (char *at = line; *at; at++)
+        if (*at == '\n')
+            *at = ' ';
+    sf_text_sanitize(line, false);
+    sf_text_puts(text, line);
+    free(line);
 }
 
-void sf_doctor_find(struct sf_doctor *doctor, enum sf_doctor_id id, const char *format, ...)
+void sf_doctor_find(struct sf_doctor *doctor, enum sf_finding_id id, const char *format, ...)
 {
-    struct json_object *finding = sf_json_append_object(doctor->findings);
+    struct sf_text message = {0};
+    const char *colour = NULL;
     va_list args;
 
-    doctor->errors |= kinds[id].severity == SF_SEVERITY_ERROR;
-    sf_json_add_string(finding, "id", kinds[id].id);
-    sf_json_add_string(finding, "severity", sf_severity_key(kinds[id].severity));
     va_start(args, format);
-    add_text(finding, "message", "", format, args);
+    append_line(&message, format, args);
     va_end(args);
-    sf_json_add_array(finding, "fix");
+
+    struct sf_finding_line line = sf_finding_line(id, sf_text_get(&message));
+
+    if (line.severity == SF_SEVERITY_ERROR)
+        doctor->errors = true;
+    if (sf_command_colour(stdout))
+        colour = colours[line.severity];
+    sf_finding_line_format(line, colour, &doctor->lines);
+    sf_text_puts(&doctor->lines, "\n");
+    sf_json_add_array(sf_finding_line_to_json(line, doctor->findings), "fix");
+    sf_text_free(&message);
 }
 
-static struct json_object *add_fix(struct sf_doctor *doctor, const char *path, int number)
+static void add_fix(struct sf_doctor *doctor, const char *path, int number, const char *text)
 {
     struct json_object *finding =
         json_object_array_get_idx(doctor->findings, json_object_array_length(doctor->findings) - 1);
     struct json_object *fix = sf_json_append_object(json_object_object_get(finding, "fix"));
 
     sf_json_add_string(fix, "file", path);
-    json_object_object_add(fix, "line", number ? json_object_new_int(number) : NULL);
-    return fix;
+    if (number)
+        sf_json_add_int(fix, "line", number);
+    else
+        json_object_object_add(fix, "line", NULL);
+    sf_json_add_string(fix, "text", text);
 }
 
 void sf_doctor_fix(struct sf_doctor *doctor, const char *path, int number, const char *format, ...)
 {
+    struct sf_text text = {0};
     va_list args;
 
     va_start(args, format);
-    add_text(add_fix(doctor, path, number), "text", "", format, args);
+    append_line(&text, format, args);
     va_end(args);
+    add_fix(doctor, path, number, sf_text_get(&text));
+    sf_text_free(&text);
 }
 
 void sf_doctor_set(struct sf_doctor *doctor, enum sf_slurm_key key, const char *format, ...)
 {
     const struct sf_slurm_value *old = &doctor->file.values[key];
-    char start[SF_NAME_SIZE];
+    const char *path = old->path ? old->path : doctor->file.path;
+    struct sf_text text = {0};
     va_list args;
 
-    snprintf(start, sizeof(start), "%s=", sf_slurm_key_name(key));
+    sf_text_printf(&text, "%s=", sf_slurm_key_name(key));
     va_start(args, format);
-    add_text(add_fix(doctor, old->path ? old->path : doctor->file.path, old->line), "text", start,
-             format, args);
+    append_line(&text, format, args);
     va_end(args);
+    add_fix(doctor, path, old->line, sf_text_get(&text));
+    sf_text_free(&text);
 }
 
 static bool holds(struct json_object *list, struct json_object *item)
@@ -88,7 +102,7 @@ static bool holds(struct json_object *list, struct json_object *item)
     return false;
 }
 
-/* Several findings may have one cure, which is then printed once. */
+/* Several findings may have one fix, which is then printed once. */
 static void gather_fixes(struct json_object *by_file, struct json_object *fixes)
 {
     for (size_t i = 0; i < json_object_array_length(fixes); i++) {
@@ -96,7 +110,8 @@ static void gather_fixes(struct json_object *by_file, struct json_object *fixes)
         const char *path = sf_json_string(fix, "file", "");
         struct json_object *list = json_object_object_get(by_file, path);
 
-        list = list ? list : sf_json_add_array(by_file, path);
+        if (!list)
+            list = sf_json_add_array(by_file, path);
         if (!holds(list, fix))
             json_object_array_add(list, json_object_get(fix));
     }
@@ -126,26 +141,22 @@ static void print_fixes(struct json_object *by_file)
 void sf_doctor_print(const struct sf_doctor *doctor)
 {
     struct json_object *by_file = json_object_new_object();
-    bool colour = sf_command_colour(stdout);
+    size_t count = json_object_array_length(doctor->findings);
 
-    for (size_t i = 0; i < json_object_array_length(doctor->findings); i++) {
+    fputs(sf_text_get(&doctor->lines), stdout);
+    for (size_t i = 0; i < count; i++) {
         struct json_object *finding = json_object_array_get_idx(doctor->findings, i);
-        const char *severity = sf_json_string(finding, "severity", "");
-        int shade = *severity == 'e' ? 31 : *severity == 'w' ? 33 : 36;
 
-        if (colour)
-            printf("\033[1;%dm", shade);
-        printf("%s:%s %s [%s]\n", severity, colour ? "\033[0m" : "",
-               sf_json_string(finding, "message", ""), sf_json_string(finding, "id", ""));
         gather_fixes(by_file, json_object_object_get(finding, "fix"));
     }
     print_fixes(by_file);
-    if (doctor->errors && json_object_object_length(by_file))
+    if (!doctor->errors) {
+        if (count)
+            putchar('\n');
+        printf("Slurm %s is set up for slurm-fabric.\n", sf_release_name(doctor->release).text);
+    } else if (json_object_object_length(by_file)) {
         printf("\nThen restart slurmctld and every slurmd. Running jobs carry on.\n");
-    else if (!doctor->errors)
-        printf("%sSlurm %s is set up for slurm-fabric.\n",
-               json_object_array_length(doctor->findings) ? "\n" : "",
-               sf_release_name(doctor->release).text);
+    }
     json_object_put(by_file);
 }
 
@@ -155,7 +166,9 @@ int sf_doctor_list_nodes(const struct sf_doctor *doctor, sf_doctor_test *test, c
     const char **names = calloc(doctor->nodes->record_count + 1, sizeof(*names));
     int count = 0;
 
-    for (uint32_t i = 0; names && i < doctor->nodes->record_count; i++) {
+    if (!names)
+        return 0;
+    for (uint32_t i = 0; i < doctor->nodes->record_count; i++) {
         const char *name = doctor->nodes->node_array[i].name;
 
         if (name && sf_hostlist_name_ok(name) && test(doctor, (int)i, context))

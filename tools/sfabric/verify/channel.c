@@ -13,9 +13,9 @@
 
 #include "plugin/core/util/text.h"
 
-void sf_link_send(struct sf_link *link, const char *format, ...)
+void sf_channel_send(struct sf_channel *channel, const char *format, ...)
 {
-    char line[SF_LINK_SIZE - 1];
+    char line[SF_CHANNEL_SIZE - 1];
     va_list args;
 
     va_start(args, format);
@@ -25,70 +25,71 @@ void sf_link_send(struct sf_link *link, const char *format, ...)
     size_t length = strlen(line);
 
     line[length++] = '\n';
-    for (size_t sent = 0; link->fd >= 0 && sent < length;) {
-        ssize_t count = send(link->fd, line + sent, length - sent, MSG_NOSIGNAL);
+    for (size_t sent = 0; channel->fd >= 0 && sent < length;) {
+        ssize_t count = send(channel->fd, line + sent, length - sent, MSG_NOSIGNAL);
 
         if (count >= 0) {
             sent += count;
         } else if (errno != EINTR) {
-            shutdown(link->fd, SHUT_RDWR);
+            shutdown(channel->fd, SHUT_RDWR);
             return;
         }
     }
 }
 
-bool sf_link_fill(struct sf_link *link)
+bool sf_channel_fill(struct sf_channel *channel)
 {
-    link->end -= link->start;
-    memmove(link->buffer, link->buffer + link->start, link->end);
-    link->start = 0;
+    channel->end -= channel->start;
+    memmove(channel->buffer, channel->buffer + channel->start, channel->end);
+    channel->start = 0;
 
-    ssize_t count = read(link->fd, link->buffer + link->end, SF_LINK_SIZE - 1 - link->end);
+    ssize_t count =
+        read(channel->fd, channel->buffer + channel->end, SF_CHANNEL_SIZE - 1 - channel->end);
 
     if (count > 0)
-        link->end += count;
+        channel->end += count;
     else if (count == 0 || (errno != EINTR && errno != EAGAIN))
-        sf_link_close(link);
-    return link->fd >= 0;
+        sf_channel_close(channel);
+    return channel->fd >= 0;
 }
 
-char *sf_link_line(struct sf_link *link)
+char *sf_channel_line(struct sf_channel *channel)
 {
-    char *line = link->buffer + link->start;
-    size_t length = link->end - link->start;
+    char *line = channel->buffer + channel->start;
+    size_t length = channel->end - channel->start;
     char *newline = memchr(line, '\n', length);
 
     if (newline)
         length = newline - line;
-    else if (length < SF_LINK_SIZE - 1)
+    else if (length < SF_CHANNEL_SIZE - 1)
         return NULL;
-    link->start += length + (newline != NULL);
+    channel->start += length + (newline != NULL);
     line[length] = '\0';
     sf_text_sanitize(line, false);
     return line;
 }
 
-char *sf_link_wait(struct sf_link *link, double deadline)
+char *sf_channel_wait(struct sf_channel *channel, double deadline)
 {
     char *line;
 
-    while (!(line = sf_link_line(link)) && link->fd >= 0 && sf_link_now() < deadline) {
-        struct pollfd wait = {link->fd, POLLIN, 0};
+    while (!(line = sf_channel_line(channel)) && channel->fd >= 0 && sf_channel_now() < deadline) {
+        struct pollfd wait = {channel->fd, POLLIN, 0};
 
-        if (poll(&wait, 1, sf_link_ms_until(deadline)) > 0)
-            sf_link_fill(link);
+        if (poll(&wait, 1, sf_channel_ms_until(deadline)) > 0)
+            sf_channel_fill(channel);
     }
     return line;
 }
 
-void sf_link_close(struct sf_link *link)
+void sf_channel_close(struct sf_channel *channel)
 {
-    if (link->fd >= 0)
-        close(link->fd);
-    link->fd = -1;
+    if (channel->fd >= 0)
+        close(channel->fd);
+    channel->fd = -1;
 }
 
-char *sf_link_verb(char *line, const char *verb)
+char *sf_channel_verb(char *line, const char *verb)
 {
     size_t length = strlen(verb);
 
@@ -97,7 +98,7 @@ char *sf_link_verb(char *line, const char *verb)
     return line + length + (line[length] == ' ');
 }
 
-double sf_link_now(void)
+double sf_channel_now(void)
 {
     struct timespec now;
 
@@ -105,7 +106,7 @@ double sf_link_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-int sf_link_ms_until(double deadline)
+int sf_channel_ms_until(double deadline)
 {
-    return (int)fmin(fmax(ceil((deadline - sf_link_now()) * 1000), 0), 60000);
+    return (int)fmin(fmax(ceil((deadline - sf_channel_now()) * 1000), 0), 60000);
 }

@@ -51,7 +51,7 @@ static void explain(const struct sf_evidence *node, enum sf_path path, struct sf
         sf_error_set(why, "%s", reasons[row].text);
 }
 
-static void judge_paths(struct sf_proof *proof, const struct sf_evidence *node)
+static void check_paths(struct sf_proof *proof, const struct sf_evidence *node)
 {
     const long *count = node->connections;
     long network = sf_evidence_network_connections(node);
@@ -59,23 +59,24 @@ static void judge_paths(struct sf_proof *proof, const struct sf_evidence *node)
 
     if (count[SF_PATH_TCP]) {
         explain(node, SF_PATH_TCP, &why);
-        sf_proof_add(proof, SF_PROOF_TCP, node->name, "%s network traffic fell back to TCP: %s",
+        sf_proof_add(proof, SF_FINDING_TCP_FALLBACK, node->name,
+                     "%s network traffic fell back to TCP: %s",
                      count[SF_PATH_TCP] == network ? "all" : "some", why.text);
     }
     /* Before Ampere, NCCL sends from host memory by choice unless the GPUs have NVLink. */
     if (count[SF_PATH_HOST] && count[SF_PATH_GDR] && !node->host_receives) {
-        sf_proof_add(proof, SF_PROOF_NOTE, node->name,
+        sf_proof_add(proof, SF_FINDING_REMARK, node->name,
                      "receives use GPUDirect RDMA and some sends do not, which NCCL prefers on "
                      "older PCIe GPUs (NCCL_NET_GDR_READ)");
     } else if (count[SF_PATH_HOST]) {
         explain(node, SF_PATH_HOST, &why);
-        sf_proof_add(proof, SF_PROOF_NO_GDR, node->name,
+        sf_proof_add(proof, SF_FINDING_NO_GPUDIRECT, node->name,
                      "%s network traffic is copied through host memory, without GPUDirect: %s",
                      count[SF_PATH_HOST] == network ? "all" : "some", why.text);
     }
     if (count[SF_PATH_SHM]) {
         explain(node, SF_PATH_SHM, &why);
-        sf_proof_add(proof, SF_PROOF_SHARED_MEMORY, node->name,
+        sf_proof_add(proof, SF_FINDING_SHARED_MEMORY, node->name,
                      "traffic between GPUs fell back to shared memory: %s", why.text);
     }
     /* Choosing sockets costs nothing until a connection uses them. */
@@ -83,29 +84,29 @@ static void judge_paths(struct sf_proof *proof, const struct sf_evidence *node)
         (strcmp(node->network, "Socket") == 0 || sf_evidence_has(node, SF_CLUE_NO_VERBS) ||
          (!node->network[0] && sf_evidence_has(node, SF_CLUE_NO_DEVICE)))) {
         explain(node, SF_PATH_TCP, &why);
-        sf_proof_add(proof, SF_PROOF_NOTE, node->name, "traffic to other nodes would use TCP: %s",
-                     why.text);
+        sf_proof_add(proof, SF_FINDING_REMARK, node->name,
+                     "traffic to other nodes would use TCP: %s", why.text);
     }
 }
 
-static void judge_warnings(struct sf_proof *proof, const struct sf_evidence *node)
+static void check_warnings(struct sf_proof *proof, const struct sf_evidence *node)
 {
     if (node->remedy == sf_evidence_no_network && node->absent_plugin[0])
-        sf_proof_add(proof, SF_PROOF_NOTE, node->name, "NCCL could not find the plugin %s",
+        sf_proof_add(proof, SF_FINDING_REMARK, node->name, "NCCL could not find the plugin %s",
                      node->absent_plugin);
     if (node->remedy == sf_evidence_no_network &&
         (sf_evidence_has(node, SF_CLUE_NO_DEVICE) || sf_evidence_has(node, SF_CLUE_NO_VERBS))) {
         struct sf_error why;
 
         explain(node, SF_PATH_TCP, &why);
-        sf_proof_add(proof, SF_PROOF_NOTE, node->name, "%s", why.text);
+        sf_proof_add(proof, SF_FINDING_REMARK, node->name, "%s", why.text);
     }
     if (node->remedy)
-        sf_proof_add(proof, SF_PROOF_NCCL_ERROR, node->name, "NCCL says \"%s\". %s", node->warning,
-                     node->remedy);
+        sf_proof_add(proof, SF_FINDING_NCCL_ERROR, node->name, "NCCL says \"%s\". %s",
+                     node->warning, node->remedy);
     else if (node->warnings)
-        sf_proof_add(proof, SF_PROOF_NCCL_WARNING, node->name, "NCCL warns \"%s\"%s", node->warning,
-                     node->warnings > 1 ? ", and more" : "");
+        sf_proof_add(proof, SF_FINDING_NCCL_WARNING, node->name, "NCCL warns \"%s\"%s",
+                     node->warning, node->warnings > 1 ? ", and more" : "");
 }
 
 /* What nodes must agree on; "" where the log does not say. */
@@ -133,7 +134,7 @@ static bool has_peers(const struct sf_evidence *node)
            (!node->job_nodes && !sf_evidence_connections(node));
 }
 
-static void judge_agreement(struct sf_proof *proof, const char *what,
+static void check_agreement(struct sf_proof *proof, const char *what,
                             const char *(*value_of)(const struct sf_evidence *))
 {
     const char *usual = "";
@@ -153,7 +154,7 @@ static void judge_agreement(struct sf_proof *proof, const char *what,
         const struct sf_evidence *node = sf_log_node(proof->log, i);
 
         if (has_peers(node) && value_of(node)[0] && strcmp(usual, value_of(node)) != 0)
-            sf_proof_add(proof, SF_PROOF_MISMATCH, node->name,
+            sf_proof_add(proof, SF_FINDING_NODES_DIFFER, node->name,
                          "the %s is %s, but %s on other nodes; NCCL fails or hangs unless they "
                          "agree",
                          what, value_of(node), usual);
@@ -161,7 +162,7 @@ static void judge_agreement(struct sf_proof *proof, const char *what,
 }
 
 /* NCCL passes over a port that is down without a word, so only the other nodes' lists show it. */
-static void judge_devices(struct sf_proof *proof)
+static void check_devices(struct sf_proof *proof)
 {
     int most = 0;
 
@@ -173,13 +174,13 @@ static void judge_devices(struct sf_proof *proof)
 
         if (has_peers(node) && node->device_count && node->device_count < most)
             sf_proof_add(
-                proof, SF_PROOF_FEWER_DEVICES, node->name,
+                proof, SF_FINDING_FEWER_DEVICES, node->name,
                 "NCCL found %d RDMA port%s, and %d on other nodes; run sfabric check there",
                 node->device_count, sf_plural(node->device_count), most);
     }
 }
 
-static void judge_coverage(struct sf_proof *proof)
+static void check_coverage(struct sf_proof *proof)
 {
     int nodes = sf_log_node_count(proof->log);
     int job_nodes = 0;
@@ -197,35 +198,35 @@ static void judge_coverage(struct sf_proof *proof)
     if (!connections && sf_proof_has_error(proof))
         return;
     if (!nodes) {
-        sf_proof_add(proof, SF_PROOF_NOTHING, NULL,
+        sf_proof_add(proof, SF_FINDING_NO_PROOF, NULL,
                      "there is no NCCL INFO line; run the job with NCCL_DEBUG=INFO");
     } else if (!connections) {
-        sf_proof_add(proof, SF_PROOF_NOTHING, NULL,
+        sf_proof_add(proof, SF_FINDING_NO_PROOF, NULL,
                      "no line shows a connection (\"via ...\"). From NCCL 2.22 they come at the "
                      "first collective, and one GPU makes none");
     } else if (!between && job_nodes > 1) {
-        sf_proof_add(proof, SF_PROOF_NOTHING, NULL,
+        sf_proof_add(proof, SF_FINDING_NO_PROOF, NULL,
                      "the job has %d nodes, but no line shows a connection between them",
                      job_nodes);
     } else if (job_nodes > nodes) {
-        sf_proof_add(proof, SF_PROOF_PARTIAL, NULL, "the log covers %d of the job's %d nodes",
-                     nodes, job_nodes);
+        sf_proof_add(proof, SF_FINDING_PARTIAL_PROOF, NULL,
+                     "the log covers %d of the job's %d nodes", nodes, job_nodes);
     }
     for (int i = 0; i < nodes && connections; i++)
         if (!sf_evidence_connections(sf_log_node(proof->log, i)))
-            sf_proof_add(proof, SF_PROOF_PARTIAL, sf_log_node(proof->log, i)->name,
+            sf_proof_add(proof, SF_FINDING_PARTIAL_PROOF, sf_log_node(proof->log, i)->name,
                          "no line shows a connection");
 }
 
-void sf_judge_log(struct sf_proof *proof)
+void sf_diagnose_log(struct sf_proof *proof)
 {
     for (int i = 0; i < sf_log_node_count(proof->log); i++) {
-        judge_paths(proof, sf_log_node(proof->log, i));
-        judge_warnings(proof, sf_log_node(proof->log, i));
+        check_paths(proof, sf_log_node(proof->log, i));
+        check_warnings(proof, sf_log_node(proof->log, i));
     }
-    judge_agreement(proof, "NCCL release", release_of);
-    judge_agreement(proof, "network", network_of);
-    judge_agreement(proof, "link layer", layer_of);
-    judge_devices(proof);
-    judge_coverage(proof);
+    check_agreement(proof, "NCCL release", release_of);
+    check_agreement(proof, "network", network_of);
+    check_agreement(proof, "link layer", layer_of);
+    check_devices(proof);
+    check_coverage(proof);
 }

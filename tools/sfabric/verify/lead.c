@@ -136,7 +136,7 @@ static int name_slow(struct sf_team *team, const double *gbs, double reference, 
 
     for (int i = 0; i < team->step->nodes.count; i++) {
         if (gbs[i] < SF_SLOW_SHARE * reference) {
-            sf_proof_add(team->proof, SF_PROOF_SLOW_NODE, team->step->nodes.names[i],
+            sf_proof_add(team->proof, SF_FINDING_SLOW_NODE, team->step->nodes.names[i],
                          "slow %s: %.1f GB/s, where others reach %.1f. Run sfabric check there, "
                          "and leave it out with --exclude",
                          how, gbs[i], reference);
@@ -195,23 +195,23 @@ static const char *why_no_culprit(const struct sf_team *team, double best_pair)
     return "all are equally slow, so suspect a setting that they share";
 }
 
-static void judge_speed(struct sf_team *team, int *group, double *gbs)
+static void check_speed(struct sf_team *team, int *group, double *gbs)
 {
     struct sf_proof *proof = team->proof;
     bool slow = proof->gbs < SF_SLOW_SHARE * proof->expected_gbs;
 
     if (slow)
-        sf_proof_add(proof, SF_PROOF_SLOW, NULL,
+        sf_proof_add(proof, SF_FINDING_SLOW_ALL_REDUCE, NULL,
                      "the all-reduce reached %.1f GB/s, and about %.0f are expected", proof->gbs,
                      proof->expected_gbs);
     if (proof->expected_gbs <= 0)
-        sf_proof_add(proof, SF_PROOF_NOTE, NULL,
+        sf_proof_add(proof, SF_FINDING_REMARK, NULL,
                      "there is no expected bandwidth: use all the GPUs of a job with --fabric, or "
                      "give --expect");
     /* With nothing to expect, the nodes can still be held against each other. */
     if (team->step->nodes.count > 1 && (slow || proof->expected_gbs <= 0) &&
         find_slow_nodes(team, group, gbs) == 0 && slow)
-        sf_proof_add(proof, SF_PROOF_NOTE, NULL, "no node stands out: %s",
+        sf_proof_add(proof, SF_FINDING_REMARK, NULL, "no node stands out: %s",
                      why_no_culprit(team, gbs[0]));
 }
 
@@ -236,14 +236,14 @@ static void run_all(struct sf_team *team)
 
         proof->gbs = gbs[0];
         if (status == 0)
-            judge_speed(team, group, gbs);
+            check_speed(team, group, gbs);
     }
     free(group);
     free(gbs);
 }
 
 /* Some plugins, and NVLink between nodes, do without libibverbs. */
-static void judge_verbs(struct sf_team *team)
+static void check_verbs(struct sf_team *team)
 {
     const struct sf_log *log = team->proof->log;
     long fast = 0;
@@ -260,7 +260,8 @@ static void judge_verbs(struct sf_team *team)
     for (int i = 0; i < team->count && !fast; i++)
         if (team->tasks[i].no_verbs)
             sf_proof_add(team->proof,
-                         team->step->nodes.count > 1 ? SF_PROOF_NO_VERBS : SF_PROOF_NO_VERBS_UNUSED,
+                         team->step->nodes.count > 1 ? SF_FINDING_NO_LIBIBVERBS
+                                                     : SF_FINDING_NO_LIBIBVERBS_UNUSED,
                          team->step->nodes.names[team->tasks[i].node],
                          "libibverbs is missing, so NCCL cannot use InfiniBand or RoCE. Install it "
                          "(rdma-core) in the job's container or environment");
@@ -277,5 +278,5 @@ void sf_lead_run(struct sf_team *team)
         team->proof->gpus = gpus;
         run_all(team);
     }
-    judge_verbs(team);
+    check_verbs(team);
 }

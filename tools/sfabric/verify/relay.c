@@ -19,9 +19,9 @@
 
 struct relay {
     const struct sf_step *step;
-    struct sf_link *leader;
-    struct sf_link worker;
-    struct sf_link output; /* the worker's standard output and error */
+    struct sf_channel *leader;
+    struct sf_channel worker;
+    struct sf_channel output; /* the worker's standard output and error */
     pid_t pid;
     char last_words[256];
 };
@@ -35,7 +35,7 @@ static int start_worker(struct relay *relay, struct sf_error *error)
         pipe2(output, O_CLOEXEC) < 0 || (relay->pid = fork()) < 0)
         return sf_fail(error, "cannot start a process for NCCL: %s", strerror(errno));
     if (relay->pid == 0) {
-        struct sf_link link = {.fd = control[1]};
+        struct sf_channel channel = {.fd = control[1]};
 
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(relay->leader->fd);
@@ -43,7 +43,7 @@ static int start_worker(struct relay *relay, struct sf_error *error)
         dup2(output[1], STDOUT_FILENO);
         dup2(output[1], STDERR_FILENO);
         setvbuf(stdout, NULL, _IOLBF, 0);
-        sf_worker_serve(relay->step, &link);
+        sf_worker_serve(relay->step, &channel);
         _exit(0);
     }
     close(control[1]);
@@ -57,13 +57,13 @@ static void relay_output(struct relay *relay)
 {
     struct pollfd ready = {relay->output.fd, POLLIN, 0};
 
-    while (sf_link_now() < relay->step->deadline + GRACE_SECONDS && poll(&ready, 1, 0) > 0 &&
-           sf_link_fill(&relay->output)) {
-        for (const char *line; (line = sf_link_line(&relay->output));) {
+    while (sf_channel_now() < relay->step->deadline + GRACE_SECONDS && poll(&ready, 1, 0) > 0 &&
+           sf_channel_fill(&relay->output)) {
+        for (const char *line; (line = sf_channel_line(&relay->output));) {
             if (relay->step->verbose && *line)
                 fprintf(stderr, "%s\n", line);
             if (sf_log_wants(line))
-                sf_link_send(relay->leader, "log %s", line);
+                sf_channel_send(relay->leader, "log %s", line);
             else if (*line && !strstr(line, "NCCL INFO"))
                 SF_COPY(relay->last_words, line);
         }
@@ -79,21 +79,21 @@ static void report_death(struct relay *relay)
     waitpid(relay->pid, &status, 0);
     relay->pid = 0;
     if (WIFSIGNALED(status))
-        sf_link_send(relay->leader, "fail the process that ran NCCL died (%s)%s%s",
-                     strsignal(WTERMSIG(status)), colon, relay->last_words);
+        sf_channel_send(relay->leader, "fail the process that ran NCCL died (%s)%s%s",
+                        strsignal(WTERMSIG(status)), colon, relay->last_words);
     else
-        sf_link_send(relay->leader, "fail the process that ran NCCL ended with status %d%s%s",
-                     WEXITSTATUS(status), colon, relay->last_words);
+        sf_channel_send(relay->leader, "fail the process that ran NCCL ended with status %d%s%s",
+                        WEXITSTATUS(status), colon, relay->last_words);
 }
 
 static void relay_answers(struct relay *relay)
 {
-    bool alive = sf_link_fill(&relay->worker);
+    bool alive = sf_channel_fill(&relay->worker);
 
     /* What NCCL printed before an answer must reach the leader before it. */
     relay_output(relay);
-    for (const char *line; (line = sf_link_line(&relay->worker));)
-        sf_link_send(relay->leader, "%s", line);
+    for (const char *line; (line = sf_channel_line(&relay->worker));)
+        sf_channel_send(relay->leader, "%s", line);
     if (!alive)
         report_death(relay);
 }
@@ -101,15 +101,15 @@ static void relay_answers(struct relay *relay)
 /* True when the leader has ended the run. */
 static bool relay_requests(struct relay *relay)
 {
-    for (char *line; (line = sf_link_line(relay->leader));) {
-        if (sf_link_verb(line, "end"))
+    for (char *line; (line = sf_channel_line(relay->leader));) {
+        if (sf_channel_verb(line, "end"))
             return true;
-        sf_link_send(&relay->worker, "%s", line);
+        sf_channel_send(&relay->worker, "%s", line);
     }
     return false;
 }
 
-int sf_worker_relay(const struct sf_step *step, struct sf_link *leader, struct sf_error *error)
+int sf_worker_relay(const struct sf_step *step, struct sf_channel *leader, struct sf_error *error)
 {
     struct relay relay = {.step = step, .leader = leader};
     double deadline = step->deadline + GRACE_SECONDS;
@@ -117,24 +117,24 @@ int sf_worker_relay(const struct sf_step *step, struct sf_link *leader, struct s
 
     if (start_worker(&relay, error) < 0)
         return -1;
-    sf_link_send(leader, "hello %s %d", step->token, step->node);
-    while (!(ended = relay_requests(&relay)) && leader->fd >= 0 && sf_link_now() < deadline) {
+    sf_channel_send(leader, "hello %s %d", step->token, step->node);
+    while (!(ended = relay_requests(&relay)) && leader->fd >= 0 && sf_channel_now() < deadline) {
         struct pollfd fds[] = {
             {relay.output.fd, POLLIN, 0}, {relay.worker.fd, POLLIN, 0}, {leader->fd, POLLIN, 0}};
 
-        poll(fds, SF_COUNT(fds), sf_link_ms_until(deadline));
+        poll(fds, SF_COUNT(fds), sf_channel_ms_until(deadline));
         if (fds[0].revents)
             relay_output(&relay);
         if (fds[1].revents)
             relay_answers(&relay);
         if (fds[2].revents)
-            sf_link_fill(leader);
+            sf_channel_fill(leader);
     }
     /* No wait: a worker inside a wedged driver would never end. */
     if (relay.pid > 0)
         kill(relay.pid, SIGKILL);
-    sf_link_close(&relay.worker);
-    sf_link_close(&relay.output);
+    sf_channel_close(&relay.worker);
+    sf_channel_close(&relay.output);
     if (!ended)
         return sf_fail(error, "%s: lost the step's first task, on %s",
                        step->nodes.names[step->node], step->nodes.names[0]);

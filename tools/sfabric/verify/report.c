@@ -1,59 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/sfabric/verify/report.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "plugin/core/util/array.h"
 #include "plugin/core/util/hostlist.h"
 
 #define COLUMNS 5
 #define WIDEST_COLUMN 40
 
-/* From best to worst; the worst finding's is the job's. */
-enum outcome {
-    OUTCOME_FAST,
-    OUTCOME_SLOWER,
-    OUTCOME_UNPROVEN,
-    OUTCOME_SLOW,
-    OUTCOME_FAILED,
-};
-
 static const struct {
     const char *key;
     const char *sentence;
 } outcomes[] = {
-    [OUTCOME_FAST] = {"fast", "Verified: every connection shown takes a fast path."},
-    [OUTCOME_SLOWER] = {"slower", "Verified, but not every path is the fastest."},
-    [OUTCOME_UNPROVEN] = {"unproven", "Not verified: this proves nothing about the job's paths."},
-    [OUTCOME_SLOW] = {"slow", "Not verified: the job is on a slow path."},
-    [OUTCOME_FAILED] = {"failed", "Not verified: NCCL could not run."},
-};
-
-static const struct {
-    const char *id;
-    const char *severity;
-    enum outcome outcome;
-} kinds[SF_PROOF_ID_COUNT] = {
-    [SF_PROOF_NO_NCCL] = {"no-nccl", "error", OUTCOME_FAILED},
-    [SF_PROOF_NO_GPU] = {"no-gpu", "error", OUTCOME_FAILED},
-    [SF_PROOF_NO_VERBS] = {"no-libibverbs", "error", OUTCOME_SLOW},
-    [SF_PROOF_NO_VERBS_UNUSED] = {"no-libibverbs", "warning", OUTCOME_FAST},
-    [SF_PROOF_TIMEOUT] = {"timeout", "error", OUTCOME_FAILED},
-    [SF_PROOF_RUN_FAILED] = {"run-failed", "error", OUTCOME_FAILED},
-    [SF_PROOF_NCCL_ERROR] = {"nccl-error", "error", OUTCOME_FAILED},
-    [SF_PROOF_MISMATCH] = {"nodes-differ", "error", OUTCOME_SLOW},
-    [SF_PROOF_TCP] = {"tcp-fallback", "error", OUTCOME_SLOW},
-    [SF_PROOF_SLOW] = {"slow-all-reduce", "error", OUTCOME_SLOW},
-    [SF_PROOF_SLOW_NODE] = {"slow-node", "error", OUTCOME_SLOW},
-    [SF_PROOF_NOTHING] = {"no-proof", "error", OUTCOME_UNPROVEN},
-    [SF_PROOF_NO_GDR] = {"no-gpudirect", "warning", OUTCOME_SLOWER},
-    [SF_PROOF_SHARED_MEMORY] = {"shared-memory", "warning", OUTCOME_SLOWER},
-    [SF_PROOF_FEWER_DEVICES] = {"fewer-devices", "warning", OUTCOME_SLOWER},
-    [SF_PROOF_PARTIAL] = {"partial-proof", "warning", OUTCOME_FAST},
-    [SF_PROOF_NCCL_WARNING] = {"nccl-warning", "warning", OUTCOME_FAST},
-    [SF_PROOF_NOTE] = {"remark", "note", OUTCOME_FAST},
+    [SF_OUTCOME_FAST] = {"fast", "Verified: every connection shown takes a fast path."},
+    [SF_OUTCOME_SLOWER] = {"slower", "Verified, but not every path is the fastest."},
+    [SF_OUTCOME_UNPROVEN] = {"unproven",
+                             "Not verified: this proves nothing about the job's paths."},
+    [SF_OUTCOME_SLOW] = {"slow", "Not verified: the job is on a slow path."},
+    [SF_OUTCOME_FAILED] = {"failed", "Not verified: NCCL could not run."},
 };
 
 static const char *const path_keys[SF_PATH_COUNT] = {
@@ -62,27 +30,28 @@ static const char *const path_keys[SF_PATH_COUNT] = {
     [SF_PATH_SHM] = "shm",
 };
 
-void sf_proof_add(struct sf_proof *proof, enum sf_proof_id id, const char *node, const char *format,
-                  ...)
+void sf_proof_add(struct sf_proof *proof, enum sf_finding_id id, const char *node,
+                  const char *format, ...)
 {
-    struct sf_proof_finding *findings =
-        reallocarray(proof->findings, (proof->finding_count | 63) + 1, sizeof(*findings));
-    struct sf_proof_finding finding = {id, node ? strdup(node) : NULL, NULL};
+    struct sf_proof_finding finding = {.id = id};
     va_list args;
 
-    if (findings)
-        proof->findings = findings;
     va_start(args, format);
     int length = vasprintf(&finding.message, format, args);
     va_end(args);
-    if (!findings || length < 0 || (node && !finding.node)) {
-        free(finding.node);
-        free(length < 0 ? NULL : finding.message);
+    if (length < 0) {
         proof->out_of_memory = true;
         return;
     }
     sf_text_sanitize(finding.message, false);
-    findings[proof->finding_count++] = finding;
+    finding.node = strdup(node ? node : "");
+    if (!finding.node || !SF_APPEND(proof->findings, proof->finding_count)) {
+        free(finding.node);
+        free(finding.message);
+        proof->out_of_memory = true;
+        return;
+    }
+    proof->findings[proof->finding_count - 1] = finding;
 }
 
 void sf_proof_free(struct sf_proof *proof)
@@ -96,19 +65,18 @@ void sf_proof_free(struct sf_proof *proof)
     sf_log_destroy(proof->log);
 }
 
-static enum outcome outcome_of(const struct sf_proof *proof)
+static enum sf_outcome outcome_of(const struct sf_proof *proof)
 {
-    enum outcome worst = OUTCOME_FAST;
+    enum sf_outcome worst = SF_OUTCOME_FAST;
 
     for (int i = 0; i < proof->finding_count; i++)
-        if (kinds[proof->findings[i].id].outcome > worst)
-            worst = kinds[proof->findings[i].id].outcome;
+        worst = MAX(worst, sf_finding_kinds[proof->findings[i].id].outcome);
     return worst;
 }
 
 bool sf_proof_has_error(const struct sf_proof *proof)
 {
-    return outcome_of(proof) >= OUTCOME_UNPROVEN;
+    return outcome_of(proof) >= SF_OUTCOME_UNPROVEN;
 }
 
 static const char *version_of(const struct sf_log *log)
@@ -121,7 +89,9 @@ static const char *version_of(const struct sf_log *log)
 
 static int compare_alike(const struct sf_proof_finding *a, const struct sf_proof_finding *b)
 {
-    return a->id != b->id ? (int)a->id - (int)b->id : strcmp(a->message, b->message);
+    if (a->id != b->id)
+        return (int)a->id - (int)b->id;
+    return strcmp(a->message, b->message);
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -130,53 +100,59 @@ static int compare_findings(const void *left, const void *right)
     const struct sf_proof_finding *b = right;
     int order = compare_alike(a, b);
 
-    return order ? order : strverscmp(a->node ? a->node : "", b->node ? b->node : "");
+    if (order)
+        return order;
+    return strverscmp(a->node, b->node);
 }
 
-/* Gathers the distinct nodes of the findings that are like the one at `*next`, and steps past. */
-static int take_group(const struct sf_proof *proof, int *next, const char **names)
+/* Prints a finding about these nodes, or appends it to `array` if that is not NULL. */
+static void emit_finding(const struct sf_proof_finding *finding, const char **names, int count,
+                         struct json_object *array)
 {
-    const struct sf_proof_finding *first = &proof->findings[*next];
-    int count = 0;
+    struct sf_text message = {0};
+    struct sf_text text = {0};
 
-    for (; *next < proof->finding_count && !compare_alike(first, &proof->findings[*next]);
-         ++*next) {
-        const char *node = proof->findings[*next].node;
-
-        if (node && (!count || strcmp(names[count - 1], node) != 0))
-            names[count++] = node;
+    if (count) {
+        sf_hostlist_format(&message, names, count);
+        sf_text_puts(&message, ": ");
     }
-    return count;
+    sf_text_puts(&message, finding->message);
+
+    struct sf_finding_line line = sf_finding_line(finding->id, sf_text_get(&message));
+
+    if (array) {
+        struct json_object *nodes =
+            sf_json_add_array(sf_finding_line_to_json(line, array), "nodes");
+
+        for (int i = 0; i < count; i++)
+            json_object_array_add(nodes, json_object_new_string(names[i]));
+    } else {
+        sf_finding_line_format(line, NULL, &text);
+        puts(sf_text_get(&text));
+    }
+    sf_text_free(&text);
+    sf_text_free(&message);
 }
 
+/* The findings are sorted. Each run of equal ones is emitted once, with its distinct nodes. */
 static void emit_findings(struct sf_proof *proof, struct json_object *array)
 {
     const char **names = calloc(proof->finding_count + 1, sizeof(*names));
+    int count = 0;
 
-    proof->out_of_memory |= !names;
-    for (int next = 0; names && next < proof->finding_count;) {
-        const struct sf_proof_finding *finding = &proof->findings[next];
-        int count = take_group(proof, &next, names);
-        struct sf_text message = {0};
+    if (!names) {
+        proof->out_of_memory = true;
+        return;
+    }
+    for (int i = 0; i < proof->finding_count; i++) {
+        const struct sf_proof_finding *finding = &proof->findings[i];
 
-        if (count)
-            sf_hostlist_format(&message, names, count);
-        sf_text_printf(&message, "%s%s", count ? ": " : "", finding->message);
-        if (array) {
-            struct json_object *item = sf_json_append_object(array);
-
-            sf_json_add_string(item, "id", kinds[finding->id].id);
-            sf_json_add_string(item, "severity", kinds[finding->id].severity);
-            sf_json_add_string(item, "message", sf_text_get(&message));
-            struct json_object *nodes = sf_json_add_array(item, "nodes");
-
-            for (int i = 0; i < count; i++)
-                json_object_array_add(nodes, json_object_new_string(names[i]));
-        } else {
-            printf("%s: %s [%s]\n", kinds[finding->id].severity, sf_text_get(&message),
-                   kinds[finding->id].id);
+        if (*finding->node && (!count || strcmp(names[count - 1], finding->node) != 0))
+            names[count++] = finding->node;
+        if (i + 1 == proof->finding_count || compare_alike(finding, finding + 1) != 0) {
+            emit_finding(finding, names, count, array);
+            count = 0;
         }
-        sf_text_free(&message);
     }
     free(names);
 }

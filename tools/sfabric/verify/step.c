@@ -139,38 +139,38 @@ int sf_step_listen(const struct sf_step *step, struct sf_error *error)
 
 int sf_step_accept(const struct sf_step *step, int listener)
 {
-    struct sf_link link = {.fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
+    struct sf_channel channel = {.fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
 
-    if (link.fd >= 0) {
-        tune(link.fd, SEND_SECONDS);
-        sf_link_send(&link, "%s", step->token);
+    if (channel.fd >= 0) {
+        tune(channel.fd, SEND_SECONDS);
+        sf_channel_send(&channel, "%s", step->token);
     }
-    return link.fd;
+    return channel.fd;
 }
 
 /* The leader speaks first, so nothing is ever sent to another service that has the port. */
 static bool try_address(const struct sf_step *step, const struct addrinfo *address,
-                        struct sf_link *link, struct sf_error *why)
+                        struct sf_channel *channel, struct sf_error *why)
 {
-    *link = (struct sf_link){.fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-    if (link->fd >= 0)
-        tune(link->fd, ATTEMPT_SECONDS);
-    if (link->fd < 0 || connect(link->fd, address->ai_addr, address->ai_addrlen) < 0) {
+    *channel = (struct sf_channel){.fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    if (channel->fd >= 0)
+        tune(channel->fd, ATTEMPT_SECONDS);
+    if (channel->fd < 0 || connect(channel->fd, address->ai_addr, address->ai_addrlen) < 0) {
         sf_error_set(why, "%s", strerror(errno == EINPROGRESS ? ETIMEDOUT : errno));
     } else {
-        const char *greeting = sf_link_wait(link, sf_link_now() + ATTEMPT_SECONDS);
+        const char *greeting = sf_channel_wait(channel, sf_channel_now() + ATTEMPT_SECONDS);
 
         if (greeting && strcmp(greeting, step->token) == 0) {
-            tune(link->fd, SEND_SECONDS);
+            tune(channel->fd, SEND_SECONDS);
             return true;
         }
         sf_error_set(why, "another program answers there");
     }
-    sf_link_close(link);
+    sf_channel_close(channel);
     return false;
 }
 
-static bool try_host(const struct sf_step *step, const char *host, struct sf_link *link,
+static bool try_host(const struct sf_step *step, const char *host, struct sf_channel *channel,
                      struct sf_error *why)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
@@ -183,13 +183,13 @@ static bool try_host(const struct sf_step *step, const char *host, struct sf_lin
         return false;
     }
     for (int choice = 0; choice < port_choices(step) && !found; choice++) {
-        for (struct addrinfo *at = addresses; at && !found && sf_link_now() < step->deadline;
+        for (struct addrinfo *at = addresses; at && !found && sf_channel_now() < step->deadline;
              at = at->ai_next) {
             if (at->ai_family == AF_INET6)
                 ((struct sockaddr_in6 *)at->ai_addr)->sin6_port = htons(port_of(step, choice));
             else
                 ((struct sockaddr_in *)at->ai_addr)->sin_port = htons(port_of(step, choice));
-            found = try_address(step, at, link, why);
+            found = try_address(step, at, channel, why);
         }
     }
     freeaddrinfo(addresses);
@@ -211,19 +211,19 @@ static char *slurm_address(char *node)
     return address;
 }
 
-int sf_step_connect(const struct sf_step *step, struct sf_link *link, struct sf_error *error)
+int sf_step_connect(const struct sf_step *step, struct sf_channel *channel, struct sf_error *error)
 {
     const char *host = step->node == 0 ? "127.0.0.1" : step->nodes.names[0];
-    double ask_at = sf_link_now() + fmin(NAME_PATIENCE_SECONDS, step->timeout / 4.0);
+    double ask_at = sf_channel_now() + fmin(NAME_PATIENCE_SECONDS, step->timeout / 4.0);
     struct sf_error why = {"no time was left"};
     char *address = NULL;
     bool found = false;
 
-    while (!found && sf_link_now() < step->deadline) {
-        found =
-            (address && try_host(step, address, link, &why)) || try_host(step, host, link, &why);
+    while (!found && sf_channel_now() < step->deadline) {
+        found = (address && try_host(step, address, channel, &why)) ||
+                try_host(step, host, channel, &why);
         /* Where the name serves, thousands of tasks need not ask the controller. */
-        if (!found && !address && step->node != 0 && sf_link_now() >= ask_at) {
+        if (!found && !address && step->node != 0 && sf_channel_now() >= ask_at) {
             address = slurm_address(step->nodes.names[0]);
             ask_at = INFINITY;
         } else if (!found) {

@@ -36,7 +36,7 @@ int sf_step_read(struct sf_step *step, struct sf_error *error);
 int sf_step_listen(const struct sf_step *step, struct sf_error *error);
 /* Accepts a connection and greets it. Returns its descriptor, or -1. */
 int sf_step_accept(const struct sf_step *step, int listener);
-/* Opens `link` to the leader, trying until the step's deadline. */
-int sf_step_connect(const struct sf_step *step, struct sf_link *link, struct sf_error *error);
+/* Opens `channel` to the leader, trying until the step's deadline. */
+int sf_step_connect(const struct sf_step *step, struct sf_channel *channel, struct sf_error *error);
 
 #endif

@@ -19,7 +19,7 @@ static const char *node_name(const struct sf_team *team, const struct sf_task *t
 
 static int give_up(struct sf_team *team, const char *node, const char *why)
 {
-    sf_proof_add(team->proof, SF_PROOF_RUN_FAILED, node, "%s", why);
+    sf_proof_add(team->proof, SF_FINDING_RUN_FAILED, node, "%s", why);
     team->failed = true;
     return -1;
 }
@@ -36,30 +36,30 @@ static void take_line(struct sf_team *team, struct sf_task *task, char *line)
     struct sf_error error;
     const char *rest;
 
-    if ((rest = sf_link_verb(line, "log"))) {
+    if ((rest = sf_channel_verb(line, "log"))) {
         if ((team->logging || strstr(rest, "NCCL WARN")) &&
             sf_log_add_line(team->proof->log, node, rest, &error) < 0)
             give_up(team, NULL, error.text);
-    } else if ((rest = sf_link_verb(line, "ok"))) {
+    } else if ((rest = sf_channel_verb(line, "ok"))) {
         replace(&task->answer, rest);
         task->busy = false;
         if (!task->answer)
             give_up(team, NULL, "out of memory");
-    } else if ((rest = sf_link_verb(line, "fail"))) {
+    } else if ((rest = sf_channel_verb(line, "fail"))) {
         give_up(team, node, rest);
         task->busy = false;
-    } else if ((rest = sf_link_verb(line, "nccl")) && !team->proof->library) {
+    } else if ((rest = sf_channel_verb(line, "nccl")) && !team->proof->library) {
         team->proof->library = strdup(rest);
-    } else if ((rest = sf_link_verb(line, "no-nccl"))) {
-        sf_proof_add(team->proof, SF_PROOF_NO_NCCL, node,
+    } else if ((rest = sf_channel_verb(line, "no-nccl"))) {
+        sf_proof_add(team->proof, SF_FINDING_NO_NCCL, node,
                      "NCCL is missing: %s. Load the job's modules or environment first, or name "
                      "the library with --nccl",
                      rest);
-    } else if ((rest = sf_link_verb(line, "no-gpu"))) {
+    } else if ((rest = sf_channel_verb(line, "no-gpu"))) {
         replace(&task->no_gpu, rest);
-    } else if (sf_link_verb(line, "no-verbs")) {
+    } else if (sf_channel_verb(line, "no-verbs")) {
         task->no_verbs = true;
-    } else if ((rest = sf_link_verb(line, "gpu")) && task->gpu_count < SF_MAX_GPUS) {
+    } else if ((rest = sf_channel_verb(line, "gpu")) && task->gpu_count < SF_MAX_GPUS) {
         sf_text_copy(task->gpus[task->gpu_count++], sizeof(task->gpus[0]), rest);
     }
 }
@@ -68,23 +68,23 @@ static void take_line(struct sf_team *team, struct sf_task *task, char *line)
 static void poll_tasks(const struct sf_team *team, struct pollfd *fds, int listener, double until)
 {
     for (int i = 0; i < team->count; i++)
-        fds[i] = (struct pollfd){team->tasks[i].link.fd, POLLIN, 0};
+        fds[i] = (struct pollfd){team->tasks[i].channel.fd, POLLIN, 0};
     fds[team->count] = (struct pollfd){listener, POLLIN, 0};
-    poll(fds, team->count + 1, sf_link_ms_until(until));
+    poll(fds, team->count + 1, sf_channel_ms_until(until));
 }
 
 /* True if the connection has now shown itself to be a task of this step. */
 static bool take_hello(const struct sf_step *step, struct sf_task *task)
 {
-    char *line = sf_link_fill(&task->link) ? sf_link_line(&task->link) : NULL;
+    char *line = sf_channel_fill(&task->channel) ? sf_channel_line(&task->channel) : NULL;
 
     if (!line)
         return false;
-    if ((line = sf_link_verb(line, "hello")) && (line = sf_link_verb(line, step->token)) &&
+    if ((line = sf_channel_verb(line, "hello")) && (line = sf_channel_verb(line, step->token)) &&
         sf_text_to_int(line, 0, step->nodes.count - 1, &task->node))
         return true;
     task->node = -1;
-    sf_link_close(&task->link);
+    sf_channel_close(&task->channel);
     return false;
 }
 
@@ -93,12 +93,12 @@ static void admit(struct sf_team *team, int fd)
     struct sf_task *slot = NULL;
 
     /* A free slot; failing that, a silent stranger's. */
-    for (int i = 0; i < team->count && !(slot && slot->link.fd < 0); i++)
+    for (int i = 0; i < team->count && !(slot && slot->channel.fd < 0); i++)
         if (team->tasks[i].node < 0)
             slot = &team->tasks[i];
     if (slot) {
-        sf_link_close(&slot->link);
-        slot->link = (struct sf_link){.fd = fd};
+        sf_channel_close(&slot->channel);
+        slot->channel = (struct sf_channel){.fd = fd};
     }
 }
 
@@ -115,13 +115,13 @@ static int report_absent(struct sf_team *team)
 {
     const struct sf_step *step = team->step;
 
-    sf_proof_add(team->proof, SF_PROOF_TIMEOUT, NULL,
+    sf_proof_add(team->proof, SF_FINDING_TIMEOUT, NULL,
                  "only %d of the step's %d tasks arrived within %d s; all of them must run sfabric "
                  "verify",
                  team->count, step->tasks, step->timeout);
     for (int node = 0, next = 0; node < step->nodes.count; node++) {
         if (next == team->count || team->tasks[next].node != node)
-            sf_proof_add(team->proof, SF_PROOF_TIMEOUT, step->nodes.names[node],
+            sf_proof_add(team->proof, SF_FINDING_TIMEOUT, step->nodes.names[node],
                          "no task arrived from there");
         while (next < team->count && team->tasks[next].node == node)
             next++;
@@ -142,15 +142,16 @@ int sf_team_gather(struct sf_team *team, int own, int listener)
         return give_up(team, NULL, "out of memory");
     }
     for (; (size_t)team->count < slots; team->count++)
-        team->tasks[team->count].link.fd = team->tasks[team->count].node = -1;
-    team->tasks[0].link.fd = own;
-    while (arrived < step->tasks && sf_link_now() < step->deadline) {
+        team->tasks[team->count].channel.fd = team->tasks[team->count].node = -1;
+    team->tasks[0].channel.fd = own;
+    while (arrived < step->tasks && sf_channel_now() < step->deadline) {
         poll_tasks(team, fds, listener, step->deadline);
         for (int i = 0; i < team->count; i++) {
             if (fds[i].revents && team->tasks[i].node < 0)
                 arrived += take_hello(step, &team->tasks[i]);
             else if (fds[i].revents)
-                sf_link_close(&team->tasks[i].link); /* it has nothing to say yet, so it has gone */
+                sf_channel_close(
+                    &team->tasks[i].channel); /* it has nothing to say yet, so it has gone */
         }
         int fd = fds[team->count].revents ? sf_step_accept(step, listener) : -1;
 
@@ -160,14 +161,14 @@ int sf_team_gather(struct sf_team *team, int own, int listener)
     free(fds);
     qsort(team->tasks, team->count, sizeof(*team->tasks), compare_tasks);
     while (team->count > arrived)
-        sf_link_close(&team->tasks[--team->count].link);
+        sf_channel_close(&team->tasks[--team->count].channel);
     return arrived < step->tasks ? report_absent(team) : 0;
 }
 
 void sf_team_ask(struct sf_task *task, const char *request)
 {
     task->busy = true;
-    sf_link_send(&task->link, "%s", request);
+    sf_channel_send(&task->channel, "%s", request);
 }
 
 static int count_busy(struct sf_team *team)
@@ -175,7 +176,7 @@ static int count_busy(struct sf_team *team)
     int busy = 0;
 
     for (struct sf_task *task = team->tasks; task < team->tasks + team->count; task++) {
-        if (task->busy && task->link.fd < 0) {
+        if (task->busy && task->channel.fd < 0) {
             give_up(team, node_name(team, task), "a task ended before the run did");
             task->busy = false;
         }
@@ -191,13 +192,13 @@ int sf_team_wait(struct sf_team *team, const char *doing)
 
     if (!fds)
         return give_up(team, NULL, "out of memory");
-    while (count_busy(team) && sf_link_now() < deadline) {
+    while (count_busy(team) && sf_channel_now() < deadline) {
         if (team->failed)
-            deadline = fmin(deadline, sf_link_now() + FOLLOW_SECONDS);
+            deadline = fmin(deadline, sf_channel_now() + FOLLOW_SECONDS);
         poll_tasks(team, fds, -1, deadline);
         for (int i = 0; i < team->count; i++)
-            if (fds[i].revents && sf_link_fill(&team->tasks[i].link))
-                for (char *line; (line = sf_link_line(&team->tasks[i].link));)
+            if (fds[i].revents && sf_channel_fill(&team->tasks[i].channel))
+                for (char *line; (line = sf_channel_line(&team->tasks[i].channel));)
                     take_line(team, &team->tasks[i], line);
     }
     free(fds);
@@ -205,7 +206,7 @@ int sf_team_wait(struct sf_team *team, const char *doing)
         return -1;
     for (int i = 0; i < team->count; i++) {
         if (team->tasks[i].busy) {
-            sf_proof_add(team->proof, SF_PROOF_TIMEOUT, node_name(team, &team->tasks[i]),
+            sf_proof_add(team->proof, SF_FINDING_TIMEOUT, node_name(team, &team->tasks[i]),
                          "no answer while %s, at the limit of %d s. Run sfabric check there, or "
                          "allow more with --timeout",
                          doing, team->step->timeout);
@@ -252,7 +253,7 @@ int sf_team_share_gpus(struct sf_team *team)
             for (int gpu = 0; gpu < task->gpu_count; gpu++)
                 total += share_gpu(first, end, task->gpus[gpu]);
         if (total == before)
-            sf_proof_add(team->proof, SF_PROOF_NO_GPU, node_name(team, first),
+            sf_proof_add(team->proof, SF_FINDING_NO_GPU, node_name(team, first),
                          "there is no GPU: %s. Ask for GPUs, as with srun --gpus-per-node=8",
                          first->no_gpu ? first->no_gpu : "CUDA sees none");
     }
@@ -263,8 +264,8 @@ int sf_team_share_gpus(struct sf_team *team)
 void sf_team_end(struct sf_team *team)
 {
     for (int i = 0; i < team->count; i++) {
-        sf_link_send(&team->tasks[i].link, "end");
-        sf_link_close(&team->tasks[i].link);
+        sf_channel_send(&team->tasks[i].channel, "end");
+        sf_channel_close(&team->tasks[i].channel);
         free(team->tasks[i].answer);
         free(team->tasks[i].no_gpu);
     }

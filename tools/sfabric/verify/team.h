@@ -7,7 +7,7 @@
 #include "tools/sfabric/verify/step.h"
 
 struct sf_task {
-    struct sf_link link;
+    struct sf_channel channel;
     int node;       /* -1 until it has said hello */
     bool busy;      /* it owes an answer */
     char *answer;   /* the text of its last "ok", or NULL */

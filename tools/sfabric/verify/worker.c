@@ -12,7 +12,7 @@
 
 struct worker {
     const struct sf_step *step;
-    struct sf_link *link;
+    struct sf_channel *channel;
     int gpu_count; /* 0 without NCCL too */
     char answer[2 * SF_NCCL_ID_SIZE + 1];
 };
@@ -46,25 +46,25 @@ static int load(struct worker *worker, char *arguments, struct sf_error *error)
         int code = sf_nccl_version();
         int major = code < 10000 ? 1000 : 10000;
 
-        sf_link_send(worker->link, "nccl %s", file);
-        sf_link_send(worker->link, "log NCCL INFO NCCL version %d.%d.%d", code / major,
-                     code % major / 100, code % 100);
+        sf_channel_send(worker->channel, "nccl %s", file);
+        sf_channel_send(worker->channel, "log NCCL INFO NCCL version %d.%d.%d", code / major,
+                        code % major / 100, code % 100);
     } else {
-        sf_link_send(worker->link, "no-nccl %s", why.text);
+        sf_channel_send(worker->channel, "no-nccl %s", why.text);
     }
     if (!dlopen("libibverbs.so", RTLD_LAZY) && !dlopen("libibverbs.so.1", RTLD_LAZY))
-        sf_link_send(worker->link, "no-verbs");
+        sf_channel_send(worker->channel, "no-verbs");
 
     int count = sf_nccl_find_gpus(&why);
 
     if (!count)
-        sf_link_send(worker->link, "no-gpu %s", why.text);
+        sf_channel_send(worker->channel, "no-gpu %s", why.text);
     for (int gpu = 0; gpu < count; gpu++) {
         char address[32] = "";
 
         if (sf_nccl_gpu_address(gpu, address, sizeof(address), error) < 0)
             return -1;
-        sf_link_send(worker->link, "gpu %s", address);
+        sf_channel_send(worker->channel, "gpu %s", address);
     }
     worker->gpu_count = file ? count : 0;
     return 0;
@@ -140,17 +140,17 @@ static const struct {
     {"close", close_communicator},
 };
 
-void sf_worker_serve(const struct sf_step *step, struct sf_link *link)
+void sf_worker_serve(const struct sf_step *step, struct sf_channel *channel)
 {
-    struct worker worker = {step, link, 0, ""};
+    struct worker worker = {step, channel, 0, ""};
 
-    for (char *line; (line = sf_link_wait(link, INFINITY));) {
+    for (char *line; (line = sf_channel_wait(channel, INFINITY));) {
         struct sf_error error = {"the leader's request is out of place"};
         int status = -1;
 
         worker.answer[0] = '\0';
         for (size_t i = 0; i < SF_COUNT(requests); i++) {
-            char *arguments = sf_link_verb(line, requests[i].verb);
+            char *arguments = sf_channel_verb(line, requests[i].verb);
 
             if (arguments && (worker.gpu_count || requests[i].serve == load)) {
                 status = requests[i].serve(&worker, arguments, &error);
@@ -158,7 +158,7 @@ void sf_worker_serve(const struct sf_step *step, struct sf_link *link)
             }
         }
         fflush(stdout);
-        sf_link_send(link, status < 0 ? "fail %s" : "ok %s",
-                     status < 0 ? error.text : worker.answer);
+        sf_channel_send(channel, status < 0 ? "fail %s" : "ok %s",
+                        status < 0 ? error.text : worker.answer);
     }
 }

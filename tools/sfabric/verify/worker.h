@@ -19,10 +19,10 @@
 
 #include "tools/sfabric/verify/step.h"
 
-/* The worker: answers requests until the link ends. */
-void sf_worker_serve(const struct sf_step *step, struct sf_link *link);
+/* The worker: answers requests until the channel ends. */
+void sf_worker_serve(const struct sf_step *step, struct sf_channel *channel);
 
 /* The task: starts a worker and relays. -1 if the leader went away or outstayed the deadline. */
-int sf_worker_relay(const struct sf_step *step, struct sf_link *leader, struct sf_error *error);
+int sf_worker_relay(const struct sf_step *step, struct sf_channel *leader, struct sf_error *error);
 
 #endif
