@@ -37,27 +37,37 @@ static bool is_compressed(const char *bytes, size_t length)
     return false;
 }
 
+static int feed_log(struct sf_log *log, FILE *file, struct sf_error *error)
+{
+    char chunk[65536];
+    size_t length = fread(chunk, 1, sizeof(chunk), file);
+
+    if (is_compressed(chunk, length))
+        return sf_fail(error, "it is compressed; unpack it into sfabric verify --log -");
+    while (length) {
+        if (sf_log_feed(log, chunk, length, error) < 0)
+            return -1;
+        length = fread(chunk, 1, sizeof(chunk), file);
+    }
+    if (ferror(file))
+        return sf_fail(error, "%s", strerror(errno));
+    return sf_log_feed(log, "\n", 1, error);
+}
+
 static int read_log(struct sf_log *log, const char *path, struct sf_error *error)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-    char chunk[65536];
-    int status = 0;
-    size_t length;
+    if (strcmp(path, "-") == 0)
+        return feed_log(log, stdin, error);
+
+    FILE *file = fopen(path, "re");
 
     if (!file)
         return sf_fail(error, "%s", strerror(errno));
-    for (bool first = true; !status && (length = fread(chunk, 1, sizeof(chunk), file));
-         first = false) {
-        if (first && is_compressed(chunk, length))
-            status = sf_fail(error, "it is compressed; unpack it into sfabric verify --log -");
-        else
-            status = sf_log_feed(log, chunk, length, error);
-    }
-    if (!status && ferror(file))
-        status = sf_fail(error, "%s", strerror(errno));
-    if (file != stdin)
-        fclose(file);
-    return status ? status : sf_log_feed(log, "\n", 1, error);
+
+    int status = feed_log(log, file, error);
+
+    fclose(file);
+    return status;
 }
 
 static enum sf_exit conclude(struct sf_proof *proof, const struct sf_args *args)
@@ -99,16 +109,19 @@ static int read_options(struct sf_step *step, const struct sf_args *args, struct
     step->timeout = DEFAULT_TIMEOUT;
     if (args->operand_count)
         return sf_fail(error, "to read a log, say --log %s", args->operands[0]);
-    if ((value = sf_args_get(args, "size")) && (!sf_text_to_mib(value, &step->mib) || !step->mib))
+    value = sf_args_get(args, "size");
+    if (value && (!sf_text_to_mib(value, &step->mib) || !step->mib))
         return sf_fail(error, "--size needs a size such as 512M or 4G, not \"%s\"", value);
-    if ((value = sf_args_get(args, "expect")) && !sf_text_to_int(value, 1, INT_MAX, &gbs))
+    value = sf_args_get(args, "expect");
+    if (value && !sf_text_to_int(value, 1, INT_MAX, &gbs))
         return sf_fail(error, "--expect needs a whole number of GB/s, not \"%s\"", value);
     /* A bare number is seconds, as for timeout(1), not Slurm's minutes. */
-    if ((value = sf_args_get(args, "timeout")) &&
-        !sf_text_to_int(value, 1, INT_MAX, &step->timeout) &&
+    value = sf_args_get(args, "timeout");
+    if (value && !sf_text_to_int(value, 1, INT_MAX, &step->timeout) &&
         (!sf_text_to_seconds(value, &step->timeout) || !step->timeout))
         return sf_fail(error, "--timeout needs a time such as 90s or 10m, not \"%s\"", value);
-    if ((value = sf_args_get(args, "port")) && !sf_text_to_int(value, 1, 65535, &step->port))
+    value = sf_args_get(args, "port");
+    if (value && !sf_text_to_int(value, 1, 65535, &step->port))
         return sf_fail(error, "--port needs a number from 1 to 65535, not \"%s\"", value);
     step->expected_gbs = gbs;
     step->deadline = sf_channel_now() + step->timeout;
@@ -125,9 +138,11 @@ static enum sf_exit follow(const struct sf_step *step)
     if (status == 0)
         status = sf_worker_relay(step, &leader, &error);
     sf_channel_close(&leader);
-    if (status < 0 && step->first_on_node)
+    if (status == 0)
+        return SF_EXIT_GOOD;
+    if (step->first_on_node)
         sf_command_error("%s", error.text);
-    return status < 0 ? SF_EXIT_FINDING : SF_EXIT_GOOD;
+    return SF_EXIT_FINDING;
 }
 
 /* The leader's own GPUs are served like any task's, by a child. Returns the socket to it, or -1. */
@@ -164,8 +179,14 @@ static enum sf_exit lead(struct sf_proof *proof, const struct sf_step *step,
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    if (own < 0 || (step->tasks > 1 && (listener = sf_step_listen(step, &error)) < 0))
+    if (own < 0)
         return sf_command_fail("%s", error.text);
+    if (step->tasks > 1) {
+        listener = sf_step_listen(step, &error);
+        if (listener < 0)
+            return sf_command_fail("%s", error.text);
+    }
+
     int gathered = sf_team_gather(&team, own, listener);
 
     if (listener >= 0)
@@ -198,11 +219,14 @@ static enum sf_exit verify_step(struct sf_proof *proof, const struct sf_args *ar
 static enum sf_exit run(const struct sf_args *args)
 {
     struct sf_proof proof = {.log = sf_log_create()};
+    enum sf_exit status;
 
     if (!proof.log)
         return sf_command_fail("out of memory");
-    enum sf_exit status = (sf_args_has(args, "log") ? verify_logs : verify_step)(&proof, args);
-
+    if (sf_args_has(args, "log"))
+        status = verify_logs(&proof, args);
+    else
+        status = verify_step(&proof, args);
     sf_proof_free(&proof);
     return status;
 }

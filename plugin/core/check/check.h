@@ -44,6 +44,12 @@ bool sf_check_step(const struct sf_plan *plan, const struct sf_request *step, co
 
 /* For the files that hold the checks. */
 
+/* Whether NCCL reaches the job's network through a plugin, and so ignores its NCCL_IB_ settings. */
+static inline bool sf_check_needs_plugin(const struct sf_plan *plan)
+{
+    return plan->layer != SF_LAYER_UNKNOWN && !sf_layer_kinds[plan->layer].verbs;
+}
+
 /* Adds a finding: as a note if the site allows it, as one that stops if it breaks the promise. */
 void sf_check_add(const struct sf_check *check, struct sf_finding finding);
 /* Adds one that is about this node, and about these ports of it. */

@@ -16,7 +16,7 @@
 #define SIZE_LIMIT (2 * SF_VERDICT_SIZE_MAX + (4 << 20))
 
 /* Several times the files of a usual job. */
-#define TRIAL_SIZE (256 << 10)
+#define TEST_FILE_SIZE (256 << 10)
 
 /* Seconds, beyond the probe's own limit, for telling the controller of a fault. */
 #define REPORT_TIME 60
@@ -53,31 +53,38 @@ void sf_launch_path(char path[SF_LAUNCH_PATH_SIZE], uint32_t job_id, const char 
     snprintf(path, SF_LAUNCH_PATH_SIZE, SF_LAUNCH_DIR "/%" PRIu32 ".%s", job_id, ending);
 }
 
+static void write_launch(const struct sf_launch *launch, const char *verdict,
+                         struct json_object *json)
+{
+    sf_json_add_int(json, "job", launch->job_id);
+    sf_json_add_int(json, "leader", launch->leader_id);
+    sf_json_add_bool(json, "heterogeneous", launch->heterogeneous);
+    sf_json_add_string(json, "node", launch->node);
+    sf_json_add_bool(json, "first", launch->first);
+    sf_json_add_string(json, "option", launch->option);
+    sf_json_add_int(json, "gpus", launch->gpus);
+    sf_json_add_string(json, "verdict", verdict);
+    sf_json_add_int(json, "settle_time", launch->settle_time);
+    sf_json_add_string(json, "state", state_keys[launch->state]);
+    sf_findings_to_json(&launch->findings, json);
+    if (launch->state == SF_LAUNCH_GO)
+        json_object_object_add(json, "facts", sf_facts_to_json(&launch->facts));
+}
+
 char *sf_launch_format(const struct sf_launch *launch)
 {
     struct json_object *json = sf_json_create(SF_LAUNCH_FORMAT);
-    char *verdict = json ? sf_verdict_format(launch->verdict) : NULL;
+    char *verdict = sf_verdict_format(launch->verdict);
+    const char *text;
     char *copy = NULL;
 
-    if (verdict) {
-        sf_json_add_int(json, "job", launch->job_id);
-        sf_json_add_int(json, "leader", launch->leader_id);
-        sf_json_add_bool(json, "heterogeneous", launch->heterogeneous);
-        sf_json_add_string(json, "node", launch->node);
-        sf_json_add_bool(json, "first", launch->first);
-        sf_json_add_string(json, "option", launch->option);
-        sf_json_add_int(json, "gpus", launch->gpus);
-        sf_json_add_string(json, "verdict", verdict);
-        sf_json_add_int(json, "settle_time", launch->settle_time);
-        sf_json_add_string(json, "state", state_keys[launch->state]);
-        sf_findings_to_json(&launch->findings, json);
-        if (launch->state == SF_LAUNCH_GO)
-            json_object_object_add(json, "facts", sf_facts_to_json(&launch->facts));
-
-        const char *text = json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE);
-
-        copy = text ? strdup(text) : NULL;
-    }
+    if (!json || !verdict)
+        goto done;
+    write_launch(launch, verdict, json);
+    text = json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (text)
+        copy = strdup(text);
+done:
     free(verdict);
     json_object_put(json);
     return copy;
@@ -107,7 +114,9 @@ static int read_launch(struct sf_launch *launch, struct json_object *json, struc
     launch->verdict = sf_verdict_parse(sf_json_string(json, "verdict", ""), error);
     if (!launch->verdict)
         return -1;
-    return facts ? sf_facts_from_json(&launch->facts, facts, error) : 0;
+    if (!facts)
+        return 0;
+    return sf_facts_from_json(&launch->facts, facts, error);
 }
 
 struct sf_launch *sf_launch_parse(const char *text, size_t length, const char *path,
@@ -115,9 +124,15 @@ struct sf_launch *sf_launch_parse(const char *text, size_t length, const char *p
 {
     struct json_object *json =
         sf_json_parse(text, length, path, "launch record", SF_LAUNCH_FORMAT, error);
-    struct sf_launch *launch = json ? calloc(1, sizeof(*launch)) : NULL;
 
-    if (json && (launch ? read_launch(launch, json, error) : sf_fail_memory(error)) < 0) {
+    if (!json)
+        return NULL;
+
+    struct sf_launch *launch = calloc(1, sizeof(*launch));
+
+    if (!launch) {
+        sf_error_set(error, "out of memory");
+    } else if (read_launch(launch, json, error) < 0) {
         sf_launch_destroy(launch);
         launch = NULL;
     }
@@ -145,13 +160,19 @@ struct sf_launch *sf_launch_load(uint32_t job_id, struct sf_error *error)
     return launch;
 }
 
+static int create_if_absent(const char *path)
+{
+    /* chmod, because a daemon's umask may be stricter. */
+    if (mkdir(path, 0755) == 0)
+        return chmod(path, 0755);
+    return errno == EEXIST ? 0 : -1;
+}
+
 int sf_launch_make_directory(const char *path, struct sf_error *error)
 {
     struct stat status;
 
-    /* chmod, because a daemon's umask may be stricter. */
-    if ((mkdir(path, 0755) == 0 ? chmod(path, 0755) < 0 : errno != EEXIST) ||
-        lstat(path, &status) < 0)
+    if (create_if_absent(path) < 0 || lstat(path, &status) < 0)
         return sf_fail(error, "%s: cannot create: %s", path, strerror(errno));
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 022)
         return sf_fail(error, "%s: not a directory that only its owner, uid %u, can write to", path,
@@ -173,12 +194,12 @@ int sf_launch_test_directory(struct sf_error *error)
     if (make_directories(error) < 0)
         return -1;
 
-    char *zeroes = calloc(TRIAL_SIZE, 1);
+    char *zeroes = calloc(TEST_FILE_SIZE, 1);
 
     if (!zeroes)
         return sf_fail_memory(error);
 
-    int status = sf_file_replace(path, zeroes, TRIAL_SIZE, 0600, error);
+    int status = sf_file_replace(path, zeroes, TEST_FILE_SIZE, 0600, error);
 
     unlink(path);
     free(zeroes);
@@ -194,8 +215,11 @@ int sf_launch_save(const struct sf_launch *launch, struct sf_error *error)
     sf_launch_path(path, launch->job_id, "json");
 
     char *text = sf_launch_format(launch);
-    int status =
-        text ? sf_file_replace(path, text, strlen(text), 0644, error) : sf_fail_memory(error);
+
+    if (!text)
+        return sf_fail_memory(error);
+
+    int status = sf_file_replace(path, text, strlen(text), 0644, error);
 
     free(text);
     return status;

@@ -27,7 +27,7 @@ struct sf_launch {
     uint32_t leader_id; /* of a heterogeneous job's first component; otherwise the job's own */
     bool heterogeneous;
     char node[SF_NAME_SIZE];
-    bool first;                      /* the node that speaks for the job */
+    bool first;                      /* the node that reports for the whole job */
     char option[SF_REQUEST_MAX + 1]; /* --fabric= as the job gave it, or "" */
     uint32_t gpus;                   /* by GRES index */
     struct sf_verdict *verdict;      /* without groups if no controller made it; never NULL */
@@ -47,6 +47,7 @@ struct sf_launch_times {
     int total;   /* until the prolog has acted in its place; less than slurmd allows */
 };
 
+/* `uptime` is in seconds. */
 struct sf_launch_times sf_launch_times(const struct sf_launch *launch, int uptime);
 
 /* The job's file with this ending; "json" is the record. */
@@ -62,7 +63,7 @@ char *sf_launch_format(const struct sf_launch *launch);
 struct sf_launch *sf_launch_parse(const char *text, size_t length, const char *path,
                                   struct sf_error *error);
 
-/* Whether a record could be saved now. */
+/* Fails if a record could not be saved now. */
 int sf_launch_test_directory(struct sf_error *error);
 
 /* Makes a directory that all may read, or accepts one that only we can write to. */

@@ -26,7 +26,8 @@ static void add_device(struct devices *devices, const char *name, const char *sh
     devices->items[devices->count].name = name;
     devices->items[devices->count].shown = shown;
     devices->items[devices->count].port = port;
-    devices->usable |= usable ? sf_bit(devices->count) : 0;
+    if (usable)
+        devices->usable |= sf_bit(devices->count);
     devices->count++;
 }
 
@@ -58,11 +59,12 @@ static void report(const struct sf_check *check, enum sf_finding_id id,
 {
     struct sf_text names = {0};
 
+    if (!mask)
+        return;
     for (int i = 0; i < devices->count; i++)
         if (mask & sf_bit(i))
             sf_text_printf(&names, "%s%s", names.length ? ", " : "", devices->items[i].shown);
-    if (mask)
-        sf_check_setting(check, id, setting, "%s %s%s", before, sf_text_get(&names), after);
+    sf_check_setting(check, id, setting, "%s %s%s", before, sf_text_get(&names), after);
     sf_text_free(&names);
 }
 
@@ -80,10 +82,15 @@ static void check_prefixes(const struct sf_check *check, const struct sf_setting
         meant |= whole ? whole : all;
         matched |= all;
     }
-    report(check, SF_FINDING_LIST_PREFIX, setting, devices, matched & ~meant & devices->usable,
-           list->exclude ? "also leaves out" : "also matches",
-           list->exclude ? ", because names are prefixes; start the list with ^= for whole names"
-                         : ", because names are prefixes; start the list with = for whole names");
+
+    uint64_t extra = matched & ~meant & devices->usable;
+
+    if (list->exclude)
+        report(check, SF_FINDING_LIST_PREFIX, setting, devices, extra, "also leaves out",
+               ", because names are prefixes; start the list with ^= for whole names");
+    else
+        report(check, SF_FINDING_LIST_PREFIX, setting, devices, extra, "also matches",
+               ", because names are prefixes; start the list with = for whole names");
 }
 
 static void check_unmatched(const struct sf_check *check, const struct sf_setting *setting,
@@ -91,7 +98,9 @@ static void check_unmatched(const struct sf_check *check, const struct sf_settin
 {
     struct sf_text names = {0};
 
-    for (int i = 0; i < list->count && !list->exclude; i++)
+    if (list->exclude)
+        return;
+    for (int i = 0; i < list->count; i++)
         if (!(matched_by(&list->entries[i], list->exact, devices) & devices->usable))
             sf_text_printf(&names, "%s%s", names.length ? ", " : "", list->entries[i].name);
     if (names.length)
@@ -105,12 +114,12 @@ static void check_unmatched(const struct sf_check *check, const struct sf_settin
 static bool parse(const struct sf_check *check, const struct sf_setting *setting,
                   struct sf_nccl_list *list, int limit)
 {
-    struct sf_error trap;
+    struct sf_error why;
 
-    if (sf_nccl_list_parse(list, setting->value, limit, &trap) == 0)
+    if (sf_nccl_list_parse(list, setting->value, limit, &why) == 0)
         return true;
     sf_check_setting(check, SF_FINDING_LIST_SYNTAX, setting, "is not read as it looks: %s",
-                     trap.text);
+                     why.text);
     return false;
 }
 
@@ -121,7 +130,7 @@ void sf_check_nccl_hca(const struct sf_check *check, const struct sf_setting *se
     uint64_t layers[SF_LAYER_COUNT] = {0};
     struct sf_nccl_list list;
 
-    if (plan->layer == SF_LAYER_EFA || !(plan->request.network || plan->request.automatic))
+    if (sf_check_needs_plugin(plan) || !(plan->request.network || plan->request.automatic))
         return;
 
     bool well_formed = parse(check, setting, &list, SF_NCCL_MAX_ADAPTERS);
@@ -184,7 +193,8 @@ void sf_check_nccl_ifname(const struct sf_check *check, const struct sf_setting 
 
         add_device(&interfaces, interface->name, interface->name, -1,
                    interface->up && *interface->address);
-        unfit |= interface->bootstrap || interface == check->plan->interface ? 0 : sf_bit(i);
+        if (!interface->bootstrap && interface != check->plan->interface)
+            unfit |= sf_bit(i);
     }
 
     uint64_t selected = selected_by(&list, &interfaces);
@@ -208,7 +218,10 @@ static bool node_has(const struct sf_facts *facts, const char *name)
     for (int i = 0; i < facts->interface_count; i++)
         if (strcmp(facts->interfaces[i].name, name) == 0)
             return true;
-    return strchr(name, ':') ? !facts->ports_known : !facts->interfaces_known;
+    /* It may be among those that the probe could not list. */
+    if (strchr(name, ':'))
+        return !facts->ports_known;
+    return !facts->interfaces_known;
 }
 
 void sf_check_plain_list(const struct sf_check *check, const struct sf_setting *setting)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A node's NVLinks, its fabric manager, and its place in an NVLink domain. */
+#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/check/check.h"
 
@@ -9,7 +11,7 @@ static bool in_use(const struct sf_plan *plan, int gpu)
     return plan->gpus & sf_bit(gpu);
 }
 
-/* No table of models: a GPU is held against the verdict, the admin's word, or its neighbours. */
+/* No table of models: a GPU is held against the verdict, fabric.conf, or its neighbours. */
 static int expected_links(const struct sf_check *check, const struct sf_gpu *gpu)
 {
     const struct sf_facts *facts = check->plan->facts;
@@ -23,9 +25,11 @@ static int expected_links(const struct sf_check *check, const struct sf_gpu *gpu
     if (!gpu->nvlinks && !facts->nvswitch && !*facts->domain)
         return 0;
     for (int i = 0; i < facts->gpu_count; i++)
-        if (facts->gpus[i].model == gpu->model && facts->gpus[i].nvlinks > most)
-            most = facts->gpus[i].nvlinks;
-    return most || !facts->nvswitch ? most : gpu->nvlinks_down;
+        if (facts->gpus[i].model == gpu->model)
+            most = MAX(most, facts->gpus[i].nvlinks);
+    if (!most && facts->nvswitch)
+        return gpu->nvlinks_down;
+    return most;
 }
 
 static void check_links(const struct sf_check *check)
@@ -35,13 +39,16 @@ static void check_links(const struct sf_check *check)
     for (int i = 0; i < plan->facts->gpu_count; i++) {
         const struct sf_gpu *gpu = &plan->facts->gpus[i];
         int expected = expected_links(check, gpu);
+        char address[sizeof(gpu->pci) + sizeof(" ()")] = "";
 
-        if (in_use(plan, i) && !gpu->mig && gpu->nvlinks < expected)
-            sf_check_node(check, SF_FINDING_NVLINK_DOWN, 0,
-                          "GPU %d%s%s%s has %d active NVLink%s, expected %d; see nvidia-smi nvlink "
-                          "-s, and reset the GPU",
-                          i, *gpu->pci ? " (" : "", gpu->pci, *gpu->pci ? ")" : "", gpu->nvlinks,
-                          sf_plural(gpu->nvlinks), expected);
+        if (!in_use(plan, i) || gpu->mig || gpu->nvlinks >= expected)
+            continue;
+        if (*gpu->pci)
+            snprintf(address, sizeof(address), " (%s)", gpu->pci);
+        sf_check_node(check, SF_FINDING_NVLINK_DOWN, 0,
+                      "GPU %d%s has %d active NVLink%s, expected %d; see nvidia-smi nvlink -s, and "
+                      "reset the GPU",
+                      i, address, gpu->nvlinks, sf_plural(gpu->nvlinks), expected);
     }
 }
 
@@ -71,6 +78,13 @@ static const char *group_lacks(const struct sf_plan *plan, uint32_t gpus)
 }
 
 /* A job's GPUs must lie in one group. A node alone must have a group that would do. */
+static bool is_candidate(const struct sf_plan *plan, uint32_t group)
+{
+    if (plan->whole_node)
+        return __builtin_popcount(group) > 1;
+    return !(plan->gpus & ~group);
+}
+
 static void check_group(const struct sf_check *check)
 {
     const struct sf_plan *plan = check->plan;
@@ -81,16 +95,19 @@ static void check_group(const struct sf_check *check)
 
     if (plan->request.automatic || __builtin_popcount(plan->gpus) < 2)
         return;
-    for (int i = 0; i < count && lack; i++)
-        if (plan->whole_node ? __builtin_popcount(groups[i]) > 1 : !(plan->gpus & ~groups[i]))
-            lack = group_lacks(plan, plan->gpus & groups[i]);
+    for (int i = 0; i < count; i++) {
+        if (!is_candidate(plan, groups[i]))
+            continue;
+        lack = group_lacks(plan, plan->gpus & groups[i]);
+        if (!lack)
+            return;
+    }
     for (int i = 0; i < plan->facts->gpu_count; i++)
         if (in_use(plan, i))
             sf_text_printf(&gpus, "%s%d", gpus.length ? "," : "", i);
-    if (lack)
-        sf_check_node(check, SF_FINDING_NVLINK_GROUP, 0,
-                      "GPUs %s %s; sfabric probe shows this node's NVLink groups",
-                      sf_text_get(&gpus), lack);
+    sf_check_node(check, SF_FINDING_NVLINK_GROUP, 0,
+                  "GPUs %s %s; sfabric probe shows this node's NVLink groups", sf_text_get(&gpus),
+                  lack);
     sf_text_free(&gpus);
 }
 
@@ -116,16 +133,22 @@ static void check_fabric_manager(const struct sf_check *check)
     }
 }
 
+static int expected_gpus(const struct sf_check *check)
+{
+    if (!check->plan->whole_node)
+        return check->plan->verdict->gpus_per_node;
+    if (check->declared && check->declared->gpus)
+        return check->declared->gpus;
+    return check->plan->request.nvlink ? 1 : 0;
+}
+
 void sf_check_nvlinks(const struct sf_check *check)
 {
     const struct sf_plan *plan = check->plan;
     const struct sf_facts *facts = plan->facts;
     int present = __builtin_popcount(plan->gpus);
-    int wanted = plan->verdict->gpus_per_node;
+    int wanted = expected_gpus(check);
 
-    if (plan->whole_node)
-        wanted =
-            check->declared && check->declared->gpus ? check->declared->gpus : plan->request.nvlink;
     if (facts->gpus_known && present < wanted && (plan->request.nvlink || plan->whole_node))
         sf_check_node(check, SF_FINDING_GPU_MISSING, 0,
                       "has %d GPU%s%s, expected at least %d; see nvidia-smi -L and dmesg", present,

@@ -7,13 +7,14 @@
 static void report_link(const struct sf_check *check, const struct sf_host_link *link,
                         uint64_t ports, uint32_t gpus)
 {
+    enum sf_finding_id id = ports ? SF_FINDING_PCIE_SLOW : SF_FINDING_GPU_PCIE_SLOW;
     struct sf_text behind = {0};
 
     sf_plan_name_ports(check->plan->facts, ports, &behind);
     for (int i = 0; i < check->plan->facts->gpu_count; i++)
         if (gpus & sf_bit(i))
             sf_text_printf(&behind, "%sGPU %d", behind.length ? ", " : "", i);
-    sf_check_node(check, ports ? SF_FINDING_PCIE_SLOW : SF_FINDING_GPU_PCIE_SLOW, ports,
+    sf_check_node(check, id, ports,
                   "the PCIe link of %s, on the path of %s, trained at %g GT/s x%d, though both "
                   "ends can do %g GT/s x%d; reseat the card or its riser, and power-cycle",
                   link->pci, sf_text_get(&behind), link->speed / 1000.0, link->width,
@@ -25,9 +26,11 @@ void sf_check_pcie(const struct sf_check *check)
 {
     for (int i = 0; i < check->host->link_count; i++) {
         const struct sf_host_link *link = &check->host->links[i];
-        uint64_t ports = link->ports & (check->every_port ? UINT64_MAX : check->plan->rail_mask);
+        uint64_t ports = link->ports;
         uint32_t gpus = link->gpus & check->plan->gpus;
 
+        if (!check->every_port)
+            ports &= check->plan->rail_mask;
         if (ports || gpus)
             report_link(check, link, ports, gpus);
     }
@@ -84,9 +87,10 @@ void sf_check_gpudirect(const struct sf_check *check)
         sf_check_node(check, SF_FINDING_GDR_MISSING, 0,
                       "GPUDirect RDMA has neither nvidia_peermem nor dma-buf, so traffic goes "
                       "through host memory; load nvidia_peermem, or use the open kernel driver");
+    else if (gdr == SF_GDR_PEERMEM)
+        sf_check_node(check, SF_FINDING_GDR_MECHANISM, 0, "GPUDirect RDMA uses peermem");
     else if (gdr != SF_GDR_UNKNOWN)
-        sf_check_node(check, SF_FINDING_GDR_MECHANISM, 0, "GPUDirect RDMA uses %s",
-                      gdr == SF_GDR_PEERMEM ? "peermem" : "dma-buf");
+        sf_check_node(check, SF_FINDING_GDR_MECHANISM, 0, "GPUDirect RDMA uses dma-buf");
     check_acs(check);
     check_iommu(check);
 }

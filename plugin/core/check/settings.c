@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The job's own variables against the hardware and the promise: one rule a variable. */
+/* The job's own variables against the hardware and the promise: one rule per variable. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +9,6 @@
 #include "plugin/core/node/sysfs.h"
 
 #define DEFAULT_IB_TIMEOUT 20
-
-typedef void rule(const struct sf_check *check, const struct sf_setting *setting);
 
 /* As NCCL reads it, which makes 0 of a word. */
 static long long number(const struct sf_setting *setting)
@@ -41,7 +39,8 @@ static bool could_use_nvlink(const struct sf_plan *plan)
     int linked = 0;
 
     for (int i = 0; i < plan->facts->gpu_count; i++)
-        linked += plan->gpus & sf_bit(i) && plan->facts->gpus[i].nvlinks;
+        if (plan->gpus & sf_bit(i) && plan->facts->gpus[i].nvlinks)
+            linked++;
     return linked > 1 || plan->request.nvlink ||
            (plan->request.automatic && !plan->facts->gpus_known);
 }
@@ -67,10 +66,9 @@ static void report_risk(const struct sf_check *check, const struct sf_setting *s
     sf_check_setting(check, SF_FINDING_RISKY_SETTING, setting, "%s; unset it", risk);
 }
 
-/* On EFA the traffic goes through a plugin, which this variable does not touch. */
 static void ib_disable(const struct sf_check *check, const struct sf_setting *setting)
 {
-    if (number(setting) && check->plan->layer != SF_LAYER_EFA)
+    if (number(setting) && !sf_check_needs_plugin(check->plan))
         report_tcp(check, setting);
 }
 
@@ -78,14 +76,15 @@ static void net(const struct sf_check *check, const struct sf_setting *setting)
 {
     if (strcasecmp(setting->value, "Socket") == 0)
         report_tcp(check, setting);
-    else if (strcasecmp(setting->value, "IB") == 0 && check->plan->layer == SF_LAYER_EFA)
+    else if (strcasecmp(setting->value, "IB") == 0 && sf_check_needs_plugin(check->plan))
         sf_check_setting(check, SF_FINDING_NET_MISMATCH, setting,
-                         "bypasses the plugin that EFA needs, so NCCL cannot start; unset it");
+                         "bypasses the plugin that %s needs, so NCCL cannot start; unset it",
+                         sf_layer_name(check->plan->layer));
 }
 
 static void net_plugin(const struct sf_check *check, const struct sf_setting *setting)
 {
-    if (strcasecmp(setting->value, "none") == 0 && check->plan->layer == SF_LAYER_EFA)
+    if (strcasecmp(setting->value, "none") == 0 && sf_check_needs_plugin(check->plan))
         report_tcp(check, setting);
 }
 
@@ -130,7 +129,8 @@ static void mnnvl_switch(const struct sf_check *check, const struct sf_setting *
                          setting, "turns NVLink between nodes off; unset it");
 }
 
-static void gid_index(const struct sf_check *check, const struct sf_setting *setting)
+/* Reports the first rail on which the index is no routable GID. Returns whether there is one. */
+static bool report_bad_gid(const struct sf_check *check, const struct sf_setting *setting)
 {
     static const char *const faults[] = {
         [SF_GID_EMPTY] = "an empty",
@@ -140,9 +140,7 @@ static void gid_index(const struct sf_check *check, const struct sf_setting *set
     };
     const struct sf_plan *plan = check->plan;
 
-    if (!is_number(setting->value) || number(setting) < 0)
-        return;
-    for (int i = 0; i < plan->rail_count && plan->layer == SF_LAYER_ROCE && check->root; i++) {
+    for (int i = 0; i < plan->rail_count; i++) {
         const struct sf_port *port = &plan->facts->ports[plan->rails[i]];
         const char *fault = faults[sf_host_gid(check->root, port, (int)number(setting))];
 
@@ -151,9 +149,18 @@ static void gid_index(const struct sf_check *check, const struct sf_setting *set
                              "is %s GID on %s, expected a routable RoCE v2 one; unset it, and NCCL "
                              "2.21 or later finds each port's own",
                              fault, port->name);
-            return;
+            return true;
         }
     }
+    return false;
+}
+
+static void gid_index(const struct sf_check *check, const struct sf_setting *setting)
+{
+    if (!is_number(setting->value) || number(setting) < 0)
+        return;
+    if (check->plan->layer == SF_LAYER_ROCE && check->root && report_bad_gid(check, setting))
+        return;
     sf_check_setting(check, SF_FINDING_GID_INDEX_SET, setting,
                      "fixes an index that differs between nodes and reboots; unset it for NCCL "
                      "2.21 or later");
@@ -254,10 +261,10 @@ static void ucx_tls(const struct sf_check *check, const struct sf_setting *setti
         report_risk(check, setting, "lacks cuda, so UCX cannot move GPU buffers");
 }
 
-static const struct {
+static const struct rule {
     const char *name;
     bool between_nodes; /* a job of one node may set it as it likes */
-    rule *judge;
+    void (*run)(const struct sf_check *check, const struct sf_setting *setting);
 } rules[] = {
     {"NCCL_IB_HCA", true, sf_check_nccl_hca},
     {"NCCL_SOCKET_IFNAME", true, sf_check_nccl_ifname},
@@ -285,6 +292,22 @@ static const struct {
     {"UCX_TLS", false, ucx_tls},
 };
 
+static const struct rule *find_rule(const char *name)
+{
+    for (size_t i = 0; i < SF_COUNT(rules); i++)
+        if (strcmp(rules[i].name, name) == 0)
+            return &rules[i];
+    return NULL;
+}
+
+static bool is_misread_number(const struct sf_setting *setting)
+{
+    if (!setting->value || !*setting->value || is_number(setting->value))
+        return false;
+    /* What follows the digits has been reported as a flaw of its line in nccl.conf. */
+    return !setting->flaw || !isdigit((unsigned char)*setting->value);
+}
+
 static void check_name(const struct sf_check *check, const struct sf_setting *setting)
 {
     enum sf_nccl_name kind = sf_nccl_name_kind(setting->name);
@@ -296,23 +319,18 @@ static void check_name(const struct sf_check *check, const struct sf_setting *se
     else if (kind == SF_NCCL_NAME_UNKNOWN && sf_nccl_name_suggest(setting->name, meant))
         sf_check_setting(check, SF_FINDING_MISSPELT_NAME, setting,
                          "is not a variable of NCCL; did you mean %s?", meant);
-    else if (kind == SF_NCCL_NAME_NUMBER && setting->value && *setting->value &&
-             !is_number(setting->value) &&
-             !(setting->flaw && isdigit((unsigned char)*setting->value)))
+    else if (kind == SF_NCCL_NAME_NUMBER && is_misread_number(setting))
         sf_check_setting(check, SF_FINDING_NOT_A_NUMBER, setting,
                          "is read as %lld: NCCL takes only a plain number here", number(setting));
 }
 
 static void check_value(const struct sf_check *check, const struct sf_setting *setting)
 {
-    const struct sf_plan *plan = check->plan;
-    size_t row = 0;
+    const struct rule *rule = find_rule(setting->name);
 
-    while (row < SF_COUNT(rules) && strcmp(rules[row].name, setting->name) != 0)
-        row++;
-    if (row == SF_COUNT(rules) || (rules[row].between_nodes && plan->verdict->node_count == 1))
+    if (!rule || (rule->between_nodes && check->plan->verdict->node_count == 1))
         return;
-    if (setting->per_rank && rules[row].judge == sf_check_nccl_hca)
+    if (setting->per_rank && rule->run == sf_check_nccl_hca)
         sf_check_setting(check, SF_FINDING_HCA_PER_RANK, setting,
                          "differs between the tasks of a node, which breaks NCCL's rings or "
                          "halves them; unset it, so that every task gets the whole list");
@@ -320,8 +338,8 @@ static void check_value(const struct sf_check *check, const struct sf_setting *s
         sf_check_setting(check, SF_FINDING_VALUE_UNKNOWABLE, setting,
                          "has a value that only running the script would tell; it is checked "
                          "when srun starts");
-    else if (*setting->value || rules[row].judge == sf_check_nccl_hca)
-        rules[row].judge(check, setting);
+    else if (*setting->value || rule->run == sf_check_nccl_hca)
+        rule->run(check, setting);
 }
 
 void sf_check_settings(const struct sf_check *check)

@@ -23,38 +23,51 @@ static int try_device(const char *root, const char *directory, const char *name)
 
     if (snprintf(path, sizeof(path), "%s%s/%s", root, directory, name) >= (int)sizeof(path))
         return ENAMETOOLONG;
-    return access(path, R_OK | W_OK) == 0 ? 0 : errno;
+    if (access(path, R_OK | W_OK) < 0)
+        return errno;
+    return 0;
+}
+
+static const char *advice_for(int problem)
+{
+    if (problem == EPERM)
+        return "a device cgroup blocks it: check gres.conf";
+    if (problem == ENOENT)
+        return "load ib_uverbs, or mount it in the container";
+    return "check its mode and udev's rules";
 }
 
 static void check_adapter(const struct sf_check *check, int index)
 {
     const struct sf_port *port = &check->plan->facts->ports[index];
     struct sf_sysfs_list verbs;
+    int problem = 0;
 
     sf_sysfs_list(check->root, &verbs, SF_SYSFS_RDMA "/%s/device/infiniband_verbs", port->device);
-
-    int problem = verbs.count ? try_device(check->root, "/dev/infiniband", verbs.names[0]) : 0;
-
+    if (verbs.count)
+        problem = try_device(check->root, "/dev/infiniband", verbs.names[0]);
     if (problem)
         sf_check_node(check, SF_FINDING_DEVICE_BLOCKED, sf_bit(index),
                       "cannot open /dev/infiniband/%s, the device of %s (%s); %s", verbs.names[0],
-                      port->name, strerror(problem),
-                      problem == EPERM    ? "a device cgroup blocks it: check gres.conf"
-                      : problem == ENOENT ? "load ib_uverbs, or mount it in the container"
-                                          : "check its mode and udev's rules");
+                      port->name, strerror(problem), advice_for(problem));
     sf_sysfs_list_free(&verbs);
+}
+
+/* Where each job has a channel of its own, the others are closed to it. */
+static bool any_channel_opens(const char *root, const struct sf_sysfs_list *channels)
+{
+    for (int i = 0; i < channels->count; i++)
+        if (try_device(root, IMEX_CHANNELS, channels->names[i]) == 0)
+            return true;
+    return false;
 }
 
 static void check_imex_channel(const struct sf_check *check)
 {
     struct sf_sysfs_list channels;
-    bool opens = false;
 
-    /* Where each job has a channel of its own, the others are closed to it. */
     sf_sysfs_list(check->root, &channels, IMEX_CHANNELS);
-    for (int i = 0; i < channels.count && !opens; i++)
-        opens = try_device(check->root, IMEX_CHANNELS, channels.names[i]) == 0;
-    if (!opens)
+    if (!any_channel_opens(check->root, &channels))
         sf_check_node(check, SF_FINDING_IMEX_CHANNEL, 0,
                       "%s in " IMEX_CHANNELS ", so NCCL cannot use NVLink between nodes; create "
                       "channel0, or use SwitchType=switch/nvidia_imex",
@@ -83,9 +96,11 @@ void sf_check_imex_devices(const struct sf_check *check)
 static bool may_lock_all(void)
 {
     char status[4096];
-    const char *line = sf_host_read_proc("", "/proc/self/status", status, sizeof(status))
-                           ? strstr(status, "CapEff:")
-                           : NULL;
+
+    if (!sf_host_read_proc("", "/proc/self/status", status, sizeof(status)))
+        return false;
+
+    const char *line = strstr(status, "CapEff:");
 
     return line && strtoull(line + strlen("CapEff:"), NULL, 16) & sf_bit(CAP_IPC_LOCK_BIT);
 }
@@ -97,12 +112,15 @@ static unsigned long long memlock_limit(const char *root)
     char limits[4096];
     char hard[32];
 
-    if (!*root)
-        return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 ? limit.rlim_max : RLIM_INFINITY;
+    if (!*root) {
+        if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0)
+            return RLIM_INFINITY;
+        return limit.rlim_max;
+    }
+    if (!sf_host_read_proc(root, "/proc/self/limits", limits, sizeof(limits)))
+        return RLIM_INFINITY;
 
-    const char *line = sf_host_read_proc(root, "/proc/self/limits", limits, sizeof(limits))
-                           ? strstr(limits, "Max locked memory")
-                           : NULL;
+    const char *line = strstr(limits, "Max locked memory");
 
     if (!line || sscanf(line, "Max locked memory %*s %31[0-9]", hard) != 1)
         return RLIM_INFINITY;
@@ -115,35 +133,49 @@ void sf_check_memlock(const struct sf_check *check)
         return;
 
     unsigned long long bytes = memlock_limit(check->root);
+    enum sf_finding_id id = SF_FINDING_MEMLOCK_LIMITED;
+    const char *effect = "may fail";
 
     if (bytes >= MEMLOCK_AMPLE || (!*check->root && may_lock_all()))
         return;
-    sf_check_node(check,
-                  bytes < MEMLOCK_FATAL ? SF_FINDING_MEMLOCK_LOW : SF_FINDING_MEMLOCK_LIMITED, 0,
+    if (bytes < MEMLOCK_FATAL) {
+        id = SF_FINDING_MEMLOCK_LOW;
+        effect = "fails";
+    }
+    sf_check_node(check, id, 0,
                   "the hard memlock limit is %llu KiB, expected unlimited, so registering memory "
                   "%s; set LimitMEMLOCK=infinity in slurmd's systemd unit",
-                  bytes >> 10, bytes < MEMLOCK_FATAL ? "fails" : "may fail");
+                  bytes >> 10, effect);
 }
 
 static int count_items(const char *list)
 {
-    int count = list && *list;
+    int count = 1;
 
-    for (; list && *list; list++)
-        count += *list == ',';
+    if (!list || !*list)
+        return 0;
+    for (; *list; list++)
+        if (*list == ',')
+            count++;
     return count;
+}
+
+static bool binds_gpus_to_tasks(const struct sf_settings *settings)
+{
+    const char *binding = sf_settings_get(settings, "SLURMD_TRES_BIND");
+
+    if (binding && strstr(binding, "gpu:") && !strstr(binding, "gpu:none"))
+        return true;
+    return sf_settings_get(settings, "SLURM_GPUS_PER_TASK") != NULL;
 }
 
 void sf_check_gpu_peers(const struct sf_check *check)
 {
     const struct sf_plan *plan = check->plan;
-    const char *binding = sf_settings_get(check->settings, "SLURMD_TRES_BIND");
     int open_gpus = 0;
     int blocked = 0;
 
-    if (!check->root || check->local_tasks < 2 ||
-        !((binding && strstr(binding, "gpu:") && !strstr(binding, "gpu:none")) ||
-          sf_settings_get(check->settings, "SLURM_GPUS_PER_TASK")))
+    if (!check->root || check->local_tasks < 2 || !binds_gpus_to_tasks(check->settings))
         return;
     for (int i = 0; i < plan->facts->gpu_count; i++) {
         char name[SF_NAME_SIZE];
@@ -154,8 +186,10 @@ void sf_check_gpu_peers(const struct sf_check *check)
 
         int problem = try_device(check->root, "/dev", name);
 
-        open_gpus += !problem;
-        blocked += problem == EPERM || problem == EACCES;
+        if (!problem)
+            open_gpus++;
+        else if (problem == EPERM || problem == EACCES)
+            blocked++;
     }
     /* With allow-task-sharing a task opens more GPUs than it is told to use. */
     if (blocked &&

@@ -30,7 +30,9 @@ static void read_local(const struct sf_doctor *doctor, struct local_file *local)
     char *text = sf_file_read_regular(local->path, SF_CONF_MAX_BYTES, &length, NULL);
 
     local->good = text && length && doctor->conf;
-    local->digest = text ? sf_conf_outline(text).digest : 0;
+    local->digest = 0;
+    if (text)
+        local->digest = sf_conf_outline(text).digest;
     free(text);
 }
 
@@ -52,8 +54,8 @@ static void add_to_json(struct sf_doctor *doctor, const char *host, bool in_cont
     sf_json_add_string(json, "origin", sf_conf_origin_key(loaded->origin));
 }
 
-static void judge_in_control(struct sf_doctor *doctor, const char *host,
-                             const struct sf_loaded *loaded, const struct local_file *local)
+static void compare_with_local(struct sf_doctor *doctor, const char *host,
+                               const struct sf_loaded *loaded, const struct local_file *local)
 {
     if (loaded->origin == SF_CONF_FROM_NOWHERE)
         sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF_UNLOADED,
@@ -77,8 +79,8 @@ static void judge_in_control(struct sf_doctor *doctor, const char *host,
                        host, loaded->save_error.text);
 }
 
-static void judge_standby(struct sf_doctor *doctor, const char *host,
-                          const struct sf_loaded *loaded, const struct sf_loaded *in_control)
+static void compare_with_active(struct sf_doctor *doctor, const char *host,
+                                const struct sf_loaded *loaded, const struct sf_loaded *in_control)
 {
     if (loaded->origin == SF_CONF_FROM_NOWHERE || loaded->digest != in_control->digest)
         sf_doctor_find(doctor, SF_FINDING_BACKUP_DIFFERS,
@@ -132,7 +134,7 @@ static void check_standby(struct sf_doctor *doctor, const char *directory, int c
         return;
     }
     add_to_json(doctor, host, false, &loaded);
-    judge_standby(doctor, host, &loaded, in_control);
+    compare_with_active(doctor, host, &loaded, in_control);
 }
 
 void sf_doctor_check_controllers(struct sf_doctor *doctor)
@@ -160,7 +162,7 @@ void sf_doctor_check_controllers(struct sf_doctor *doctor)
         return;
     }
     add_to_json(doctor, live->controllers[first], true, &loaded);
-    judge_in_control(doctor, live->controllers[first], &loaded, &local);
+    compare_with_local(doctor, live->controllers[first], &loaded, &local);
     for (int i = first + 1; i < live->controller_count; i++)
         check_standby(doctor, directory, i, &loaded);
 }

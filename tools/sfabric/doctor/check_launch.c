@@ -12,8 +12,7 @@
 #define USUAL_INTERVAL 300
 #define MAX_SCRIPT (1 << 20)
 
-/* What the SPANK prolog usually allows itself beyond ProbeTimeout, and what we advise on top of
- * both. */
+/* The SPANK prolog's usual time beyond ProbeTimeout, and the margin that we advise. */
 #define PROLOG_EXTRA_SECONDS 60
 #define PROLOG_MARGIN_SECONDS 30
 
@@ -49,7 +48,8 @@ static void refuse_run_in_job(struct sf_doctor *doctor)
 
         if (length && strncasecmp(flags, "RunInJob", strlen("RunInJob")) != 0)
             sf_text_printf(&kept, ",%.*s", length, flags);
-        flags += length + (flags[length] == ',');
+        flags += length;
+        flags += strspn(flags, ",");
     }
     if (!sf_slurm_conf_has(&doctor->file, SF_KEY_PROLOG_FLAGS, "Contain"))
         sf_text_puts(&kept, ",Contain");
@@ -62,21 +62,29 @@ static void refuse_run_in_job(struct sf_doctor *doctor)
     sf_text_free(&kept);
 }
 
+static void add_missing_flags(struct sf_doctor *doctor)
+{
+    const char *lack = "DeferBatch, so a script can start before its other nodes are checked";
+    struct sf_text flags = {0};
+
+    sf_text_puts(&flags, sf_slurm_conf_get(&doctor->file, SF_KEY_PROLOG_FLAGS));
+    if (!runs_at_allocation(&doctor->file)) {
+        lack = "Alloc, so the controller's verdict does not reach every node";
+        sf_text_printf(&flags, "%s%s", flags.length ? "," : "", "Alloc");
+    }
+    if (!defers_batch(&doctor->file))
+        sf_text_puts(&flags, ",DeferBatch");
+    sf_doctor_find(doctor, SF_FINDING_PROLOG_FLAGS, "PrologFlags lacks %s", lack);
+    sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s", sf_text_get(&flags));
+    sf_text_free(&flags);
+}
+
 void sf_doctor_check_prolog(struct sf_doctor *doctor)
 {
-    const char *flags = sf_slurm_conf_get(&doctor->file, SF_KEY_PROLOG_FLAGS);
-    bool alloc = runs_at_allocation(&doctor->file);
-    bool defer = defers_batch(&doctor->file);
-
     if (runs_in_job(&doctor->file)) {
         refuse_run_in_job(doctor);
-    } else if (!alloc || !defer) {
-        sf_doctor_find(
-            doctor, SF_FINDING_PROLOG_FLAGS, "PrologFlags lacks %s",
-            !alloc ? "Alloc, so the controller's verdict does not reach every node"
-                   : "DeferBatch, so a script can start before its other nodes are checked");
-        sf_doctor_set(doctor, SF_KEY_PROLOG_FLAGS, "%s%s%s%s%s", flags, *flags ? "," : "",
-                      alloc ? "" : "Alloc", alloc || defer ? "" : ",", defer ? "" : "DeferBatch");
+    } else if (!runs_at_allocation(&doctor->file) || !defers_batch(&doctor->file)) {
+        add_missing_flags(doctor);
     } else if (doctor->live.known && (!runs_at_allocation(&doctor->live) ||
                                       !defers_batch(&doctor->live) || runs_in_job(&doctor->live))) {
         sf_doctor_find(doctor, SF_FINDING_PROLOG_FLAGS,
@@ -130,8 +138,11 @@ static bool publishes(const char *program)
     static const char wrapper[] = "/slurm-fabric/health-check";
     size_t length;
     char *text = sf_file_read_regular(program, MAX_SCRIPT, &length, NULL);
-    bool found = text ? strstr(text, "check --publish") || strstr(text, wrapper)
-                      : strstr(program, wrapper) != NULL;
+
+    if (!text)
+        return strstr(program, wrapper) != NULL;
+
+    bool found = strstr(text, "check --publish") || strstr(text, wrapper);
 
     free(text);
     return found;

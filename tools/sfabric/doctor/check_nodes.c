@@ -29,7 +29,10 @@ static void check_names(struct sf_doctor *doctor, const struct sf_hostlist *name
 void sf_doctor_check_fabric_conf(struct sf_doctor *doctor)
 {
     struct sf_error why;
-    const struct sf_conf *conf = doctor->conf = sf_site_conf(NULL, &why);
+
+    doctor->conf = sf_site_conf(NULL, &why);
+
+    const struct sf_conf *conf = doctor->conf;
 
     if (!conf) {
         sf_doctor_find(doctor, SF_FINDING_FABRIC_CONF, "%s", why.text);
@@ -38,9 +41,11 @@ void sf_doctor_check_fabric_conf(struct sf_doctor *doctor)
     if (conf->policy.report_only)
         sf_doctor_find(doctor, SF_FINDING_REPORT_ONLY,
                        SF_CONF_NAME " has Mode=report, so requests are logged and not enforced");
-    for (int i = 0; doctor->nodes && i < conf->node_count; i++)
+    if (!doctor->nodes)
+        return;
+    for (int i = 0; i < conf->node_count; i++)
         check_names(doctor, &conf->nodes[i].nodes, conf->nodes[i].line);
-    for (int i = 0; doctor->nodes && i < conf->fabric_count; i++)
+    for (int i = 0; i < conf->fabric_count; i++)
         check_names(doctor, &conf->fabrics[i].nodes, conf->fabrics[i].line);
 }
 
@@ -53,7 +58,7 @@ static bool is_unmapped(const struct sf_doctor *doctor, int node, const void *co
     if (doctor->cluster->nodes[node].fabric >= 0 || !sf_doctor_summary(doctor, node, &summary))
         return false;
     for (int i = 0; i < summary.port_count; i++)
-        if (summary.ports[i].compute && summary.ports[i].layer == SF_LAYER_IB)
+        if (summary.ports[i].compute && sf_layer_kinds[summary.ports[i].layer].subnet_manager)
             return true;
     return false;
 }
@@ -61,41 +66,61 @@ static bool is_unmapped(const struct sf_doctor *doctor, int node, const void *co
 static void check_age(struct sf_doctor *doctor, const char *path)
 {
     long age = (long)(time(NULL) - doctor->map->scanned);
+    long count = age / HOUR;
+    const char *unit = "hours";
 
-    if (doctor->conf && doctor->conf->max_map_age > 0 && age > doctor->conf->max_map_age)
-        sf_doctor_find(doctor, SF_FINDING_MAP_STALE,
-                       "%s was scanned %ld %s ago, longer than MaxMapAge; run sfabric scan --save, "
-                       "or enable its timer",
-                       path, age < 48 * HOUR ? age / HOUR : age / (24 * HOUR),
-                       age < 48 * HOUR ? "hours" : "days");
+    if (!doctor->conf || doctor->conf->max_map_age <= 0 || age <= doctor->conf->max_map_age)
+        return;
+    if (count >= 48) {
+        count /= 24;
+        unit = "days";
+    }
+    sf_doctor_find(doctor, SF_FINDING_MAP_STALE,
+                   "%s was scanned %ld %s ago, longer than MaxMapAge; run sfabric scan --save, "
+                   "or enable its timer",
+                   path, count, unit);
 }
 
-/* Whether the map is surely absent, and not just on another machine or closed to this user. */
-static bool load_map(struct sf_doctor *doctor, char path[PATH_MAX])
+static void locate_map(const struct sf_doctor *doctor, char path[PATH_MAX])
 {
-    const char *state =
-        sf_slurm_conf_get(doctor->live.known ? &doctor->live : &doctor->file, SF_KEY_STATE_DIR);
-    char directory[PATH_MAX];
-    struct sf_error why;
+    const char *state = sf_slurm_conf_get(&doctor->file, SF_KEY_STATE_DIR);
 
+    if (doctor->live.known)
+        state = sf_slurm_conf_get(&doctor->live, SF_KEY_STATE_DIR);
+    if (!*state)
+        state = "/var/spool";
     if (doctor->conf && doctor->conf->map_file)
         sf_text_copy(path, PATH_MAX, doctor->conf->map_file);
     else
-        snprintf(path, PATH_MAX, "%s/" SF_MAP_NAME, *state ? state : "/var/spool");
+        snprintf(path, PATH_MAX, "%s/" SF_MAP_NAME, state);
+}
+
+/* Whether the map is surely absent, and not just on another machine or closed to this user. */
+static bool is_absent(const char *path)
+{
+    char directory[PATH_MAX];
+
     sf_slurm_file_locate(directory, path, ".");
+    return access(path, R_OK) < 0 && errno == ENOENT && access(directory, X_OK) == 0;
+}
+
+static void load_map(struct sf_doctor *doctor, const char *path)
+{
+    struct sf_error why;
+
     if (access(path, R_OK) < 0) {
-        if (errno == ENOENT && access(directory, X_OK) == 0)
-            return true;
         sf_doctor_find(doctor, SF_FINDING_MAP_UNSEEN,
                        "%s cannot be read from here, so its age is unknown; run this as root on "
                        "the controller",
                        path);
-    } else if ((doctor->map = sf_map_load(path, &why))) {
-        check_age(doctor, path);
-    } else {
-        sf_doctor_find(doctor, SF_FINDING_MAP_UNREADABLE, "%s; run sfabric scan --save", why.text);
+        return;
     }
-    return false;
+    doctor->map = sf_map_load(path, &why);
+    if (!doctor->map) {
+        sf_doctor_find(doctor, SF_FINDING_MAP_UNREADABLE, "%s; run sfabric scan --save", why.text);
+        return;
+    }
+    check_age(doctor, path);
 }
 
 void sf_doctor_check_map(struct sf_doctor *doctor)
@@ -103,8 +128,13 @@ void sf_doctor_check_map(struct sf_doctor *doctor)
     static const struct sf_map empty;
     struct sf_text names = {0};
     char path[PATH_MAX];
-    bool absent = load_map(doctor, path);
 
+    locate_map(doctor, path);
+
+    bool absent = is_absent(path);
+
+    if (!absent)
+        load_map(doctor, path);
     /* With no map in reach, the places that the controller publishes stand in for it. */
     if (doctor->nodes)
         doctor->cluster =
@@ -168,7 +198,7 @@ static bool has_other_extra(const node_info_t *node)
     return other;
 }
 
-static bool is_silent(const struct sf_doctor *doctor, int node, const void *context)
+static bool has_not_published(const struct sf_doctor *doctor, int node, const void *context)
 {
     const node_info_t *record = &doctor->nodes->node_array[node];
 
@@ -197,7 +227,9 @@ static void report_cannot_check(struct sf_doctor *doctor)
     struct sf_text names = {0};
     int count = sf_doctor_list_nodes(doctor, cannot_check, NULL, &names);
 
-    for (int i = 0; count && i < doctor->cluster->node_count; i++) {
+    if (!count)
+        return;
+    for (int i = 0; i < doctor->cluster->node_count; i++) {
         const struct sf_node *node = &doctor->cluster->nodes[i];
 
         if (!node->cannot_check)
@@ -237,9 +269,9 @@ void sf_doctor_check_nodes(struct sf_doctor *doctor)
         enum sf_finding_id id;
         sf_doctor_test *test;
         const char *what;
-        const char *cure;
+        const char *advice;
     } rows[] = {
-        {SF_FINDING_NODES_UNPUBLISHED, is_silent, "nothing published by",
+        {SF_FINDING_NODES_UNPUBLISHED, has_not_published, "nothing published by",
          "they get no job that needs a fabric; run sfabric check --publish there as root"},
         {SF_FINDING_NODES_UNPUBLISHED, is_overwritten, "only the site's own text in the Extra of",
          "they get no job that needs a fabric. slurmd --extra erases our facts each time it "
@@ -253,15 +285,16 @@ void sf_doctor_check_nodes(struct sf_doctor *doctor)
          "sfabric show says what each lacks"},
     };
 
-    for (size_t i = 0; doctor->cluster && i < SF_COUNT(rows); i++) {
+    if (!doctor->cluster)
+        return;
+    for (size_t i = 0; i < SF_COUNT(rows); i++) {
         struct sf_text names = {0};
         int count = sf_doctor_list_nodes(doctor, rows[i].test, NULL, &names);
 
         if (count)
             sf_doctor_find(doctor, rows[i].id, "%s node%s %s; %s", rows[i].what, sf_plural(count),
-                           sf_text_get(&names), rows[i].cure);
+                           sf_text_get(&names), rows[i].advice);
         sf_text_free(&names);
     }
-    if (doctor->cluster)
-        report_cannot_check(doctor);
+    report_cannot_check(doctor);
 }

@@ -19,16 +19,25 @@ static bool holds(const char *directory, const char *name, char path[PATH_MAX])
     return snprintf(path, PATH_MAX, "%s/%s", directory, name) < PATH_MAX && access(path, F_OK) == 0;
 }
 
+/* Copies the next directory of a colon-separated list, and steps past it. False at the end. */
+static bool next_directory(const char **list, char directory[PATH_MAX])
+{
+    const char *start = *list + strspn(*list, ":");
+    int length = (int)strcspn(start, ":");
+
+    snprintf(directory, PATH_MAX, "%.*s", length, start);
+    *list = start + length;
+    return length > 0;
+}
+
 /* Slurm takes the first directory that has the file. */
 static bool find_in(const char *directories, const char *name, char path[PATH_MAX])
 {
     char directory[PATH_MAX];
 
-    for (const char *at = directories; *(at += strspn(at, ":")); at += strcspn(at, ":")) {
-        snprintf(directory, sizeof(directory), "%.*s", (int)strcspn(at, ":"), at);
+    while (next_directory(&directories, directory))
         if (holds(directory, name, path))
             return true;
-    }
     return false;
 }
 
@@ -36,7 +45,10 @@ static void cut_last_part(char *path)
 {
     char *slash = strrchr(path, '/');
 
-    *(slash ? slash : path) = '\0';
+    if (slash)
+        *slash = '\0';
+    else
+        *path = '\0';
 }
 
 /* Without PluginDir=, Slurm uses a directory beside its library, whose name packagers vary. */
@@ -91,7 +103,21 @@ static int find_spank_line(const struct sf_doctor *doctor, struct spank_line *fo
     *found = (struct spank_line){0};
     sf_slurm_file_locate(path, doctor->file.path, *name ? name : "plugstack.conf");
     SF_COPY(found->file, path);
-    return access(path, F_OK) < 0 ? 0 : sf_slurm_file_read(path, visit_plugstack, found, error);
+    if (access(path, F_OK) < 0)
+        return 0;
+    return sf_slurm_file_read(path, visit_plugstack, found, error);
+}
+
+/* A plugin of ours that Slurm's configuration names. */
+static bool find_configured(const struct sf_doctor *doctor, char path[PATH_MAX])
+{
+    struct spank_line line;
+
+    if (find_in(sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR), SELECT, path))
+        return true;
+    if (find_spank_line(doctor, &line, NULL) < 0 || *line.plugin != '/')
+        return false;
+    return sf_text_copy(path, PATH_MAX, line.plugin);
 }
 
 /*
@@ -102,11 +128,8 @@ static void locate_build(const struct sf_doctor *doctor, int release, char direc
 {
     char named[PATH_MAX], path[PATH_MAX];
     char own[] = SF_PLUGINDIR;
-    struct spank_line line;
 
-    if (find_in(sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR), SELECT, named) ||
-        (find_spank_line(doctor, &line, NULL) == 0 && *line.plugin == '/' &&
-         SF_COPY(named, line.plugin))) {
+    if (find_configured(doctor, named)) {
         bool fits = sf_plugin_file_release(named, NULL) == release;
 
         cut_last_part(named);
@@ -127,29 +150,39 @@ static int check_release(const char *path, int release, struct sf_error *why)
 {
     int built = sf_plugin_file_release(path, why);
 
-    if (built >= 0 && (built ^ release) >> (strstr(path, SPANK) ? 8 : 0))
-        return sf_fail(why, "%s was built for Slurm %s, not %s", path, sf_release_name(built).text,
-                       sf_release_name(release).text);
-    return built < 0 ? -1 : 0;
+    if (built < 0)
+        return -1;
+    if (built == release)
+        return 0;
+    if (strstr(path, SPANK) && built >> 8 == release >> 8)
+        return 0;
+    return sf_fail(why, "%s was built for Slurm %s, not %s", path, sf_release_name(built).text,
+                   sf_release_name(release).text);
+}
+
+static int check_file(const char *directory, const char *name, int release, struct sf_error *why)
+{
+    char path[PATH_MAX];
+
+    if (!holds(directory, name, path))
+        return sf_fail(why, "%s is not installed", path);
+    return check_release(path, release, why);
 }
 
 static int check_build(const struct sf_doctor *doctor, const char *directory, int release,
                        struct sf_error *why)
 {
-    static const char *const files[] = {SPANK, SELECT, SUBMIT};
-    char path[PATH_MAX];
-
-    for (size_t i = 0; i < (doctor->controller_plugins ? SF_COUNT(files) : 1); i++) {
-        if (!holds(directory, files[i], path))
-            return sf_fail(why, "%s is not installed", path);
-        if (check_release(path, release, why) < 0)
-            return -1;
-    }
-    return 0;
+    if (check_file(directory, SPANK, release, why) < 0)
+        return -1;
+    if (!doctor->controller_plugins)
+        return 0;
+    if (check_file(directory, SELECT, release, why) < 0)
+        return -1;
+    return check_file(directory, SUBMIT, release, why);
 }
 
 /* What to do about a plugin that is absent or does not fit. */
-static const char *cure(const struct sf_doctor *doctor, struct sf_error *text)
+static const char *advise(const struct sf_doctor *doctor, struct sf_error *text)
 {
     if (check_build(doctor, doctor->own_dir, doctor->release, NULL) == 0)
         sf_error_set(text, "use the build in %s", doctor->own_dir);
@@ -162,14 +195,12 @@ static const char *cure(const struct sf_doctor *doctor, struct sf_error *text)
 /* Puts `own` first, in place of any other build of ours, and keeps the site's directories. */
 static void set_plugin_dir(struct sf_doctor *doctor, const char *own)
 {
+    const char *directories = sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR);
     char directory[PATH_MAX], path[PATH_MAX];
     struct sf_text text = {0};
 
     sf_text_puts(&text, own);
-    for (const char *at = sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR);
-         *(at += strspn(at, ":")); at += strcspn(at, ":")) {
-        snprintf(directory, sizeof(directory), "%.*s", (int)strcspn(at, ":"), at);
-
+    while (next_directory(&directories, directory)) {
         bool ours = holds(directory, SELECT, path) || strstr(directory, "/" PACKAGE_NAME "/");
 
         if (strcmp(directory, own) != 0 && (!ours || holds(directory, STOCK, path)))
@@ -182,27 +213,34 @@ static void set_plugin_dir(struct sf_doctor *doctor, const char *own)
     sf_text_free(&text);
 }
 
-static void check_plugin_dir(struct sf_doctor *doctor)
+/* Returns whether it found a fault. */
+static bool report_plugin(struct sf_doctor *doctor, const char *name)
 {
-    static const char *const files[] = {SELECT, SUBMIT, STOCK};
-    const char *directories = sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR);
     char path[PATH_MAX];
     struct sf_error why, advice;
 
-    for (size_t i = 0; i < SF_COUNT(files); i++) {
-        if (!find_in(directories, files[i], path))
-            sf_doctor_find(doctor, SF_FINDING_PLUGIN_DIR, "no directory in PluginDir holds %s; %s",
-                           files[i],
-                           strcmp(files[i], STOCK) ? cure(doctor, &advice)
-                                                   : "Slurm's own directory must be listed too");
-        else if (check_release(path, doctor->release, &why) < 0)
-            sf_doctor_find(doctor, SF_FINDING_PLUGIN_RELEASE, "%s, so slurmctld will refuse it; %s",
-                           why.text, cure(doctor, &advice));
-        else
-            continue;
-        set_plugin_dir(doctor, doctor->own_dir);
-        return;
+    if (!find_in(sf_slurm_conf_get(&doctor->file, SF_KEY_PLUGIN_DIR), name, path)) {
+        const char *action = "Slurm's own directory must be listed too";
+
+        if (strcmp(name, STOCK) != 0)
+            action = advise(doctor, &advice);
+        sf_doctor_find(doctor, SF_FINDING_PLUGIN_DIR, "no directory in PluginDir holds %s; %s",
+                       name, action);
+        return true;
     }
+    if (check_release(path, doctor->release, &why) < 0) {
+        sf_doctor_find(doctor, SF_FINDING_PLUGIN_RELEASE, "%s, so slurmctld will refuse it; %s",
+                       why.text, advise(doctor, &advice));
+        return true;
+    }
+    return false;
+}
+
+static void check_plugin_dir(struct sf_doctor *doctor)
+{
+    if (report_plugin(doctor, SELECT) || report_plugin(doctor, SUBMIT) ||
+        report_plugin(doctor, STOCK))
+        set_plugin_dir(doctor, doctor->own_dir);
 }
 
 static void check_loaded(struct sf_doctor *doctor)
@@ -210,12 +248,13 @@ static void check_loaded(struct sf_doctor *doctor)
     const char *submit = sf_slurm_conf_get(&doctor->file, SF_KEY_JOB_SUBMIT);
 
     if (!sf_slurm_conf_has(&doctor->file, SF_KEY_SELECT_TYPE, "cons_tres_fabric")) {
+        const char *first = "";
+
         /* Until 25.05, slurmd and the client commands load the select plugin too. */
+        if (doctor->release < SLURM_VERSION_NUM(25, 5, 0))
+            first = "; on this release, install it on every compute and login node first";
         sf_doctor_find(doctor, SF_FINDING_SELECT_NOT_LOADED,
-                       "SelectType is not ours, so nothing places jobs on a fabric%s",
-                       doctor->release < SLURM_VERSION_NUM(25, 5, 0)
-                           ? "; on this release, install it on every compute and login node first"
-                           : "");
+                       "SelectType is not ours, so nothing places jobs on a fabric%s", first);
         sf_doctor_set(doctor, SF_KEY_SELECT_TYPE, "select/cons_tres_fabric");
     } else if (doctor->live.known &&
                !sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric")) {
@@ -262,10 +301,10 @@ static void check_spank(struct sf_doctor *doctor)
                        "%s does not load " SPANK ", so there is no --fabric option", line.file);
     else if (*path != '/' || access(path, F_OK) < 0)
         sf_doctor_find(doctor, SF_FINDING_SPANK_NOT_LOADED, "%s:%d: %s is not there; %s", line.file,
-                       line.number, path, cure(doctor, &advice));
+                       line.number, path, advise(doctor, &advice));
     else if (check_release(path, doctor->release, &why) < 0)
         sf_doctor_find(doctor, SF_FINDING_PLUGIN_RELEASE, "%s, so there is no --fabric option; %s",
-                       why.text, cure(doctor, &advice));
+                       why.text, advise(doctor, &advice));
     else if (line.required)
         sf_doctor_find(doctor, SF_FINDING_SPANK_REQUIRED,
                        "%s:%d: the plugin is required, so after a Slurm upgrade a stale one would "
@@ -287,7 +326,9 @@ void sf_doctor_check_plugins(struct sf_doctor *doctor)
         *doctor->stock_dir = '\0';
     cut_last_part(doctor->stock_dir);
     if (doctor->release <= 0)
-        doctor->release = doctor->live.release ? doctor->live.release : SLURM_VERSION_NUMBER;
+        doctor->release = doctor->live.release;
+    if (doctor->release <= 0)
+        doctor->release = SLURM_VERSION_NUMBER;
     locate_build(doctor, doctor->release, doctor->own_dir);
     doctor->controller_plugins =
         holds(doctor->own_dir, SELECT, path) ||

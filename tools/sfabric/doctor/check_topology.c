@@ -9,8 +9,6 @@
 #include "tools/sfabric/doctor/doctor.h"
 #include "tools/sfabric/util/slurm_file.h"
 
-#define NONE (-1)
-
 struct topology {
     struct sf_doctor *doctor;
     char path[PATH_MAX];
@@ -29,7 +27,7 @@ static int member_named(struct topology *topology, const char *name)
     if (index != topology->member_count)
         return index;
     if (!SF_APPEND(topology->parents, topology->member_count))
-        return NONE;
+        return -1;
     topology->parents[index] = index;
     return index;
 }
@@ -52,21 +50,26 @@ static void join(struct topology *topology, int parent, int child)
     topology->parents[root_of(topology, child)] = root;
 }
 
-static int add_below(struct topology *topology, int self, const struct sf_hostlist *below,
-                     bool switches)
+static int add_switches(struct topology *topology, int parent, const struct sf_hostlist *switches)
 {
-    for (int i = 0; i < below->count; i++) {
-        int index = switches ? member_named(topology, below->names[i])
-                             : sf_doctor_node(topology->doctor, below->names[i]);
+    for (int i = 0; i < switches->count; i++) {
+        int child = member_named(topology, switches->names[i]);
 
-        if (switches && index == NONE)
+        if (child < 0)
             return -1;
-        if (switches)
-            join(topology, self, index);
-        else if (index != NONE && topology->leaf_of[index] == NONE)
-            topology->leaf_of[index] = self;
+        join(topology, parent, child);
     }
     return 0;
+}
+
+static void add_nodes(struct topology *topology, int leaf, const struct sf_hostlist *nodes)
+{
+    for (int i = 0; i < nodes->count; i++) {
+        int node = sf_doctor_node(topology->doctor, nodes->names[i]);
+
+        if (node >= 0 && topology->leaf_of[node] < 0)
+            topology->leaf_of[node] = leaf;
+    }
 }
 
 static int visit(void *context, const struct sf_slurm_line *line, struct sf_error *error)
@@ -84,7 +87,7 @@ static int visit(void *context, const struct sf_slurm_line *line, struct sf_erro
     if (name && ranged && strcmp(ranged, "(null)") != 0 &&
         sf_hostlist_expand(&below, ranged, error) < 0)
         status = sf_fail(error, "%s:%d: %s", line->path, line->number, error->text);
-    else if (self == NONE || add_below(topology, self, &below, switches) < 0)
+    else if (self < 0 || add_below(topology, self, &below, switches) < 0)
         status = sf_fail_memory(error);
     sf_hostlist_free(&below);
     free(name);
@@ -129,7 +132,7 @@ static int read_topology(struct topology *topology, struct sf_error *error)
     return sf_slurm_file_read(topology->path, visit, topology, error);
 }
 
-/* Each gives a node's group in the file or on the fabric, or NONE if the node has no say. */
+/* Each gives a node's group in the file or on the fabric, or -1 if the node does not count. */
 typedef int grouping(const struct topology *topology, int node);
 
 static int by_leaf(const struct topology *topology, int node)
@@ -139,7 +142,9 @@ static int by_leaf(const struct topology *topology, int node)
 
 static int by_root(const struct topology *topology, int node)
 {
-    return topology->leaf_of[node] == NONE ? NONE : root_of(topology, topology->leaf_of[node]);
+    if (topology->leaf_of[node] < 0)
+        return -1;
+    return root_of(topology, topology->leaf_of[node]);
 }
 
 static int by_fabric(const struct topology *topology, int node)
@@ -152,9 +157,9 @@ static int by_known_fabric(const struct topology *topology, int node)
 {
     int fabric = by_fabric(topology, node);
 
-    return fabric == NONE || topology->doctor->cluster->fabrics[fabric].reach == SF_REACH_ASSUMED
-               ? NONE
-               : fabric;
+    if (fabric < 0 || topology->doctor->cluster->fabrics[fabric].reach == SF_REACH_ASSUMED)
+        return -1;
+    return fabric;
 }
 
 static int by_unit(const struct topology *topology, int node)
@@ -162,7 +167,9 @@ static int by_unit(const struct topology *topology, int node)
     const struct sf_node *at = &topology->doctor->cluster->nodes[node];
 
     /* Blocks rightly follow NVLink domains where there are any. */
-    return by_known_fabric(topology, node) == NONE || at->domain != NONE ? NONE : at->unit;
+    if (by_known_fabric(topology, node) < 0 || at->domain >= 0)
+        return -1;
+    return at->unit;
 }
 
 /*
@@ -173,37 +180,46 @@ static int find_pair(const struct topology *topology, grouping *together, groupi
                      int pair[2])
 {
     const struct sf_cluster *cluster = topology->doctor->cluster;
-    int *first = calloc((size_t)topology->member_count + cluster->node_count + 1, sizeof(*first));
+    int size = topology->member_count + cluster->node_count + 1;
+    struct {
+        int first; /* node, or -1 */
+        bool counted;
+    } *groups = calloc(size, sizeof(*groups));
     int count = 0;
 
-    for (int node = 0; first && node < cluster->node_count; node++) {
+    if (!groups)
+        return 0;
+    for (int i = 0; i < size; i++)
+        groups[i].first = -1;
+    for (int node = 0; node < cluster->node_count; node++) {
         int group = together(topology, node);
 
-        if (group == NONE || apart(topology, node) == NONE || first[group] == NONE)
+        if (group < 0 || apart(topology, node) < 0 || groups[group].counted)
             continue;
-        first[group] = first[group] ? first[group] : node + 1;
-        if (apart(topology, first[group] - 1) == apart(topology, node))
+        if (groups[group].first < 0)
+            groups[group].first = node;
+        if (apart(topology, groups[group].first) == apart(topology, node))
             continue;
-        if (count++ == 0) {
-            pair[0] = first[group] - 1;
+        if (!count) {
+            pair[0] = groups[group].first;
             pair[1] = node;
         }
-        first[group] = NONE;
+        groups[group].counted = true;
+        count++;
     }
-    free(first);
+    free(groups);
     return count;
 }
 
-static void compare(struct topology *topology)
+static void compare_fabrics(struct topology *topology)
 {
     struct sf_doctor *doctor = topology->doctor;
     const struct sf_cluster *cluster = doctor->cluster;
     const struct sf_node *nodes = cluster->nodes;
     int pair[2] = {0};
-    int count;
 
-    /* Slurm lets a large job span any blocks, so there only a block's own nodes can be held to
-     * this. */
+    /* Slurm lets a large job span any blocks, so only the nodes of one block must share a fabric.
+     */
     if (find_pair(topology, by_root, by_fabric, pair))
         sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_JOINS_FABRICS,
                        "%s puts %s (fabric %s) and %s (fabric %s) in one %s, so a job without a "
@@ -218,7 +234,17 @@ static void compare(struct topology *topology)
                        "job can use the two; see sfabric export %s",
                        topology->path, nodes[pair[0]].name, nodes[pair[1]].name,
                        cluster->fabrics[nodes[pair[0]].fabric].name, topology->form);
-    if ((count = find_pair(topology, by_leaf, by_unit, pair)))
+}
+
+static void compare_units(struct topology *topology)
+{
+    struct sf_doctor *doctor = topology->doctor;
+    const struct sf_cluster *cluster = doctor->cluster;
+    const struct sf_node *nodes = cluster->nodes;
+    int pair[2] = {0};
+    int count = find_pair(topology, by_leaf, by_unit, pair);
+
+    if (count) {
         sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_UNITS,
                        "%s has %s and %s in %s, but they are cabled to units %s and %s (%d such in "
                        "all); see sfabric export %s",
@@ -226,7 +252,12 @@ static void compare(struct topology *topology)
                        topology->blocks ? "one block" : "one switch",
                        cluster->units[nodes[pair[0]].unit].name,
                        cluster->units[nodes[pair[1]].unit].name, count, topology->form);
-    else if (!topology->blocks && (count = find_pair(topology, by_unit, by_leaf, pair)))
+        return;
+    }
+    if (topology->blocks)
+        return;
+    count = find_pair(topology, by_unit, by_leaf, pair);
+    if (count)
         sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_UNITS,
                        "%s has %s and %s under different switches, but both are cabled to unit %s "
                        "(%d such in all); see sfabric export %s",
@@ -238,7 +269,7 @@ static bool is_left_out(const struct sf_doctor *doctor, int node, const void *co
 {
     const struct topology *topology = context;
 
-    return doctor->cluster->nodes[node].fabric != NONE && topology->leaf_of[node] == NONE;
+    return doctor->cluster->nodes[node].fabric >= 0 && topology->leaf_of[node] < 0;
 }
 
 void sf_doctor_check_topology(struct sf_doctor *doctor)
@@ -247,16 +278,18 @@ void sf_doctor_check_topology(struct sf_doctor *doctor)
         return;
 
     size_t size = (doctor->nodes->record_count + 1) * sizeof(int);
-    struct topology topology = {doctor, .names = sf_intern_create(), .leaf_of = malloc(size)};
+    struct topology topology = {
+        .doctor = doctor, .names = sf_intern_create(), .leaf_of = malloc(size)};
     struct sf_error why = {"out of memory"};
     struct sf_text names = {0};
 
     if (topology.leaf_of)
-        memset(topology.leaf_of, NONE, size);
+        memset(topology.leaf_of, -1, size);
     if (!topology.names || !topology.leaf_of || read_topology(&topology, &why) < 0) {
         sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_UNREADABLE, "%s", why.text);
     } else if (topology.member_count) {
-        compare(&topology);
+        compare_fabrics(&topology);
+        compare_units(&topology);
         if (sf_doctor_list_nodes(doctor, is_left_out, &topology, &names))
             sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_MISSING_NODES,
                            "%s leaves out %s, which Slurm then cannot place with their "

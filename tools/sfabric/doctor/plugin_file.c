@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* dlopen would need the symbols of the daemon that the plugin is for, so this reads the ELF file.
- */
+/* Reads the ELF file, since dlopen would need the symbols of the plugin's daemon. */
 #include "tools/sfabric/doctor/plugin_file.h"
 
 #include <ctype.h>
@@ -69,15 +68,18 @@ static int find_release(const struct image *image, const ElfW(Shdr) * symbols)
 
     if (!fetch_section(image, symbols->sh_link, &names))
         return -1;
-    for (size_t at = 0;
-         at < symbols->sh_size && fetch(image, symbols->sh_offset + at, &symbol, sizeof(symbol));
-         at += sizeof(symbol))
-        if (symbol.st_shndx && fetch(image, names.sh_offset + symbol.st_name, name, sizeof(name)) &&
-            memcmp(name, SYMBOL, sizeof(name)) == 0 &&
-            fetch_section(image, symbol.st_shndx, &home) &&
-            fetch(image, home.sh_offset + symbol.st_value - home.sh_addr, &release,
+    for (size_t at = 0; at < symbols->sh_size; at += sizeof(symbol)) {
+        if (!fetch(image, symbols->sh_offset + at, &symbol, sizeof(symbol)))
+            return -1;
+        if (!symbol.st_shndx || !fetch(image, names.sh_offset + symbol.st_name, name, sizeof(name)))
+            continue;
+        if (memcmp(name, SYMBOL, sizeof(name)) != 0 ||
+            !fetch_section(image, symbol.st_shndx, &home))
+            continue;
+        if (fetch(image, home.sh_offset + symbol.st_value - home.sh_addr, &release,
                   sizeof(release)))
             return (int)(release & 0xffffff);
+    }
     return -1;
 }
 
@@ -106,6 +108,7 @@ int sf_plugin_file_release(const char *path, struct sf_error *error)
     int release = sf_plugin_image_release(bytes, size);
 
     free(bytes);
-    return release < 0 ? sf_fail(error, "%s is not a Slurm plugin, or is cut short", path)
-                       : release;
+    if (release < 0)
+        return sf_fail(error, "%s is not a Slurm plugin, or is cut short", path);
+    return release;
 }

@@ -71,8 +71,10 @@ static int visit(void *context, const struct sf_slurm_line *line, struct sf_erro
 int sf_slurm_conf_read(struct sf_slurm_conf *settings, const char *path, struct sf_error *error)
 {
     SF_COPY(settings->path, path);
-    settings->known = sf_slurm_file_read(path, visit, settings, error) == 0;
-    return settings->known ? 0 : -1;
+    if (sf_slurm_file_read(path, visit, settings, error) < 0)
+        return -1;
+    settings->known = true;
+    return 0;
 }
 
 static bool runs_in_job(const slurm_conf_t *live)
@@ -88,7 +90,8 @@ static bool runs_in_job(const slurm_conf_t *live)
 static void copy_controllers(struct sf_slurm_conf *settings, const slurm_conf_t *live)
 {
     for (uint32_t i = 0; i < live->control_cnt && i < SF_MAX_CONTROLLERS; i++) {
-        SF_COPY(settings->controllers[i], live->control_machine[i] ? live->control_machine[i] : "");
+        if (live->control_machine[i])
+            SF_COPY(settings->controllers[i], live->control_machine[i]);
         settings->controller_count++;
     }
 }
@@ -96,34 +99,39 @@ static void copy_controllers(struct sf_slurm_conf *settings, const slurm_conf_t 
 int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error)
 {
     slurm_conf_t *live = NULL;
-    char flags[32];
+    struct sf_text flags = {0};
     char interval[16];
 
     if (sf_site_connect(error) < 0)
         return -1;
     if (slurm_load_ctl_conf(0, &live) != SLURM_SUCCESS)
         return sf_fail(error, "%s", slurm_strerror(errno));
-    snprintf(flags, sizeof(flags), "%s,%s,%s",
-             live->prolog_flags & PROLOG_FLAG_ALLOC ? "Alloc" : "",
-             live->prolog_flags & PROLOG_FLAG_DEFER_BATCH ? "DeferBatch" : "",
-             runs_in_job(live) ? "RunInJob" : "");
+    if (live->prolog_flags & PROLOG_FLAG_ALLOC)
+        sf_text_puts(&flags, "Alloc,");
+    if (live->prolog_flags & PROLOG_FLAG_DEFER_BATCH)
+        sf_text_puts(&flags, "DeferBatch,");
+    if (runs_in_job(live))
+        sf_text_puts(&flags, "RunInJob,");
     snprintf(interval, sizeof(interval), "%d", live->health_check_interval);
 
     const char *const texts[SF_SLURM_KEYS] = {
         [SF_KEY_PLUGIN_DIR] = live->plugindir,
         [SF_KEY_SELECT_TYPE] = live->select_type,
         [SF_KEY_JOB_SUBMIT] = live->job_submit_plugins,
-        [SF_KEY_PROLOG_FLAGS] = flags,
+        [SF_KEY_PROLOG_FLAGS] = sf_text_get(&flags),
         [SF_KEY_HEALTH_PROGRAM] = live->health_check_program,
         [SF_KEY_HEALTH_INTERVAL] = interval,
         [SF_KEY_STATE_DIR] = live->state_save_location,
     };
 
     for (int key = 0; key < SF_SLURM_KEYS; key++)
-        settings->values[key].text = texts[key] ? strdup(texts[key]) : NULL;
-    settings->release = sf_release_parse(live->version ? live->version : "");
+        if (texts[key])
+            settings->values[key].text = strdup(texts[key]);
+    if (live->version)
+        settings->release = sf_release_parse(live->version);
     settings->known = true;
     copy_controllers(settings, live);
+    sf_text_free(&flags);
     slurm_free_ctl_conf(live);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The keys of slurm.conf that concern us. They are read from the file as well as from the
- * controller, because a doctor is wanted most when the controller will not start.
+ * controller, because doctor is wanted most when the controller will not start.
  */
 #ifndef SF_CMD_DOCTOR_SLURM_CONF_H
 #define SF_CMD_DOCTOR_SLURM_CONF_H
@@ -43,6 +43,7 @@ struct sf_slurm_conf {
     } values[SF_SLURM_KEYS];
 };
 
+/* From the file, or from the controller. Even after a failure, `settings` must be freed. */
 int sf_slurm_conf_read(struct sf_slurm_conf *settings, const char *path, struct sf_error *error);
 int sf_slurm_conf_ask(struct sf_slurm_conf *settings, struct sf_error *error);
 void sf_slurm_conf_free(struct sf_slurm_conf *settings);

@@ -25,7 +25,9 @@ void sf_channel_send(struct sf_channel *channel, const char *format, ...)
     size_t length = strlen(line);
 
     line[length++] = '\n';
-    for (size_t sent = 0; channel->fd >= 0 && sent < length;) {
+    if (channel->fd < 0)
+        return;
+    for (size_t sent = 0; sent < length;) {
         ssize_t count = send(channel->fd, line + sent, length - sent, MSG_NOSIGNAL);
 
         if (count >= 0) {
@@ -59,11 +61,14 @@ char *sf_channel_line(struct sf_channel *channel)
     size_t length = channel->end - channel->start;
     char *newline = memchr(line, '\n', length);
 
-    if (newline)
+    if (newline) {
         length = newline - line;
-    else if (length < SF_CHANNEL_SIZE - 1)
+        channel->start += length + 1;
+    } else if (length >= SF_CHANNEL_SIZE - 1) {
+        channel->start += length;
+    } else {
         return NULL;
-    channel->start += length + (newline != NULL);
+    }
     line[length] = '\0';
     sf_text_sanitize(line, false);
     return line;
@@ -71,15 +76,15 @@ char *sf_channel_line(struct sf_channel *channel)
 
 char *sf_channel_wait(struct sf_channel *channel, double deadline)
 {
-    char *line;
-
-    while (!(line = sf_channel_line(channel)) && channel->fd >= 0 && sf_channel_now() < deadline) {
+    for (;;) {
         struct pollfd wait = {channel->fd, POLLIN, 0};
+        char *line = sf_channel_line(channel);
 
+        if (line || channel->fd < 0 || sf_channel_now() >= deadline)
+            return line;
         if (poll(&wait, 1, sf_channel_ms_until(deadline)) > 0)
             sf_channel_fill(channel);
     }
-    return line;
 }
 
 void sf_channel_close(struct sf_channel *channel)
@@ -93,9 +98,13 @@ char *sf_channel_verb(char *line, const char *verb)
 {
     size_t length = strlen(verb);
 
-    if (strncmp(line, verb, length) != 0 || (line[length] && line[length] != ' '))
+    if (strncmp(line, verb, length) != 0)
         return NULL;
-    return line + length + (line[length] == ' ');
+    if (!line[length])
+        return line + length;
+    if (line[length] == ' ')
+        return line + length + 1;
+    return NULL;
 }
 
 double sf_channel_now(void)

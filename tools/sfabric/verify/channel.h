@@ -19,7 +19,7 @@ struct sf_channel {
 void sf_channel_send(struct sf_channel *channel, const char *format, ...) SF_PRINTF(2, 3);
 /* Reads once, after poll. False, with the channel closed, at its end. */
 bool sf_channel_fill(struct sf_channel *channel);
-/* The next whole line that has been read, defused and valid until the next fill; or NULL. */
+/* The next whole line that has been read, sanitized and valid until the next fill; or NULL. */
 char *sf_channel_line(struct sf_channel *channel);
 /* Waits for a line. NULL at the deadline or at the channel's end. */
 char *sf_channel_wait(struct sf_channel *channel, double deadline);

@@ -2,6 +2,7 @@
 #include "tools/sfabric/verify/diagnose.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define MORE_DETAIL "NCCL_DEBUG_SUBSYS=INIT,ENV,NET,GRAPH"
 
@@ -51,6 +52,11 @@ static void explain(const struct sf_evidence *node, enum sf_path path, struct sf
         sf_error_set(why, "%s", reasons[row].text);
 }
 
+static const char *all_or_some(long count, long total)
+{
+    return count == total ? "all" : "some";
+}
+
 static void check_paths(struct sf_proof *proof, const struct sf_evidence *node)
 {
     const long *count = node->connections;
@@ -61,7 +67,7 @@ static void check_paths(struct sf_proof *proof, const struct sf_evidence *node)
         explain(node, SF_PATH_TCP, &why);
         sf_proof_add(proof, SF_FINDING_TCP_FALLBACK, node->name,
                      "%s network traffic fell back to TCP: %s",
-                     count[SF_PATH_TCP] == network ? "all" : "some", why.text);
+                     all_or_some(count[SF_PATH_TCP], network), why.text);
     }
     /* Before Ampere, NCCL sends from host memory by choice unless the GPUs have NVLink. */
     if (count[SF_PATH_HOST] && count[SF_PATH_GDR] && !node->host_receives) {
@@ -72,7 +78,7 @@ static void check_paths(struct sf_proof *proof, const struct sf_evidence *node)
         explain(node, SF_PATH_HOST, &why);
         sf_proof_add(proof, SF_FINDING_NO_GPUDIRECT, node->name,
                      "%s network traffic is copied through host memory, without GPUDirect: %s",
-                     count[SF_PATH_HOST] == network ? "all" : "some", why.text);
+                     all_or_some(count[SF_PATH_HOST], network), why.text);
     }
     if (count[SF_PATH_SHM]) {
         explain(node, SF_PATH_SHM, &why);
@@ -122,9 +128,11 @@ static const char *network_of(const struct sf_evidence *node)
 
 static const char *layer_of(const struct sf_evidence *node)
 {
-    if (node->infiniband == node->roce)
+    enum sf_layer layer = sf_evidence_layer(node);
+
+    if (layer == SF_LAYER_UNKNOWN)
         return "";
-    return node->roce ? "RoCE" : "InfiniBand";
+    return sf_layer_name(layer);
 }
 
 /* A node whose connections are all its own may have been a job of its own. */
@@ -167,8 +175,7 @@ static void check_devices(struct sf_proof *proof)
     int most = 0;
 
     for (int i = 0; i < sf_log_node_count(proof->log); i++)
-        if (sf_log_node(proof->log, i)->device_count > most)
-            most = sf_log_node(proof->log, i)->device_count;
+        most = MAX(most, sf_log_node(proof->log, i)->device_count);
     for (int i = 0; i < sf_log_node_count(proof->log); i++) {
         const struct sf_evidence *node = sf_log_node(proof->log, i);
 
@@ -192,7 +199,7 @@ static void check_coverage(struct sf_proof *proof)
 
         connections += sf_evidence_connections(node);
         between += sf_evidence_network_connections(node) + node->connections[SF_PATH_MNNVL];
-        job_nodes = node->job_nodes > job_nodes ? node->job_nodes : job_nodes;
+        job_nodes = MAX(job_nodes, node->job_nodes);
     }
     /* A run that failed has said why. */
     if (!connections && sf_proof_has_error(proof))
@@ -212,7 +219,9 @@ static void check_coverage(struct sf_proof *proof)
         sf_proof_add(proof, SF_FINDING_PARTIAL_PROOF, NULL,
                      "the log covers %d of the job's %d nodes", nodes, job_nodes);
     }
-    for (int i = 0; i < nodes && connections; i++)
+    if (!connections)
+        return;
+    for (int i = 0; i < nodes; i++)
         if (!sf_evidence_connections(sf_log_node(proof->log, i)))
             sf_proof_add(proof, SF_FINDING_PARTIAL_PROOF, sf_log_node(proof->log, i)->name,
                          "no line shows a connection");

@@ -73,8 +73,10 @@ static void read_devices(struct sf_evidence *evidence, const char *message, cons
             continue;
         const char *layer = rest + end + strspn(rest + end, DIGITS ":-");
 
-        evidence->infiniband |= starts(layer, "/IB");
-        evidence->roce |= starts(layer, "/RoCE");
+        if (starts(layer, "/IB"))
+            evidence->infiniband = true;
+        if (starts(layer, "/RoCE"))
+            evidence->roce = true;
         count++;
         if (used + strlen(name) + strlen(port) + 2 < sizeof(list))
             used +=
@@ -106,7 +108,8 @@ static void count_network(struct sf_evidence *evidence, const char *message, con
         evidence->connections[SF_PATH_GDR]++;
     } else {
         evidence->connections[SF_PATH_HOST]++;
-        evidence->host_receives += strstr(message, "[send]") == NULL;
+        if (!strstr(message, "[send]"))
+            evidence->host_receives++;
     }
 }
 
@@ -171,7 +174,7 @@ static void read_absent_plugin(struct sf_evidence *evidence, const char *message
 }
 
 /* A message either has a reader, which gets the text after the match, or is a clue. */
-static const struct {
+static const struct info {
     const char *text;
     void (*read)(struct sf_evidence *evidence, const char *message, const char *rest);
     enum sf_clue clue;
@@ -237,54 +240,65 @@ static const struct {
     {"Mismatched NCCL version", "", "Every node must load the same NCCL"},
 };
 
-static size_t find_info(const char *message, const char **rest)
+/* The first row whose text is in the message, or NULL. */
+static const struct info *find_info(const char *message)
 {
-    size_t row = 0;
+    for (size_t i = 0; i < SF_COUNT(infos); i++)
+        if (strstr(message, infos[i].text))
+            return &infos[i];
+    return NULL;
+}
 
-    while (row < SF_COUNT(infos) && !(*rest = strstr(message, infos[row].text)))
-        row++;
-    return row;
+/* NULL for a warning that is not known to end a job. */
+static const char *find_remedy(const char *message)
+{
+    for (size_t i = 0; i < SF_COUNT(fatal_warnings); i++)
+        if (strstr(message, fatal_warnings[i].text) && strstr(message, fatal_warnings[i].also))
+            return fatal_warnings[i].remedy;
+    return NULL;
 }
 
 bool sf_evidence_wants(const char *text)
 {
-    const char *rest;
-
-    return find_info(text, &rest) < SF_COUNT(infos);
+    return find_info(text) != NULL;
 }
 
 void sf_evidence_add_info(struct sf_evidence *evidence, const char *message)
 {
-    const char *rest;
-    size_t row = find_info(message, &rest);
+    const struct info *info = find_info(message);
 
     evidence->messages++;
-    if (row == SF_COUNT(infos))
+    if (!info)
         return;
-    if (infos[row].read)
-        infos[row].read(evidence, message, rest + strlen(infos[row].text));
+    if (info->read)
+        info->read(evidence, message, strstr(message, info->text) + strlen(info->text));
     else
-        note(evidence, infos[row].clue);
+        note(evidence, info->clue);
 }
 
 void sf_evidence_add_warning(struct sf_evidence *evidence, const char *message)
 {
-    const char *remedy = NULL;
-    const char *rest;
-    size_t row = find_info(message, &rest);
+    const struct info *info = find_info(message);
+    const char *remedy = find_remedy(message);
 
     /* Releases differ in the level that they give a clue. */
-    if (row < SF_COUNT(infos))
-        note(evidence, infos[row].clue);
-    for (size_t i = 0; i < SF_COUNT(fatal_warnings) && !remedy; i++)
-        if (strstr(message, fatal_warnings[i].text) && strstr(message, fatal_warnings[i].also))
-            remedy = fatal_warnings[i].remedy;
+    if (info)
+        note(evidence, info->clue);
     if (!evidence->warnings || (remedy && !evidence->remedy)) {
         copy_span(evidence->warning, sizeof(evidence->warning), message, strlen(message));
         evidence->remedy = remedy;
     }
     evidence->messages++;
     evidence->warnings++;
+}
+
+enum sf_layer sf_evidence_layer(const struct sf_evidence *evidence)
+{
+    if (evidence->infiniband && !evidence->roce)
+        return SF_LAYER_IB;
+    if (evidence->roce && !evidence->infiniband)
+        return SF_LAYER_ROCE;
+    return SF_LAYER_UNKNOWN;
 }
 
 long sf_evidence_network_connections(const struct sf_evidence *evidence)

@@ -75,6 +75,9 @@ static inline bool sf_evidence_has(const struct sf_evidence *evidence, enum sf_c
     return evidence->clues & (1U << clue);
 }
 
+/* The link layer of all its devices; SF_LAYER_UNKNOWN for none or a mixture. */
+enum sf_layer sf_evidence_layer(const struct sf_evidence *evidence);
+
 /* Connections on any path, and those over the network. */
 long sf_evidence_connections(const struct sf_evidence *evidence);
 long sf_evidence_network_connections(const struct sf_evidence *evidence);

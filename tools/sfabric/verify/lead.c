@@ -3,11 +3,12 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "tools/sfabric/verify/slow.h"
 
 /* A ring needs larger messages the more ranks it has. */
-#define MIB_A_RANK 16
+#define MIB_PER_RANK 16
 #define LEAST_MIB 1024
 #define MOST_MIB 4096
 
@@ -30,8 +31,9 @@ struct round {
 
 static struct ring *ring_of(const struct round *round, const struct sf_task *task)
 {
-    return task->share && round->group[task->node] >= 0 ? &round->rings[round->group[task->node]]
-                                                        : NULL;
+    if (!task->share || round->group[task->node] < 0)
+        return NULL;
+    return &round->rings[round->group[task->node]];
 }
 
 static int ask_members(const struct round *round, const char *request, const char *doing)
@@ -45,21 +47,25 @@ static int ask_members(const struct round *round, const char *request, const cha
 static int open_rings(const struct round *round)
 {
     struct sf_team *team = round->team;
-    struct ring *ring;
 
     for (struct sf_task *task = team->tasks; task < team->tasks + team->count; task++) {
-        if (!(ring = ring_of(round, task)))
+        struct ring *ring = ring_of(round, task);
+
+        if (!ring)
             continue;
-        if (!ring->root)
-            sf_team_ask(ring->root = task, "id");
+        if (!ring->root) {
+            ring->root = task;
+            sf_team_ask(task, "id");
+        }
         ring->ranks += __builtin_popcount(task->share);
     }
     if (sf_team_wait(team, "starting NCCL's bootstrap") < 0)
         return -1;
     for (struct sf_task *task = team->tasks; task < team->tasks + team->count; task++) {
+        struct ring *ring = ring_of(round, task);
         struct sf_text request = {0};
 
-        if (!(ring = ring_of(round, task)))
+        if (!ring)
             continue;
         sf_text_printf(&request, "open %s %d %d", ring->root->answer, ring->ranks, ring->next_rank);
         for (int gpu = 0; gpu < task->gpu_count; gpu++)
@@ -147,7 +153,7 @@ static int name_slow(struct sf_team *team, const double *gbs, double reference, 
 }
 
 /* Nodes can be compared only if they bring the same number of GPUs; 0 if they do not. */
-static int gpus_a_node(const struct sf_team *team)
+static int gpus_per_node(const struct sf_team *team)
 {
     int each = team->proof->gpus / team->step->nodes.count;
 
@@ -168,7 +174,7 @@ static int find_slow_nodes(struct sf_team *team, int *group, double *gbs)
     int slow = 0;
 
     team->logging = false;
-    if (gpus_a_node(team) > 1) {
+    if (gpus_per_node(team) > 1) {
         for (int i = 0; i < count; i++)
             group[i] = i;
         if (measure(team, group, gbs) < 0)
@@ -177,16 +183,19 @@ static int find_slow_nodes(struct sf_team *team, int *group, double *gbs)
             reference = fmax(reference, gbs[i]);
         slow = name_slow(team, gbs, reference, "among its own GPUs");
     }
-    if (slow || count < 3 || !gpus_a_node(team))
+    if (slow || count < 3 || !gpus_per_node(team))
         return slow;
     reference = sf_slow_search(count, team->proof->expected_gbs, measure, team, gbs);
-    team->proof->out_of_memory |= reference < 0 && !team->failed;
-    return reference < 0 ? -1 : name_slow(team, gbs, reference, "with every partner");
+    if (reference >= 0)
+        return name_slow(team, gbs, reference, "with every partner");
+    if (!team->failed)
+        team->proof->out_of_memory = true;
+    return -1;
 }
 
-static const char *why_no_culprit(const struct sf_team *team, double best_pair)
+static const char *why_no_slow_node(const struct sf_team *team, double best_pair)
 {
-    if (!gpus_a_node(team))
+    if (!gpus_per_node(team))
         return "the nodes have different numbers of GPUs, so they cannot be compared";
     if (team->step->nodes.count == 2)
         return "it takes a third node to tell which of two has the slow network";
@@ -209,71 +218,90 @@ static void check_speed(struct sf_team *team, int *group, double *gbs)
                      "there is no expected bandwidth: use all the GPUs of a job with --fabric, or "
                      "give --expect");
     /* With nothing to expect, the nodes can still be held against each other. */
-    if (team->step->nodes.count > 1 && (slow || proof->expected_gbs <= 0) &&
-        find_slow_nodes(team, group, gbs) == 0 && slow)
+    if (team->step->nodes.count == 1 || (!slow && proof->expected_gbs > 0))
+        return;
+
+    int slow_nodes = find_slow_nodes(team, group, gbs);
+
+    if (slow && slow_nodes == 0)
         sf_proof_add(proof, SF_FINDING_REMARK, NULL, "no node stands out: %s",
-                     why_no_culprit(team, gbs[0]));
+                     why_no_slow_node(team, gbs[0]));
+}
+
+static void run_timed(struct sf_team *team, int *group, double *gbs)
+{
+    const struct sf_step *step = team->step;
+    struct sf_proof *proof = team->proof;
+
+    proof->mib = step->mib;
+    if (!proof->mib)
+        proof->mib = MIN(MAX(MIB_PER_RANK * proof->gpus, LEAST_MIB), MOST_MIB);
+    proof->expected_gbs = step->expected_gbs;
+    if (!step->expected_gbs && proof->gpus == step->promised_gpus)
+        proof->expected_gbs = step->promised_gbs;
+
+    int status = measure(team, group, gbs);
+
+    proof->gbs = gbs[0];
+    if (status == 0)
+        check_speed(team, group, gbs);
 }
 
 static void run_all(struct sf_team *team)
 {
-    const struct sf_step *step = team->step;
-    struct sf_proof *proof = team->proof;
-    int *group = calloc(step->nodes.count, sizeof(*group));
-    double *gbs = calloc(step->nodes.count, sizeof(*gbs));
+    int *group = calloc(team->step->nodes.count, sizeof(*group));
+    double *gbs = calloc(team->step->nodes.count, sizeof(*gbs));
 
-    if (!group || !gbs) {
-        proof->out_of_memory = true;
-    } else if (step->untimed || proof->gpus == 1) {
+    if (!group || !gbs)
+        team->proof->out_of_memory = true;
+    else if (team->step->untimed || team->proof->gpus == 1)
         measure(team, group, NULL);
-    } else {
-        proof->mib =
-            step->mib ? step->mib : (int)fmin(fmax(MIB_A_RANK * proof->gpus, LEAST_MIB), MOST_MIB);
-        proof->expected_gbs = step->expected_gbs;
-        if (!step->expected_gbs && proof->gpus == step->promised_gpus)
-            proof->expected_gbs = step->promised_gbs;
-        int status = measure(team, group, gbs);
-
-        proof->gbs = gbs[0];
-        if (status == 0)
-            check_speed(team, group, gbs);
-    }
+    else
+        run_timed(team, group, gbs);
     free(group);
     free(gbs);
 }
 
-/* Some plugins, and NVLink between nodes, do without libibverbs. */
-static void check_verbs(struct sf_team *team)
+/* Whether there are connections between nodes, and none of them is TCP. */
+static bool network_is_fast(const struct sf_log *log)
 {
-    const struct sf_log *log = team->proof->log;
     long fast = 0;
 
     for (int i = 0; i < sf_log_node_count(log); i++) {
         const long *count = sf_log_node(log, i)->connections;
 
-        if (count[SF_PATH_TCP]) {
-            fast = 0;
-            break;
-        }
+        if (count[SF_PATH_TCP])
+            return false;
         fast += count[SF_PATH_GDR] + count[SF_PATH_HOST] + count[SF_PATH_MNNVL];
     }
-    for (int i = 0; i < team->count && !fast; i++)
+    return fast > 0;
+}
+
+static void check_verbs(struct sf_team *team)
+{
+    enum sf_finding_id id = SF_FINDING_NO_LIBIBVERBS;
+
+    /* Some plugins, and NVLink between nodes, do without libibverbs. */
+    if (network_is_fast(team->proof->log))
+        return;
+    if (team->step->nodes.count == 1)
+        id = SF_FINDING_NO_LIBIBVERBS_UNUSED;
+    for (int i = 0; i < team->count; i++)
         if (team->tasks[i].no_verbs)
-            sf_proof_add(team->proof,
-                         team->step->nodes.count > 1 ? SF_FINDING_NO_LIBIBVERBS
-                                                     : SF_FINDING_NO_LIBIBVERBS_UNUSED,
-                         team->step->nodes.names[team->tasks[i].node],
+            sf_proof_add(team->proof, id, team->step->nodes.names[team->tasks[i].node],
                          "libibverbs is missing, so NCCL cannot use InfiniBand or RoCE. Install it "
                          "(rdma-core) in the job's container or environment");
 }
 
 void sf_lead_run(struct sf_team *team)
 {
+    int gpus = -1;
+
     team->logging = true;
     for (int i = 0; i < team->count; i++)
         sf_team_ask(&team->tasks[i], "load");
-    int gpus = sf_team_wait(team, "loading NCCL and CUDA") < 0 ? -1 : sf_team_share_gpus(team);
-
+    if (sf_team_wait(team, "loading NCCL and CUDA") == 0)
+        gpus = sf_team_share_gpus(team);
     if (gpus > 0) {
         team->proof->gpus = gpus;
         run_all(team);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plugin/core/util/array.h"
 #include "plugin/core/util/text.h"
 
 #define INFO "NCCL INFO "
@@ -70,7 +71,9 @@ static struct sf_evidence *find_node(struct sf_log *log, const char *name)
 {
     struct sf_evidence **found = tfind(name, &log->by_name, compare_names);
 
-    return found ? *found : NULL;
+    if (!found)
+        return NULL;
+    return *found;
 }
 
 static struct sf_evidence *add_node(struct sf_log *log, const char *name, struct sf_error *error)
@@ -79,20 +82,34 @@ static struct sf_evidence *add_node(struct sf_log *log, const char *name, struct
         sf_error_set(error, "more than %d nodes", SF_MAX_NODES);
         return NULL;
     }
-    struct sf_evidence **nodes =
-        reallocarray(log->nodes, (log->node_count | 255) + 1, sizeof(struct sf_evidence *));
+
     struct sf_evidence *node = calloc(1, sizeof(*node));
 
-    if (nodes)
-        log->nodes = nodes;
-    if (node)
-        SF_COPY(node->name, name);
-    if (!nodes || !node || !tsearch(node, &log->by_name, compare_names)) {
-        free(node);
+    if (!node || !sf_array_append(&log->nodes, &log->node_count, sizeof(struct sf_evidence *)))
+        goto failed;
+    SF_COPY(node->name, name);
+    if (!tsearch(node, &log->by_name, compare_names)) {
+        log->node_count--;
+        goto failed;
+    }
+    log->nodes[log->node_count - 1] = node;
+    return node;
+failed:
+    free(node);
+    sf_error_set(error, "out of memory");
+    return NULL;
+}
+
+static struct sf_evidence *rename_node(struct sf_log *log, struct sf_evidence *node,
+                                       const char *name, struct sf_error *error)
+{
+    tdelete(node, &log->by_name, compare_names);
+    SF_COPY(node->name, name);
+    if (!tsearch(node, &log->by_name, compare_names)) {
         sf_error_set(error, "out of memory");
         return NULL;
     }
-    return log->nodes[log->node_count++] = node;
+    return node;
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -110,23 +127,19 @@ static bool ends_with(const char *text, const char *end)
 static struct sf_evidence *node_of(struct sf_log *log, const struct origin *origin,
                                    const char *message, struct sf_error *error)
 {
-    struct process *process = &log->processes[origin->pid % PROCESS_SLOTS];
-    struct sf_evidence *known = process->pid == origin->pid ? process->node : NULL;
+    const struct process *process = &log->processes[origin->pid % PROCESS_SLOTS];
     struct sf_evidence *node = find_node(log, origin->host);
+    struct sf_evidence *known = process->node;
 
-    if (!node && known && known->messages == 1 && ends_with(known->name, origin->host)) {
-        tdelete(known, &log->by_name, compare_names);
-        SF_COPY(known->name, origin->host);
-        node = tsearch(known, &log->by_name, compare_names) ? known : NULL;
-        if (!node)
-            sf_error_set(error, "out of memory");
-    } else if (!node && known && (ends_with(origin->host, known->name) || !sf_log_wants(message))) {
-        node = known;
-    } else if (!node) {
-        node = add_node(log, origin->host, error);
-    }
-    *process = (struct process){origin->pid, node};
-    return node;
+    if (node)
+        return node;
+    if (!known || process->pid != origin->pid)
+        return add_node(log, origin->host, error);
+    if (known->messages == 1 && ends_with(known->name, origin->host))
+        return rename_node(log, known, origin->host, error);
+    if (ends_with(origin->host, known->name) || !sf_log_wants(message))
+        return known;
+    return add_node(log, origin->host, error);
 }
 
 /* Steps back over ":digits" that ends at `end`; NULL if that is not what stands there. */
@@ -136,7 +149,9 @@ static const char *number_before(const char *floor, const char *end)
 
     while (at > floor && isdigit((unsigned char)at[-1]))
         at--;
-    return at < end && end - at < 10 && at > floor && at[-1] == ':' ? at - 1 : NULL;
+    if (at == end || end - at >= 10 || at == floor || at[-1] != ':')
+        return NULL;
+    return at - 1;
 }
 
 static const char *host_before(const char *floor, const char *end)
@@ -164,16 +179,27 @@ static struct origin find_origin(const char *floor, const char *mark)
     if (mark - floor > MAX_PREFIX)
         floor = mark - MAX_PREFIX;
     for (const char *at = mark - 1; at > floor; at--) {
-        const char *tid = *at == '[' && at[-1] == ' ' ? number_before(floor, at - 1) : NULL;
-        const char *pid = tid ? number_before(floor, tid) : NULL;
-        const char *host = pid ? host_before(floor, pid) : NULL;
+        if (*at != '[' || at[-1] != ' ')
+            continue;
 
-        if (host && host < pid) {
-            origin.start = host;
-            origin.pid = strtol(pid + 1, NULL, 10);
-            snprintf(origin.host, sizeof(origin.host), "%.*s", (int)(pid - host), host);
-            break;
-        }
+        const char *tid = number_before(floor, at - 1);
+
+        if (!tid)
+            continue;
+
+        const char *pid = number_before(floor, tid);
+
+        if (!pid)
+            continue;
+
+        const char *host = host_before(floor, pid);
+
+        if (host >= pid)
+            continue;
+        origin.start = host;
+        origin.pid = strtol(pid + 1, NULL, 10);
+        snprintf(origin.host, sizeof(origin.host), "%.*s", (int)(pid - host), host);
+        break;
     }
     return origin;
 }
@@ -206,14 +232,16 @@ static int read_messages(struct sf_log *log, const char **text, const char *limi
     while (mark && mark < limit) {
         struct origin origin = find_origin(*text, mark);
         const char *next = find_mark(mark + MARK_LENGTH);
+        const char *end = log->line + log->length;
         char message[MAX_MESSAGE];
 
         *text = mark + MARK_LENGTH;
-        const char *end = next ? find_origin(*text, next).start : log->line + log->length;
-
+        if (next)
+            end = find_origin(*text, next).start;
         snprintf(message, sizeof(message), "%.*s", (int)(end - mark), mark);
         struct sf_evidence *node = node_of(log, &origin, message, error);
 
+        log->processes[origin.pid % PROCESS_SLOTS] = (struct process){origin.pid, node};
         if (!node)
             return -1;
         add_message(node, message);
@@ -309,7 +337,9 @@ int sf_log_add_line(struct sf_log *log, const char *name, const char *line, stru
 
     if (!mark)
         return 0;
-    if (!node && !(node = add_node(log, name, error)))
+    if (!node)
+        node = add_node(log, name, error);
+    if (!node)
         return -1;
     add_message(node, mark);
     return 0;

@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/util/text.h"
 
 #define LIBRARY "libnccl.so.2"
-#define WHEEL                                                                          \
-    "lib*/python3*/*-packages/nvidia/nccl/lib/" LIBRARY /* pip's, as PyTorch brings it \
-                                                         */
+/* Where pip puts it, as PyTorch does. */
+#define WHEEL "lib*/python3*/*-packages/nvidia/nccl/lib/" LIBRARY
 
 #define NCCL_FLOAT 7
 #define NCCL_SUM 0
@@ -126,8 +126,10 @@ static int bind_symbols(void *handle, const struct symbol *symbols, int column,
 {
     for (; symbols->pointer; symbols++) {
         const char *name = symbols->names[column];
-        void *address = name ? dlsym(handle, name) : NULL;
+        void *address = NULL;
 
+        if (name)
+            address = dlsym(handle, name);
         if (name && !address)
             return sf_fail(error, "%s", dlerror());
         memcpy(symbols->pointer, &address, sizeof(address));
@@ -150,61 +152,100 @@ static int check_cuda(int status, const char *action, struct sf_error *error)
 
 static int check_nccl(int status, const char *action, struct sf_error *error)
 {
-    return status ? sf_fail(error, "NCCL cannot %s: %s", action, nccl.error_string(status)) : 0;
+    if (status == 0)
+        return 0;
+    return sf_fail(error, "NCCL cannot %s: %s", action, nccl.error_string(status));
 }
 
-/* Opens the first file that matches `pattern` below one of the directories in a variable. */
+/* Returns the handle of the first file that matches, or NULL. Sets `why` if it does not load. */
+static void *open_match(const char *pattern, struct sf_error *why)
+{
+    glob_t found;
+
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return NULL;
+
+    void *handle = dlopen(found.gl_pathv[0], RTLD_LAZY);
+
+    if (!handle)
+        sf_error_set(why, "%s", dlerror());
+    globfree(&found);
+    return handle;
+}
+
+/* Tries `pattern` below each of the directories in a variable. */
 static void *open_below(const char *variable, const char *pattern, struct sf_error *why)
 {
-    void *handle = NULL;
+    const char *at = getenv(variable);
 
-    for (const char *at = getenv(variable); at && *at && !handle; at += *at == ':') {
+    if (!at)
+        return NULL;
+    for (at += strspn(at, ":"); *at; at += strspn(at, ":")) {
         int length = (int)strcspn(at, ":");
         char path[PATH_MAX];
-        glob_t found;
 
         snprintf(path, sizeof(path), "%.*s/%s", length, at, pattern);
+
+        void *handle = open_match(path, why);
+
+        if (handle)
+            return handle;
         at += length;
-        if (!length || glob(path, 0, NULL, &found) != 0)
-            continue;
-        if (!(handle = dlopen(found.gl_pathv[0], RTLD_LAZY)))
-            sf_error_set(why, "%s", dlerror());
-        globfree(&found);
     }
-    return handle;
+    return NULL;
 }
 
 static void *search(struct sf_error *error)
 {
     /* NULL stands for the loader's own places. */
-    static const char *const places[][2] = {
+    static const struct {
+        const char *variable;
+        const char *pattern;
+    } places[] = {
         {"LD_LIBRARY_PATH", LIBRARY},  {"VIRTUAL_ENV", WHEEL},
         {"CONDA_PREFIX", WHEEL},       {"CONDA_PREFIX", "lib/" LIBRARY},
         {"NCCL_HOME", "lib/" LIBRARY}, {NULL, LIBRARY},
         {"PATH", "../" WHEEL},
     };
     struct sf_error why = {"no " LIBRARY " is in the library path or the Python environment"};
-    void *handle = NULL;
 
-    for (size_t i = 0; i < SF_COUNT(places) && !handle; i++)
-        handle = places[i][0] ? open_below(places[i][0], places[i][1], &why)
-                              : dlopen(places[i][1], RTLD_LAZY);
+    for (size_t i = 0; i < SF_COUNT(places); i++) {
+        void *handle;
+
+        if (places[i].variable)
+            handle = open_below(places[i].variable, places[i].pattern, &why);
+        else
+            handle = dlopen(places[i].pattern, RTLD_LAZY);
+        if (handle)
+            return handle;
+    }
+    sf_error_set(error, "%s", why.text);
+    return NULL;
+}
+
+static void *open_nccl(const char *path, struct sf_error *error)
+{
+    if (!path)
+        return search(error);
+
+    void *handle = dlopen(path, RTLD_LAZY);
+
     if (!handle)
-        sf_error_set(error, "%s", why.text);
+        sf_error_set(error, "%s", dlerror());
     return handle;
 }
 
 const char *sf_nccl_load(const char *path, struct sf_error *error)
 {
-    void *handle = path ? dlopen(path, RTLD_LAZY) : search(error);
+    void *handle = open_nccl(path, error);
     Dl_info file;
 
-    if (!handle && path)
-        sf_error_set(error, "%s", dlerror());
     if (!handle || bind_symbols(handle, nccl_symbols, 0, error) < 0)
         return NULL;
     nccl.handle = handle;
-    return dladdr(dlsym(handle, "ncclAllReduce"), &file) ? file.dli_fname : LIBRARY;
+    if (!dladdr(dlsym(handle, "ncclAllReduce"), &file))
+        return LIBRARY;
+    return file.dli_fname;
 }
 
 int sf_nccl_version(void)
@@ -220,14 +261,19 @@ int sf_nccl_find_gpus(struct sf_error *error)
     int count = 0;
 
     cuda.runtime = nccl.handle && dlsym(nccl.handle, "cudaSetDevice");
-    cuda_handle = cuda.runtime ? nccl.handle : dlopen("libcuda.so.1", RTLD_LAZY);
+    if (cuda.runtime)
+        cuda_handle = nccl.handle;
+    else
+        cuda_handle = dlopen("libcuda.so.1", RTLD_LAZY);
     if (!cuda_handle) {
         sf_error_set(error, "the CUDA driver is not there (%s)", dlerror());
         return 0;
     }
-    if (bind_symbols(cuda_handle, cuda_symbols, cuda.runtime, error) < 0 ||
-        (!cuda.runtime && check_cuda(cuda.init(0), "start", error) < 0) ||
-        check_cuda(cuda.device_count(&count), "start", error) < 0)
+    if (bind_symbols(cuda_handle, cuda_symbols, cuda.runtime, error) < 0)
+        return 0;
+    if (!cuda.runtime && check_cuda(cuda.init(0), "start", error) < 0)
+        return 0;
+    if (check_cuda(cuda.device_count(&count), "start", error) < 0)
         return 0;
     if (count > 0 && count <= SF_MAX_GPUS)
         return count;
@@ -238,7 +284,9 @@ int sf_nccl_find_gpus(struct sf_error *error)
 static int device_of(int gpu, int *device, struct sf_error *error)
 {
     *device = gpu;
-    return cuda.runtime ? 0 : check_cuda(cuda.device_get(device, gpu), "find a GPU", error);
+    if (cuda.runtime)
+        return 0;
+    return check_cuda(cuda.device_get(device, gpu), "find a GPU", error);
 }
 
 int sf_nccl_gpu_address(int gpu, char *address, int size, struct sf_error *error)
@@ -250,20 +298,31 @@ int sf_nccl_gpu_address(int gpu, char *address, int size, struct sf_error *error
     return check_cuda(cuda.pci_address(address, size, device), "identify a GPU", error);
 }
 
+/* Returns CUDA's status. */
+static int set_current(struct gpu *gpu, int device)
+{
+    if (cuda.runtime)
+        return cuda.set_device(device);
+    if (!gpu->context) {
+        int status = cuda.context_retain(&gpu->context, device);
+
+        if (status != 0)
+            return status;
+    }
+    return cuda.context_set(gpu->context);
+}
+
 /* Makes a member's GPU the current one. */
 static struct gpu *use(int member, struct sf_error *error)
 {
     struct gpu *gpu = &gpus[members.gpus[member]];
-    int status = 0;
     int device;
 
     if (device_of(members.gpus[member], &device, error) < 0)
         return NULL;
-    if (!cuda.runtime && !gpu->context)
-        status = cuda.context_retain(&gpu->context, device);
-    if (status == 0)
-        status = cuda.runtime ? cuda.set_device(device) : cuda.context_set(gpu->context);
-    return check_cuda(status, "use a GPU", error) < 0 ? NULL : gpu;
+    if (check_cuda(set_current(gpu, device), "use a GPU", error) < 0)
+        return NULL;
+    return gpu;
 }
 
 int sf_nccl_make_id(struct sf_nccl_id *id, struct sf_error *error)
@@ -312,31 +371,42 @@ static int prepare(struct gpu *gpu, size_t size, struct sf_error *error)
         return -1;
     int status = cuda.stream_create(&gpu->stream, CUDA_STREAM_NON_BLOCKING);
 
-    status = status ? status : cuda.event_create(&gpu->start, 0);
-    status = status ? status : cuda.event_create(&gpu->stop, 0);
+    if (status == 0)
+        status = cuda.event_create(&gpu->start, 0);
+    if (status == 0)
+        status = cuda.event_create(&gpu->stop, 0);
     return check_cuda(status, "make a stream", error);
 }
 
 static int copy(const struct gpu *gpu, void *to, const void *from, struct sf_error *error)
 {
     size_t size = CHECK_FLOATS * sizeof(float);
-    int status = cuda.runtime ? cuda.runtime_copy(to, from, size, CUDA_COPY_BY_ADDRESS, gpu->stream)
-                              : cuda.driver_copy(to, from, size, gpu->stream);
+    int status;
 
-    return check_cuda(status ? status : cuda.stream_wait(gpu->stream), "copy memory", error);
+    if (cuda.runtime)
+        status = cuda.runtime_copy(to, from, size, CUDA_COPY_BY_ADDRESS, gpu->stream);
+    else
+        status = cuda.driver_copy(to, from, size, gpu->stream);
+    if (status == 0)
+        status = cuda.stream_wait(gpu->stream);
+    return check_cuda(status, "copy memory", error);
 }
 
 static int start_all_reduce(size_t floats, struct sf_error *error)
 {
-    int status = nccl.group_start();
+    static const char action[] = "run the all-reduce";
 
-    for (int i = 0; i < members.count && status == 0; i++) {
+    if (check_nccl(nccl.group_start(), action, error) < 0)
+        return -1;
+    for (int i = 0; i < members.count; i++) {
         const struct gpu *gpu = &gpus[members.gpus[i]];
+        int status = nccl.all_reduce(gpu->buffer, gpu->buffer, floats, NCCL_FLOAT, NCCL_SUM,
+                                     gpu->comm, gpu->stream);
 
-        status = nccl.all_reduce(gpu->buffer, gpu->buffer, floats, NCCL_FLOAT, NCCL_SUM, gpu->comm,
-                                 gpu->stream);
+        if (check_nccl(status, action, error) < 0)
+            return -1;
     }
-    return check_nccl(status ? status : nccl.group_end(), "run the all-reduce", error);
+    return check_nccl(nccl.group_end(), action, error);
 }
 
 /* Also brings the ranks into step, so that one that starts late is not taken for a slow link. */
@@ -349,7 +419,8 @@ static int check_sum(size_t buffer_size, struct sf_error *error)
     for (int i = 0; i < members.count; i++) {
         struct gpu *gpu = use(i, error);
 
-        if (!gpu || prepare(gpu, buffer_size, error) < 0 || copy(gpu, gpu->buffer, values, error))
+        if (!gpu || prepare(gpu, buffer_size, error) < 0 ||
+            copy(gpu, gpu->buffer, values, error) < 0)
             return -1;
     }
     if (start_all_reduce(CHECK_FLOATS, error) < 0)
@@ -399,8 +470,7 @@ int sf_nccl_time(int mib, int repeats, double *seconds, struct sf_error *error)
         if (!gpu || check_cuda(cuda.stream_wait(gpu->stream), "finish the all-reduce", error) < 0 ||
             check_cuda(cuda.event_elapsed(&ms, gpu->start, gpu->stop), "read its clock", error) < 0)
             return -1;
-        if (ms / 1000.0 / repeats > *seconds)
-            *seconds = ms / 1000.0 / repeats;
+        *seconds = MAX(*seconds, ms / 1000.0 / repeats);
     }
     return 0;
 }

@@ -23,7 +23,7 @@ struct relay {
     struct sf_channel worker;
     struct sf_channel output; /* the worker's standard output and error */
     pid_t pid;
-    char last_words[256];
+    char last_output[256];
 };
 
 static int start_worker(struct relay *relay, struct sf_error *error)
@@ -57,22 +57,23 @@ static void relay_output(struct relay *relay)
 {
     struct pollfd ready = {relay->output.fd, POLLIN, 0};
 
-    while (sf_channel_now() < relay->step->deadline + GRACE_SECONDS && poll(&ready, 1, 0) > 0 &&
-           sf_channel_fill(&relay->output)) {
+    while (sf_channel_now() < relay->step->deadline + GRACE_SECONDS) {
+        if (poll(&ready, 1, 0) <= 0 || !sf_channel_fill(&relay->output))
+            return;
         for (const char *line; (line = sf_channel_line(&relay->output));) {
             if (relay->step->verbose && *line)
                 fprintf(stderr, "%s\n", line);
             if (sf_log_wants(line))
                 sf_channel_send(relay->leader, "log %s", line);
             else if (*line && !strstr(line, "NCCL INFO"))
-                SF_COPY(relay->last_words, line);
+                SF_COPY(relay->last_output, line);
         }
     }
 }
 
 static void report_death(struct relay *relay)
 {
-    const char *colon = relay->last_words[0] ? ": " : "";
+    const char *colon = relay->last_output[0] ? ": " : "";
     int status = 0;
 
     kill(relay->pid, SIGKILL);
@@ -80,10 +81,10 @@ static void report_death(struct relay *relay)
     relay->pid = 0;
     if (WIFSIGNALED(status))
         sf_channel_send(relay->leader, "fail the process that ran NCCL died (%s)%s%s",
-                        strsignal(WTERMSIG(status)), colon, relay->last_words);
+                        strsignal(WTERMSIG(status)), colon, relay->last_output);
     else
         sf_channel_send(relay->leader, "fail the process that ran NCCL ended with status %d%s%s",
-                        WEXITSTATUS(status), colon, relay->last_words);
+                        WEXITSTATUS(status), colon, relay->last_output);
 }
 
 static void relay_answers(struct relay *relay)
@@ -118,7 +119,11 @@ int sf_worker_relay(const struct sf_step *step, struct sf_channel *leader, struc
     if (start_worker(&relay, error) < 0)
         return -1;
     sf_channel_send(leader, "hello %s %d", step->token, step->node);
-    while (!(ended = relay_requests(&relay)) && leader->fd >= 0 && sf_channel_now() < deadline) {
+    for (;;) {
+        ended = relay_requests(&relay);
+        if (ended || leader->fd < 0 || sf_channel_now() >= deadline)
+            break;
+
         struct pollfd fds[] = {
             {relay.output.fd, POLLIN, 0}, {relay.worker.fd, POLLIN, 0}, {leader->fd, POLLIN, 0}};
 

@@ -161,10 +161,13 @@ static void emit_findings(struct sf_proof *proof, struct json_object *array)
 static const char *p2p_link(const struct sf_evidence *node)
 {
     bool nvlink = sf_evidence_has(node, SF_CLUE_PLAN_NVLINK);
+    bool pcie = sf_evidence_has(node, SF_CLUE_PLAN_PCIE);
 
-    if (nvlink == sf_evidence_has(node, SF_CLUE_PLAN_PCIE))
-        return NULL;
-    return nvlink ? "NVLink" : "PCIe";
+    if (nvlink && !pcie)
+        return "NVLink";
+    if (pcie && !nvlink)
+        return "PCIe";
+    return NULL;
 }
 
 static void add_known(struct json_object *object, const char *key, const char *value)
@@ -184,7 +187,9 @@ static void add_json_node(struct json_object *item, const struct sf_evidence *no
         int length = (int)strcspn(at, ",");
 
         json_object_array_add(devices, json_object_new_string_len(at, length));
-        at += length + (at[length] == ',');
+        at += length;
+        if (*at == ',')
+            at++;
     }
     struct json_object *connections = sf_json_add_object(item, "connections");
 
@@ -203,7 +208,10 @@ static void add_figure(struct json_object *object, const char *key, double gbs)
     char digits[32];
 
     snprintf(digits, sizeof(digits), "%.2f", gbs);
-    json_object_object_add(object, key, gbs > 0 ? json_object_new_double_s(gbs, digits) : NULL);
+    if (gbs > 0)
+        json_object_object_add(object, key, json_object_new_double_s(gbs, digits));
+    else
+        json_object_object_add(object, key, NULL);
 }
 
 static void print_json(struct sf_proof *proof)
@@ -245,6 +253,7 @@ static void fill_row(struct row *row, const struct sf_evidence *node)
 {
     const long *count = node->connections;
     const char *link = p2p_link(node);
+    enum sf_layer layer = sf_evidence_layer(node);
 
     row->name = node->name;
     sf_text_puts(&row->cells[1], node->network);
@@ -258,19 +267,34 @@ static void fill_row(struct row *row, const struct sf_evidence *node)
         sf_text_printf(&row->cells[3], " over %s", link);
     list_if(&row->cells[3], count[SF_PATH_SHM], "shared memory");
     sf_text_puts(&row->cells[4], node->devices);
-    if (node->infiniband != node->roce)
-        sf_text_puts(&row->cells[4], node->roce ? " (RoCE)" : " (InfiniBand)");
+    if (layer != SF_LAYER_UNKNOWN)
+        sf_text_printf(&row->cells[4], " (%s)", sf_layer_name(layer));
 }
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left;
     const struct row *b = right;
-    int order = 0;
 
-    for (int c = 1; c < COLUMNS && !order; c++)
-        order = strcmp(sf_text_get(&a->cells[c]), sf_text_get(&b->cells[c]));
-    return order;
+    for (int c = 1; c < COLUMNS; c++) {
+        int order = strcmp(sf_text_get(&a->cells[c]), sf_text_get(&b->cells[c]));
+
+        if (order)
+            return order;
+    }
+    return 0;
+}
+
+static void print_row(const struct row *row, const int *widths)
+{
+    for (int c = 0; c < COLUMNS; c++) {
+        const char *cell = row->cells[c].length ? row->cells[c].data : "-";
+
+        if (c < COLUMNS - 1)
+            printf("%-*s  ", widths[c], cell);
+        else
+            printf("%s\n", cell);
+    }
 }
 
 static void print_rows(const struct row *rows, int count)
@@ -280,11 +304,10 @@ static void print_rows(const struct row *rows, int count)
     for (int i = 0; i < count; i++)
         for (int c = 0; c < COLUMNS - 1; c++)
             if (rows[i].cells[c].length <= WIDEST_COLUMN)
-                widths[c] = (int)fmax(widths[c], (double)rows[i].cells[c].length);
+                widths[c] = MAX(widths[c], (int)rows[i].cells[c].length);
     for (int i = 0; i < count; i++)
-        for (int c = 0; c < COLUMNS && rows[i].cells[0].length; c++)
-            printf("%-*s%s", widths[c], rows[i].cells[c].length ? rows[i].cells[c].data : "-",
-                   c < COLUMNS - 1 ? "  " : "\n");
+        if (rows[i].cells[0].length)
+            print_row(&rows[i], widths);
 }
 
 static void print_table(struct sf_proof *proof)
@@ -295,23 +318,25 @@ static void print_table(struct sf_proof *proof)
     struct row *rows = calloc(count + 1, sizeof(*rows));
     const char **names = calloc(count, sizeof(*names));
 
-    if (rows && names) {
-        for (int c = 0; c < COLUMNS; c++)
-            sf_text_puts(&rows[0].cells[c], heads[c]);
-        for (int i = 0; i < count; i++)
-            fill_row(&rows[i + 1], sf_log_node(proof->log, i));
-        qsort(rows + 1, count, sizeof(*rows), compare_rows);
-        for (int first = 1, end = 1; first <= count; first = end) {
-            for (; end <= count && !compare_rows(&rows[first], &rows[end]); end++)
-                names[end - first] = rows[end].name;
-            sf_hostlist_format(&rows[first].cells[0], names, end - first);
-        }
-        print_rows(rows, count + 1);
-        for (int i = 0; i <= count; i++)
-            for (int c = 0; c < COLUMNS; c++)
-                sf_text_free(&rows[i].cells[c]);
+    if (!rows || !names) {
+        proof->out_of_memory = true;
+        goto done;
     }
-    proof->out_of_memory |= !rows || !names;
+    for (int c = 0; c < COLUMNS; c++)
+        sf_text_puts(&rows[0].cells[c], heads[c]);
+    for (int i = 0; i < count; i++)
+        fill_row(&rows[i + 1], sf_log_node(proof->log, i));
+    qsort(rows + 1, count, sizeof(*rows), compare_rows);
+    for (int first = 1, end = 1; first <= count; first = end) {
+        for (; end <= count && !compare_rows(&rows[first], &rows[end]); end++)
+            names[end - first] = rows[end].name;
+        sf_hostlist_format(&rows[first].cells[0], names, end - first);
+    }
+    print_rows(rows, count + 1);
+    for (int i = 0; i <= count; i++)
+        for (int c = 0; c < COLUMNS; c++)
+            sf_text_free(&rows[i].cells[c]);
+done:
     free(rows);
     free(names);
 }
@@ -345,9 +370,15 @@ enum sf_exit sf_proof_print(struct sf_proof *proof, bool json)
 {
     if (proof->finding_count)
         qsort(proof->findings, proof->finding_count, sizeof(*proof->findings), compare_findings);
-    if (!proof->out_of_memory)
-        (json ? print_json : print_text)(proof);
     if (proof->out_of_memory)
         return sf_command_fail("out of memory");
-    return sf_proof_has_error(proof) ? SF_EXIT_FINDING : SF_EXIT_GOOD;
+    if (json)
+        print_json(proof);
+    else
+        print_text(proof);
+    if (proof->out_of_memory)
+        return sf_command_fail("out of memory");
+    if (sf_proof_has_error(proof))
+        return SF_EXIT_FINDING;
+    return SF_EXIT_GOOD;
 }

@@ -31,11 +31,14 @@ static int run_round(struct search *search)
 static void pair_neighbours(struct search *search, int first)
 {
     for (int i = 0; i < search->count; i++)
-        search->group[(first + i) % search->count] = (i | 1) < search->count ? i / 2 : -1;
+        search->group[(first + i) % search->count] = i / 2;
+    /* Of an odd number, the last has no partner. */
+    if (search->count % 2)
+        search->group[(first + search->count - 1) % search->count] = -1;
 }
 
 /* Both of a good node's neighbours may be slow. Returns the number of pairs. */
-static int pair_suspects(struct search *search, double floor)
+static int pair_slow_with_good(struct search *search, double floor)
 {
     int pairs = 0;
     int good = 0;
@@ -50,9 +53,26 @@ static int pair_suspects(struct search *search, double floor)
         if (good == search->count)
             break;
         search->tried[i] = true;
-        search->group[i] = search->group[good++] = pairs++;
+        search->group[i] = pairs;
+        search->group[good] = pairs;
+        good++;
+        pairs++;
     }
     return pairs;
+}
+
+static int run_rounds(struct search *search, double ceiling)
+{
+    /* Each node with both its neighbours in a ring, which takes three rounds if that is odd. */
+    for (int first = 0; first < 2 + search->count % 2; first++) {
+        pair_neighbours(search, first);
+        if (run_round(search) < 0)
+            return -1;
+    }
+    while (pair_slow_with_good(search, SF_SLOW_SHARE * fmin(search->top, ceiling)))
+        if (run_round(search) < 0)
+            return -1;
+    return 0;
 }
 
 double sf_slow_search(int count, double ceiling, sf_slow_measure *measure, void *context,
@@ -67,21 +87,16 @@ double sf_slow_search(int count, double ceiling, sf_slow_measure *measure, void 
         .best = best,
         .tried = calloc(count, sizeof(*search.tried)),
     };
-    int status = search.group && search.gbs && search.tried ? 0 : -1;
+    double reference = -1;
 
     if (ceiling <= 0)
         ceiling = INFINITY;
     for (int i = 0; i < count; i++)
         best[i] = 0;
-    /* Each node with both its neighbours in a ring, which takes three rounds if that is odd. */
-    for (int first = 0; status == 0 && first < 2 + count % 2; first++) {
-        pair_neighbours(&search, first);
-        status = run_round(&search);
-    }
-    while (status == 0 && pair_suspects(&search, SF_SLOW_SHARE * fmin(search.top, ceiling)))
-        status = run_round(&search);
+    if (search.group && search.gbs && search.tried && run_rounds(&search, ceiling) == 0)
+        reference = fmin(search.top, ceiling);
     free(search.group);
     free(search.gbs);
     free(search.tried);
-    return status < 0 ? -1 : fmin(search.top, ceiling);
+    return reference;
 }

@@ -74,16 +74,20 @@ int sf_step_read(struct sf_step *step, struct sf_error *error)
 
 static int port_choices(const struct sf_step *step)
 {
-    return step->port ? 1 : PORT_CHOICES;
+    if (step->port)
+        return 1;
+    return PORT_CHOICES;
 }
 
 static int port_of(const struct sf_step *step, int choice)
 {
     uint32_t hash = 0;
 
+    if (step->port)
+        return step->port;
     for (const char *at = step->token; *at; at++)
         hash = hash * 131 + (unsigned char)*at;
-    return step->port ? step->port : FIRST_PORT + (int)(hash * PORT_CHOICES % PORT_RANGE) + choice;
+    return FIRST_PORT + (int)(hash * PORT_CHOICES % PORT_RANGE) + choice;
 }
 
 /* The send timeout bounds connect too. */
@@ -116,20 +120,30 @@ static int listen_on(const void *address, socklen_t length)
     return -1;
 }
 
+/* A step of one node needs only loopback. Others take IPv6 with IPv4 if they can. */
+static int listen_on_port(const struct sf_step *step, int port)
+{
+    struct sockaddr_in6 both = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(port)};
+
+    if (step->nodes.count == 1) {
+        four.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        return listen_on(&four, sizeof(four));
+    }
+
+    int fd = listen_on(&both, sizeof(both));
+
+    if (fd >= 0)
+        return fd;
+    four.sin_addr.s_addr = htonl(INADDR_ANY);
+    return listen_on(&four, sizeof(four));
+}
+
 int sf_step_listen(const struct sf_step *step, struct sf_error *error)
 {
-    bool alone = step->nodes.count == 1;
-
     for (int choice = 0; choice < port_choices(step); choice++) {
-        struct sockaddr_in6 both = {.sin6_family = AF_INET6,
-                                    .sin6_port = htons(port_of(step, choice))};
-        struct sockaddr_in four = {.sin_family = AF_INET,
-                                   .sin_port = both.sin6_port,
-                                   .sin_addr = {htonl(alone ? INADDR_LOOPBACK : INADDR_ANY)}};
-        int fd = alone ? -1 : listen_on(&both, sizeof(both));
+        int fd = listen_on_port(step, port_of(step, choice));
 
-        if (fd < 0)
-            fd = listen_on(&four, sizeof(four));
         if (fd >= 0)
             return fd;
     }
@@ -170,34 +184,43 @@ static bool try_address(const struct sf_step *step, const struct addrinfo *addre
     return false;
 }
 
+static bool try_addresses(const struct sf_step *step, struct addrinfo *addresses,
+                          struct sf_channel *channel, struct sf_error *why)
+{
+    for (int choice = 0; choice < port_choices(step); choice++) {
+        for (struct addrinfo *at = addresses; at; at = at->ai_next) {
+            if (sf_channel_now() >= step->deadline)
+                return false;
+            if (at->ai_family == AF_INET6)
+                ((struct sockaddr_in6 *)at->ai_addr)->sin6_port = htons(port_of(step, choice));
+            else
+                ((struct sockaddr_in *)at->ai_addr)->sin_port = htons(port_of(step, choice));
+            if (try_address(step, at, channel, why))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool try_host(const struct sf_step *step, const char *host, struct sf_channel *channel,
                      struct sf_error *why)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *addresses;
     int status = getaddrinfo(host, NULL, &hints, &addresses);
-    bool found = false;
 
     if (status != 0) {
         sf_error_set(why, "%s", gai_strerror(status));
         return false;
     }
-    for (int choice = 0; choice < port_choices(step) && !found; choice++) {
-        for (struct addrinfo *at = addresses; at && !found && sf_channel_now() < step->deadline;
-             at = at->ai_next) {
-            if (at->ai_family == AF_INET6)
-                ((struct sockaddr_in6 *)at->ai_addr)->sin6_port = htons(port_of(step, choice));
-            else
-                ((struct sockaddr_in *)at->ai_addr)->sin_port = htons(port_of(step, choice));
-            found = try_address(step, at, channel, why);
-        }
-    }
+
+    bool found = try_addresses(step, addresses, channel, why);
+
     freeaddrinfo(addresses);
     return found;
 }
 
-/* The node's NodeAddr, which the caller frees; NULL where Slurm cannot be asked, as in a container.
- */
+/* The node's NodeAddr, which the caller frees; NULL if Slurm cannot be asked. */
 static char *slurm_address(char *node)
 {
     node_info_msg_t *info = NULL;
@@ -217,25 +240,25 @@ int sf_step_connect(const struct sf_step *step, struct sf_channel *channel, stru
     double ask_at = sf_channel_now() + fmin(NAME_PATIENCE_SECONDS, step->timeout / 4.0);
     struct sf_error why = {"no time was left"};
     char *address = NULL;
-    bool found = false;
 
-    while (!found && sf_channel_now() < step->deadline) {
-        found = (address && try_host(step, address, channel, &why)) ||
-                try_host(step, host, channel, &why);
+    while (sf_channel_now() < step->deadline) {
+        if ((address && try_host(step, address, channel, &why)) ||
+            try_host(step, host, channel, &why)) {
+            free(address);
+            return 0;
+        }
         /* Where the name serves, thousands of tasks need not ask the controller. */
-        if (!found && !address && step->node != 0 && sf_channel_now() >= ask_at) {
+        if (step->node != 0 && sf_channel_now() >= ask_at) {
             address = slurm_address(step->nodes.names[0]);
             ask_at = INFINITY;
-        } else if (!found) {
+        } else {
             poll(NULL, 0, 100);
         }
     }
     free(address);
-    if (!found)
-        return sf_fail(error,
-                       "%s: cannot reach the step's first task at port %d of %s within %d s: %s. "
-                       "If a firewall is in the way, name an open port with --port",
-                       step->nodes.names[step->node], port_of(step, 0), step->nodes.names[0],
-                       step->timeout, why.text);
-    return 0;
+    return sf_fail(error,
+                   "%s: cannot reach the step's first task at port %d of %s within %d s: %s. "
+                   "If a firewall is in the way, name an open port with --port",
+                   step->nodes.names[step->node], port_of(step, 0), step->nodes.names[0],
+                   step->timeout, why.text);
 }

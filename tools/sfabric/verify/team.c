@@ -30,36 +30,45 @@ static void replace(char **string, const char *value)
     *string = strdup(value);
 }
 
+static void take_log(struct sf_team *team, const char *node, const char *line)
+{
+    struct sf_error error;
+
+    if (!team->logging && !strstr(line, "NCCL WARN"))
+        return;
+    if (sf_log_add_line(team->proof->log, node, line, &error) < 0)
+        give_up(team, NULL, error.text);
+}
+
+/* worker.h lists the verbs. */
 static void take_line(struct sf_team *team, struct sf_task *task, char *line)
 {
     const char *node = node_name(team, task);
-    struct sf_error error;
-    const char *rest;
+    const char *verb = strsep(&line, " ");
+    const char *rest = line ? line : "";
 
-    if ((rest = sf_channel_verb(line, "log"))) {
-        if ((team->logging || strstr(rest, "NCCL WARN")) &&
-            sf_log_add_line(team->proof->log, node, rest, &error) < 0)
-            give_up(team, NULL, error.text);
-    } else if ((rest = sf_channel_verb(line, "ok"))) {
+    if (strcmp(verb, "log") == 0) {
+        take_log(team, node, rest);
+    } else if (strcmp(verb, "ok") == 0) {
         replace(&task->answer, rest);
         task->busy = false;
         if (!task->answer)
             give_up(team, NULL, "out of memory");
-    } else if ((rest = sf_channel_verb(line, "fail"))) {
+    } else if (strcmp(verb, "fail") == 0) {
         give_up(team, node, rest);
         task->busy = false;
-    } else if ((rest = sf_channel_verb(line, "nccl")) && !team->proof->library) {
+    } else if (strcmp(verb, "nccl") == 0 && !team->proof->library) {
         team->proof->library = strdup(rest);
-    } else if ((rest = sf_channel_verb(line, "no-nccl"))) {
+    } else if (strcmp(verb, "no-nccl") == 0) {
         sf_proof_add(team->proof, SF_FINDING_NO_NCCL, node,
                      "NCCL is missing: %s. Load the job's modules or environment first, or name "
                      "the library with --nccl",
                      rest);
-    } else if ((rest = sf_channel_verb(line, "no-gpu"))) {
+    } else if (strcmp(verb, "no-gpu") == 0) {
         replace(&task->no_gpu, rest);
-    } else if (sf_channel_verb(line, "no-verbs")) {
+    } else if (strcmp(verb, "no-verbs") == 0) {
         task->no_verbs = true;
-    } else if ((rest = sf_channel_verb(line, "gpu")) && task->gpu_count < SF_MAX_GPUS) {
+    } else if (strcmp(verb, "gpu") == 0 && task->gpu_count < SF_MAX_GPUS) {
         sf_text_copy(task->gpus[task->gpu_count++], sizeof(task->gpus[0]), rest);
     }
 }
@@ -76,12 +85,17 @@ static void poll_tasks(const struct sf_team *team, struct pollfd *fds, int liste
 /* True if the connection has now shown itself to be a task of this step. */
 static bool take_hello(const struct sf_step *step, struct sf_task *task)
 {
-    char *line = sf_channel_fill(&task->channel) ? sf_channel_line(&task->channel) : NULL;
+    if (!sf_channel_fill(&task->channel))
+        return false;
+
+    char *line = sf_channel_line(&task->channel);
 
     if (!line)
         return false;
-    if ((line = sf_channel_verb(line, "hello")) && (line = sf_channel_verb(line, step->token)) &&
-        sf_text_to_int(line, 0, step->nodes.count - 1, &task->node))
+    line = sf_channel_verb(line, "hello");
+    if (line)
+        line = sf_channel_verb(line, step->token);
+    if (line && sf_text_to_int(line, 0, step->nodes.count - 1, &task->node))
         return true;
     task->node = -1;
     sf_channel_close(&task->channel);
@@ -92,10 +106,14 @@ static void admit(struct sf_team *team, int fd)
 {
     struct sf_task *slot = NULL;
 
-    /* A free slot; failing that, a silent stranger's. */
-    for (int i = 0; i < team->count && !(slot && slot->channel.fd < 0); i++)
-        if (team->tasks[i].node < 0)
-            slot = &team->tasks[i];
+    /* A free slot, or else that of a connection which has not said hello. */
+    for (int i = 0; i < team->count; i++) {
+        if (team->tasks[i].node >= 0)
+            continue;
+        slot = &team->tasks[i];
+        if (slot->channel.fd < 0)
+            break;
+    }
     if (slot) {
         sf_channel_close(&slot->channel);
         slot->channel = (struct sf_channel){.fd = fd};
@@ -108,7 +126,9 @@ static int compare_tasks(const void *left, const void *right)
     unsigned a = ((const struct sf_task *)left)->node;
     unsigned b = ((const struct sf_task *)right)->node;
 
-    return (a > b) - (a < b);
+    if (a < b)
+        return -1;
+    return a > b;
 }
 
 static int report_absent(struct sf_team *team)
@@ -137,23 +157,32 @@ int sf_team_gather(struct sf_team *team, int own, int listener)
     struct pollfd *fds = calloc(slots + 1, sizeof(*fds));
     int arrived = 0;
 
-    if (!fds || !(team->tasks = calloc(slots, sizeof(*team->tasks)))) {
+    team->tasks = calloc(slots, sizeof(*team->tasks));
+    if (!fds || !team->tasks) {
         free(fds);
         return give_up(team, NULL, "out of memory");
     }
-    for (; (size_t)team->count < slots; team->count++)
-        team->tasks[team->count].channel.fd = team->tasks[team->count].node = -1;
+    team->count = (int)slots;
+    for (int i = 0; i < team->count; i++) {
+        team->tasks[i].channel.fd = -1;
+        team->tasks[i].node = -1;
+    }
     team->tasks[0].channel.fd = own;
     while (arrived < step->tasks && sf_channel_now() < step->deadline) {
         poll_tasks(team, fds, listener, step->deadline);
         for (int i = 0; i < team->count; i++) {
-            if (fds[i].revents && team->tasks[i].node < 0)
-                arrived += take_hello(step, &team->tasks[i]);
-            else if (fds[i].revents)
-                sf_channel_close(
-                    &team->tasks[i].channel); /* it has nothing to say yet, so it has gone */
+            if (!fds[i].revents)
+                continue;
+            /* A task that has said hello has nothing more to say yet, so it has gone. */
+            if (team->tasks[i].node >= 0)
+                sf_channel_close(&team->tasks[i].channel);
+            else if (take_hello(step, &team->tasks[i]))
+                arrived++;
         }
-        int fd = fds[team->count].revents ? sf_step_accept(step, listener) : -1;
+        if (!fds[team->count].revents)
+            continue;
+
+        int fd = sf_step_accept(step, listener);
 
         if (fd >= 0)
             admit(team, fd);
@@ -162,7 +191,9 @@ int sf_team_gather(struct sf_team *team, int own, int listener)
     qsort(team->tasks, team->count, sizeof(*team->tasks), compare_tasks);
     while (team->count > arrived)
         sf_channel_close(&team->tasks[--team->count].channel);
-    return arrived < step->tasks ? report_absent(team) : 0;
+    if (arrived < step->tasks)
+        return report_absent(team);
+    return 0;
 }
 
 void sf_team_ask(struct sf_task *task, const char *request)
@@ -180,7 +211,8 @@ static int count_busy(struct sf_team *team)
             give_up(team, node_name(team, task), "a task ended before the run did");
             task->busy = false;
         }
-        busy += task->busy;
+        if (task->busy)
+            busy++;
     }
     return busy;
 }
@@ -213,7 +245,9 @@ int sf_team_wait(struct sf_team *team, const char *doing)
             team->failed = true;
         }
     }
-    return team->failed ? -1 : 0;
+    if (team->failed)
+        return -1;
+    return 0;
 }
 
 /* Gives a GPU to the least loaded of a node's tasks that see it, unless one has it. */
@@ -251,14 +285,18 @@ int sf_team_share_gpus(struct sf_team *team)
             end++;
         for (const struct sf_task *task = first; task < end; task++)
             for (int gpu = 0; gpu < task->gpu_count; gpu++)
-                total += share_gpu(first, end, task->gpus[gpu]);
+                if (share_gpu(first, end, task->gpus[gpu]))
+                    total++;
         if (total == before)
             sf_proof_add(team->proof, SF_FINDING_NO_GPU, node_name(team, first),
                          "there is no GPU: %s. Ask for GPUs, as with srun --gpus-per-node=8",
                          first->no_gpu ? first->no_gpu : "CUDA sees none");
     }
-    team->failed |= sf_proof_has_error(team->proof);
-    return team->failed ? -1 : total;
+    if (sf_proof_has_error(team->proof))
+        team->failed = true;
+    if (team->failed)
+        return -1;
+    return total;
 }
 
 void sf_team_end(struct sf_team *team)

@@ -66,7 +66,8 @@ static int load(struct worker *worker, char *arguments, struct sf_error *error)
             return -1;
         sf_channel_send(worker->channel, "gpu %s", address);
     }
-    worker->gpu_count = file ? count : 0;
+    if (file)
+        worker->gpu_count = count;
     return 0;
 }
 
@@ -140,25 +141,32 @@ static const struct {
     {"close", close_communicator},
 };
 
+static int serve(struct worker *worker, char *line, struct sf_error *error)
+{
+    for (size_t i = 0; i < SF_COUNT(requests); i++) {
+        char *arguments = sf_channel_verb(line, requests[i].verb);
+
+        if (arguments && (worker->gpu_count || requests[i].serve == load))
+            return requests[i].serve(worker, arguments, error);
+    }
+    return sf_fail(error, "the leader's request is out of place");
+}
+
 void sf_worker_serve(const struct sf_step *step, struct sf_channel *channel)
 {
-    struct worker worker = {step, channel, 0, ""};
+    struct worker worker = {.step = step, .channel = channel};
 
     for (char *line; (line = sf_channel_wait(channel, INFINITY));) {
-        struct sf_error error = {"the leader's request is out of place"};
-        int status = -1;
+        struct sf_error error;
 
         worker.answer[0] = '\0';
-        for (size_t i = 0; i < SF_COUNT(requests); i++) {
-            char *arguments = sf_channel_verb(line, requests[i].verb);
 
-            if (arguments && (worker.gpu_count || requests[i].serve == load)) {
-                status = requests[i].serve(&worker, arguments, &error);
-                break;
-            }
-        }
+        int status = serve(&worker, line, &error);
+
         fflush(stdout);
-        sf_channel_send(channel, status < 0 ? "fail %s" : "ok %s",
-                        status < 0 ? error.text : worker.answer);
+        if (status < 0)
+            sf_channel_send(channel, "fail %s", error.text);
+        else
+            sf_channel_send(channel, "ok %s", worker.answer);
     }
 }
