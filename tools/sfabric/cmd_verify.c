@@ -8,11 +8,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "plugin/core/util/child.h"
+#include "plugin/core/util/saved_text.h"
 #include "tools/sfabric/verify/diagnose.h"
 #include "tools/sfabric/verify/lead.h"
 #include "tools/sfabric/verify/worker.h"
 
 #define DEFAULT_TIMEOUT 300
+#define CHUNK_SIZE 65536
 
 static const struct sf_option options[] = {
     {"log", 0, "FILE", "read NCCL_DEBUG=INFO output instead of running; repeatable; - is stdin"},
@@ -39,15 +42,21 @@ static bool is_compressed(const char *bytes, size_t length)
 
 static int feed_log(struct sf_log *log, FILE *file, struct sf_error *error)
 {
-    char chunk[65536];
-    size_t length = fread(chunk, 1, sizeof(chunk), file);
+    char chunk[CHUNK_SIZE + 1];
+    size_t length = fread(chunk, 1, CHUNK_SIZE, file);
+    const char *encoding = sf_saved_text_encoding(chunk, length);
 
     if (is_compressed(chunk, length))
         return sf_fail(error, "it is compressed; unpack it into sfabric verify --log -");
     while (length) {
+        /* Logs get concatenated, so plain text may follow UTF-16. */
+        if (encoding && memmem(chunk, length, "NCCL ", strlen("NCCL ")))
+            encoding = NULL;
+        if (encoding && sf_saved_text_decode_chunk(encoding, chunk, &length, error) < 0)
+            return -1;
         if (sf_log_feed(log, chunk, length, error) < 0)
             return -1;
-        length = fread(chunk, 1, sizeof(chunk), file);
+        length = fread(chunk, 1, CHUNK_SIZE, file);
     }
     if (ferror(file))
         return sf_fail(error, "%s", strerror(errno));
@@ -145,24 +154,35 @@ static enum sf_exit follow(const struct sf_step *step)
     return SF_EXIT_FINDING;
 }
 
+struct own_task {
+    const struct sf_step *step;
+    int sockets[2]; /* the leader's end, and the task's */
+};
+
+static int run_own_task(void *argument)
+{
+    const struct own_task *task = argument;
+    struct sf_channel leader = {.fd = task->sockets[1]};
+    struct sf_error error;
+
+    close(task->sockets[0]);
+    if (sf_worker_relay(task->step, &leader, &error) < 0)
+        sf_command_error("%s", error.text);
+    return 0;
+}
+
 /* The leader's own GPUs are served like any task's, by a child. Returns the socket to it, or -1. */
 static int start_own_task(const struct sf_step *step, struct sf_error *error)
 {
-    int pair[2];
-    pid_t pid;
+    struct own_task task = {.step = step};
+    struct sf_child child;
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 || (pid = fork()) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, task.sockets) < 0 ||
+        sf_child_fork(&child, run_own_task, &task, NULL) < 0)
         return sf_fail(error, "cannot start a process: %s", strerror(errno));
-    if (pid == 0) {
-        struct sf_channel leader = {.fd = pair[1]};
-
-        close(pair[0]);
-        if (sf_worker_relay(step, &leader, error) < 0)
-            sf_command_error("%s", error->text);
-        _exit(0);
-    }
-    close(pair[1]);
-    return pair[0];
+    sf_child_release(&child);
+    close(task.sockets[1]);
+    return task.sockets[0];
 }
 
 static enum sf_exit lead(struct sf_proof *proof, const struct sf_step *step,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's idea of each node's GPUs, against what the node has published. */
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "plugin/core/util/array.h"
+#include "plugin/core/util/tres.h"
 #include "tools/sfabric/doctor/doctor.h"
 #include "tools/sfabric/probe/gres.h"
 #include "tools/sfabric/util/slurm_file.h"
@@ -30,22 +30,15 @@ struct comparison {
     int wanted;      /* the problem whose nodes are being listed */
 };
 
-/* Reads "gpu:a100:4(S:0-1),gpu:2,shard:64". */
+/* Counts are cut to a few digits, so that their sum cannot overflow. */
 static int count_gpus(const char *gres)
 {
-    long count = 0;
+    struct sf_tres_node_gpus gpus;
+    int count = 0;
 
-    for (const char *at = gres; at && (at = strstr(at, "gpu")); at += 3) {
-        const char *end = at + strcspn(at, ",(");
-        const char *number = end;
-
-        if ((at > gres && at[-1] != ',') || (at + 3 < end && at[3] != ':'))
-            continue;
-        while (isdigit((unsigned char)number[-1]))
-            number--;
-        count += number < end && number[-1] == ':' ? strtol(number, NULL, 10) % 1024 : 1;
-    }
-    return (int)count;
+    while (sf_tres_next_node_gpus(&gres, &gpus))
+        count += gpus.count % 1024;
+    return count;
 }
 
 static int visit(void *context, const struct sf_slurm_line *line, struct sf_error *error)
@@ -53,16 +46,21 @@ static int visit(void *context, const struct sf_slurm_line *line, struct sf_erro
     struct comparison *comparison = context;
     char *ranged = sf_slurm_line_value(line, "NodeName");
     struct sf_hostlist names = {0};
-    int status = ranged ? sf_hostlist_expand(&names, ranged, error) : 0;
+    int status = 0;
 
     comparison->line_count++;
-    for (int i = 0, node; i < names.count; i++)
-        if ((node = sf_doctor_node(comparison->doctor, names.names[i])) >= 0)
+    if (ranged && sf_hostlist_expand(&names, ranged, error) < 0)
+        status = sf_fail(error, "%s:%d: %s", line->path, line->number, error->text);
+    for (int i = 0; i < names.count; i++) {
+        int node = sf_doctor_node(comparison->doctor, names.names[i]);
+
+        if (node >= 0)
             comparison->lines[node] =
                 (comparison->lines[node] ^ comparison->line_count) * 0x100000001b3;
+    }
     sf_hostlist_free(&names);
     free(ranged);
-    return status < 0 ? sf_fail(error, "%s:%d: %s", line->path, line->number, error->text) : 0;
+    return status;
 }
 
 /* The nominal layout is the measure, so a passing fault does not make the file wrong. */

@@ -2,9 +2,8 @@
 /* Whether slurmctld answers. Its settings and its nodes are kept for the later checks. */
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "plugin/core/util/child.h"
 #include "tools/sfabric/doctor/doctor.h"
 
 static int index_names(struct sf_doctor *doctor, struct sf_error *error)
@@ -37,34 +36,34 @@ static int ask_controller(struct sf_doctor *doctor, struct sf_error *error)
     return index_names(doctor, error);
 }
 
+static int ask_in_child(void *doctor)
+{
+    struct sf_error error;
+
+    if (ask_controller(doctor, &error) == 0)
+        return 0;
+    fputs(error.text, stderr);
+    return 1;
+}
+
 /*
  * Before 25.05, libslurm loads the select plugin to read a reply, and exits if that plugin is
  * missing or stale. Those are faults to report, so a child asks first.
  */
 static int try_asking(struct sf_doctor *doctor, struct sf_error *error)
 {
-    FILE *said = tmpfile();
-    int status = -1;
+    const struct sf_child_options options = {.err = SF_CHILD_CAPTURE};
+    struct sf_text output = {0};
+    struct sf_child child;
 
-    if (!said)
+    if (sf_child_fork(&child, ask_in_child, doctor, &options) < 0)
         return 0;
-
-    pid_t child = fork();
-
-    if (child == 0) {
-        dup2(fileno(said), STDERR_FILENO);
-        if ((status = ask_controller(doctor, error)) < 0)
-            fputs(error->text, stderr);
-        _exit(status < 0);
-    }
-    if (child > 0)
-        waitpid(child, &status, 0);
-
-    ssize_t length = pread(fileno(said), error->text, sizeof(error->text) - 1, 0);
-
-    error->text[length < 0 ? 0 : length] = '\0';
-    fclose(said);
-    return child > 0 && status != 0 ? -1 : 0;
+    sf_child_read_all(&child, &output, SF_CHILD_NO_DEADLINE);
+    SF_COPY(error->text, sf_text_get(&output));
+    sf_text_free(&output);
+    if (sf_child_wait(&child, SF_CHILD_NO_DEADLINE) < 0 || child.exit_code != 0)
+        return -1;
+    return 0;
 }
 
 void sf_doctor_check_reachable(struct sf_doctor *doctor)

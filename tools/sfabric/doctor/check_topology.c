@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Slurm's topology, which places the jobs that have no request, against the cabling. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "plugin/core/util/array.h"
+#include "plugin/core/util/child.h"
+#include "plugin/core/util/keyvalue.h"
 #include "tools/sfabric/doctor/doctor.h"
 #include "tools/sfabric/util/slurm_file.h"
 
@@ -72,47 +73,121 @@ static void add_nodes(struct topology *topology, int leaf, const struct sf_hostl
     }
 }
 
-static int visit(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+/* The values of one line, each NULL if it is not there. */
+struct entry {
+    const char *block_name;
+    const char *switch_name;
+    const char *switches;
+    const char *nodes;
+};
+
+/* Cuts `text` up. Of a key that is given twice, the first value counts. */
+static struct entry read_entry(char *text)
 {
-    struct topology *topology = context;
-    char *block = sf_slurm_line_value(line, "BlockName");
-    char *name = block ? block : sf_slurm_line_value(line, "SwitchName");
-    char *switches = sf_slurm_line_value(line, "Switches");
-    char *ranged = switches ? switches : sf_slurm_line_value(line, "Nodes");
+    struct entry entry = {0};
+
+    for (;;) {
+        struct sf_keyvalue pair;
+        enum sf_keyvalue_token token = sf_keyvalue_next(&text, SF_KEYVALUE_SLURM, &pair);
+
+        if (token == SF_KEYVALUE_END)
+            return entry;
+        if (token != SF_KEYVALUE_PAIR)
+            continue;
+        if (!entry.block_name && strcasecmp(pair.key, "BlockName") == 0)
+            entry.block_name = pair.value;
+        else if (!entry.switch_name && strcasecmp(pair.key, "SwitchName") == 0)
+            entry.switch_name = pair.value;
+        else if (!entry.switches && strcasecmp(pair.key, "Switches") == 0)
+            entry.switches = pair.value;
+        else if (!entry.nodes && strcasecmp(pair.key, "Nodes") == 0)
+            entry.nodes = pair.value;
+    }
+}
+
+static int add_entry(struct topology *topology, const struct entry *entry,
+                     const struct sf_slurm_line *line, struct sf_error *error)
+{
+    const char *name = entry->block_name ? entry->block_name : entry->switch_name;
+    const char *ranged = entry->switches ? entry->switches : entry->nodes;
     struct sf_hostlist below = {0};
-    int self = name && ranged ? member_named(topology, name) : 0;
     int status = 0;
 
-    topology->blocks |= block != NULL;
-    if (name && ranged && strcmp(ranged, "(null)") != 0 &&
-        sf_hostlist_expand(&below, ranged, error) < 0)
+    if (entry->block_name)
+        topology->blocks = true;
+    if (!name || !ranged)
+        return 0;
+
+    int self = member_named(topology, name);
+
+    if (self < 0)
+        return sf_fail_memory(error);
+    if (strcmp(ranged, "(null)") == 0)
+        return 0;
+    if (sf_hostlist_expand(&below, ranged, error) < 0)
         status = sf_fail(error, "%s:%d: %s", line->path, line->number, error->text);
-    else if (self < 0 || add_below(topology, self, &below, switches) < 0)
+    else if (!entry->switches)
+        add_nodes(topology, self, &below);
+    else if (add_switches(topology, self, &below) < 0)
         status = sf_fail_memory(error);
     sf_hostlist_free(&below);
-    free(name);
-    free(ranged);
+    return status;
+}
+
+static int visit(void *context, const struct sf_slurm_line *line, struct sf_error *error)
+{
+    char *text = strdup(line->text);
+
+    if (!text)
+        return sf_fail_memory(error);
+
+    struct entry entry = read_entry(text);
+    int status = add_entry(context, &entry, line, error);
+
+    free(text);
     return status;
 }
 
 /* The call that would fetch it differs in every release, but what scontrol prints does not. */
-static int ask_controller(struct topology *topology, struct sf_error *error)
+static int show_topology(struct sf_text *output)
 {
-    FILE *output = popen("scontrol show topology 2>/dev/null", "re");
-    struct sf_slurm_line line = {.path = "scontrol show topology"};
-    char *text = NULL;
-    size_t size = 0;
-    int status = 0;
+    char *const arguments[] = {"scontrol", "show", "topology", NULL};
+    const struct sf_child_options options = {.out = SF_CHILD_CAPTURE, .err = SF_CHILD_DISCARD};
+    struct sf_child child;
 
-    while (output && getline(&text, &size, output) > 0 && status == 0) {
+    if (sf_child_spawn(&child, arguments, &options) < 0)
+        return -1;
+    sf_child_read_all(&child, output, SF_CHILD_NO_DEADLINE);
+    if (sf_child_wait(&child, SF_CHILD_NO_DEADLINE) < 0 || child.exit_code != 0 || output->failed)
+        return -1;
+    return 0;
+}
+
+/* Cuts `output` up, which may be NULL. */
+static int visit_output(struct topology *topology, char *output, struct sf_error *error)
+{
+    struct sf_slurm_line line = {.path = "scontrol show topology"};
+
+    for (char *text; (text = strsep(&output, "\n"));) {
         line.text = sf_text_trim(text);
         line.number++;
-        status = visit(topology, &line, error);
+        if (visit(topology, &line, error) < 0)
+            return -1;
     }
-    free(text);
-    if ((!output || pclose(output) != 0) && status == 0)
-        return sf_fail(error, "scontrol show topology failed, so %s was not checked",
-                       topology->path);
+    return 0;
+}
+
+static int ask_controller(struct topology *topology, struct sf_error *error)
+{
+    struct sf_text output = {0};
+    int status;
+
+    if (show_topology(&output) < 0)
+        status =
+            sf_fail(error, "scontrol show topology failed, so %s was not checked", topology->path);
+    else
+        status = visit_output(topology, output.data, error);
+    sf_text_free(&output);
     return status;
 }
 

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "plugin/core/util/majority.h"
+
 #define MORE_DETAIL "NCCL_DEBUG_SUBSYS=INIT,ENV,NET,GRAPH"
 
 /* For each slow path, the first row whose clue was seen explains it; its last row has none. */
@@ -148,15 +150,13 @@ static void check_agreement(struct sf_proof *proof, const char *what,
     const char *usual = "";
     int lead = 0;
 
-    /* Boyer and Moore's vote: the majority's value, if there is a majority. */
     for (int i = 0; i < sf_log_node_count(proof->log); i++) {
         const struct sf_evidence *node = sf_log_node(proof->log, i);
 
         if (!has_peers(node) || !value_of(node)[0])
             continue;
-        if (!lead)
+        if (sf_majority_vote(&lead, strcmp(usual, value_of(node)) == 0))
             usual = value_of(node);
-        lead += strcmp(usual, value_of(node)) == 0 ? 1 : -1;
     }
     for (int i = 0; i < sf_log_node_count(proof->log); i++) {
         const struct sf_evidence *node = sf_log_node(proof->log, i);

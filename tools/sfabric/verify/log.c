@@ -291,8 +291,8 @@ static bool in_escape(struct sf_log *log, unsigned char byte)
 }
 
 /*
- * NCCL writes ASCII. Dropping NULs reads UTF-16 as well, and making one space of every other run
- * of foreign bytes covers byte-order marks, tabs and no-break spaces.
+ * NCCL writes ASCII, so any run of other bytes becomes one space. NULs are dropped: writers that
+ * share a file leave holes, and ASCII in UTF-16 that has no mark is then read too.
  */
 int sf_log_feed(struct sf_log *log, const char *bytes, size_t length, struct sf_error *error)
 {

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The process that watches over a worker. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "plugin/core/util/child.h"
 #include "tools/sfabric/verify/log.h"
 #include "tools/sfabric/verify/worker.h"
 
@@ -22,34 +22,35 @@ struct relay {
     struct sf_channel *leader;
     struct sf_channel worker;
     struct sf_channel output; /* the worker's standard output and error */
-    pid_t pid;
+    int control[2];           /* a socket pair: the end of `worker`, and the worker's own */
+    struct sf_child child;
     char last_output[256];
 };
 
+static int run_worker(void *argument)
+{
+    const struct relay *relay = argument;
+    struct sf_channel channel = {.fd = relay->control[1]};
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(relay->leader->fd);
+    close(relay->control[0]);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    sf_worker_serve(relay->step, &channel);
+    return 0;
+}
+
 static int start_worker(struct relay *relay, struct sf_error *error)
 {
-    int control[2];
-    int output[2];
+    const struct sf_child_options options = {.out = SF_CHILD_CAPTURE, .err = SF_CHILD_CAPTURE};
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0 ||
-        pipe2(output, O_CLOEXEC) < 0 || (relay->pid = fork()) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, relay->control) < 0 ||
+        sf_child_fork(&relay->child, run_worker, relay, &options) < 0)
         return sf_fail(error, "cannot start a process for NCCL: %s", strerror(errno));
-    if (relay->pid == 0) {
-        struct sf_channel channel = {.fd = control[1]};
-
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        close(relay->leader->fd);
-        close(control[0]);
-        dup2(output[1], STDOUT_FILENO);
-        dup2(output[1], STDERR_FILENO);
-        setvbuf(stdout, NULL, _IOLBF, 0);
-        sf_worker_serve(relay->step, &channel);
-        _exit(0);
-    }
-    close(control[1]);
-    close(output[1]);
-    relay->worker.fd = control[0];
-    relay->output.fd = output[0];
+    close(relay->control[1]);
+    relay->worker.fd = relay->control[0];
+    relay->output.fd = relay->child.pipe;
+    relay->child.pipe = -1;
     return 0;
 }
 
@@ -74,17 +75,15 @@ static void relay_output(struct relay *relay)
 static void report_death(struct relay *relay)
 {
     const char *colon = relay->last_output[0] ? ": " : "";
-    int status = 0;
 
-    kill(relay->pid, SIGKILL);
-    waitpid(relay->pid, &status, 0);
-    relay->pid = 0;
-    if (WIFSIGNALED(status))
+    sf_child_kill(&relay->child);
+    sf_child_wait(&relay->child, SF_CHILD_NO_DEADLINE);
+    if (relay->child.signal)
         sf_channel_send(relay->leader, "fail the process that ran NCCL died (%s)%s%s",
-                        strsignal(WTERMSIG(status)), colon, relay->last_output);
+                        strsignal(relay->child.signal), colon, relay->last_output);
     else
         sf_channel_send(relay->leader, "fail the process that ran NCCL ended with status %d%s%s",
-                        WEXITSTATUS(status), colon, relay->last_output);
+                        MAX(relay->child.exit_code, 0), colon, relay->last_output);
 }
 
 static void relay_answers(struct relay *relay)
@@ -136,8 +135,7 @@ int sf_worker_relay(const struct sf_step *step, struct sf_channel *leader, struc
             sf_channel_fill(leader);
     }
     /* No wait: a worker inside a wedged driver would never end. */
-    if (relay.pid > 0)
-        kill(relay.pid, SIGKILL);
+    sf_child_kill(&relay.child);
     sf_channel_close(&relay.worker);
     sf_channel_close(&relay.output);
     if (!ended)
