@@ -11,17 +11,17 @@ static void report_down(const struct sf_check *check, int index)
 {
     const struct sf_port *port = &check->plan->facts->ports[index];
     const char *state = "down";
-    const char *cure = "check its cable and its switch port";
+    const char *advice = "check its cable and its switch port";
 
     if (port->state != SF_PORT_DOWN) {
         state = port->state == SF_PORT_INIT ? "initializing" : "armed";
-        cure = "it has a link, so check the subnet manager";
+        advice = "it has a link, so check the subnet manager";
     } else if (port->phys_state == PHYS_DISABLED) {
         state = "down (disabled)";
-        cure = "enable the port, or reset the adapter";
+        advice = "enable the port, or reset the adapter";
     }
     sf_check_node(check, SF_FINDING_PORT_DOWN, sf_bit(index), "%s is %s, expected active; %s",
-                  port->name, state, cure);
+                  port->name, state, advice);
 }
 
 static void check_listed(const struct sf_check *check)
@@ -34,7 +34,9 @@ static void check_listed(const struct sf_check *check)
                           "%.*s is gone, though the job was placed on it; look for the adapter in "
                           "lspci and dmesg",
                           (int)length, name);
-        name += length + (name[length] == ',');
+        name += length;
+        if (*name == ',')
+            name++;
     }
 }
 
@@ -150,7 +152,9 @@ void sf_check_pkeys(const struct sf_check *check)
     uint64_t elsewhere = 0;
     struct sf_text names = {0};
 
-    for (int i = 0; i < plan->rail_count && plan->layer == SF_LAYER_IB; i++) {
+    if (!sf_layer_kinds[plan->layer].subnet_manager)
+        return;
+    for (int i = 0; i < plan->rail_count; i++) {
         const struct sf_port *port = &plan->facts->ports[plan->rails[i]];
         int index = plan->pkey ? sf_plan_pkey_index(port, plan->pkey) : -1;
 
@@ -222,7 +226,9 @@ void sf_check_unused_ports(const struct sf_check *check)
 {
     const struct sf_plan *plan = check->plan;
 
-    for (int i = 0; i < plan->facts->port_count && plan->whole_node; i++) {
+    if (!plan->whole_node)
+        return;
+    for (int i = 0; i < plan->facts->port_count; i++) {
         const struct sf_port *port = &plan->facts->ports[i];
 
         if (!port->compute && !port->dead_rail && sf_port_is_up(port))
