@@ -188,7 +188,7 @@ load findings
 }
 
 @test "the manual lists every finding as the table has it, and every variable" {
-	table=$(sed -n 's/^ *ROW([A-Z0-9_]*, "\(.*\)", \([A-Z]*\), \([A-Z]*\),.*/\1 \L\2 \3/p' "$TOP/plugin/core/check/finding.h")
+	table=$(sed -n 's/^ *CHECK([A-Z0-9_]*, "\(.*\)", \([A-Z]*\), \([A-Z]*\),.*/\1 \L\2 \3/p' "$TOP/plugin/core/check/table.h")
 	assert_contains "$table" 'port-down error network'
 	assert_equal "$(awk -F ' *[|] *' '$3 ~ /^(error|warning|note)$/ { print $2, $3, $4 ? $4 : "nothing" }' \
 		"$TOP/docs/findings.md" | tr -d '`')" "$table"

@@ -126,7 +126,7 @@ optional $PWD/slurm-fabric/24.11.6/spank_fabric.so"
 }
 
 @test "every finding is in the manual" {
-	assert_equal "$(grep -oP 'ROW\(\w+, "\K[^"]+", \w+' "$TOP/tools/sfabric/doctor/doctor.h" | tr -d '",' | tr '[:upper:]' '[:lower:]')" \
+	assert_equal "$(grep -oP 'DOCTOR\(\w+, "\K[^"]+", \w+' "$TOP/plugin/core/check/table.h" | tr -d '",' | tr '[:upper:]' '[:lower:]')" \
 		"$(grep -oP '^\| .\K[a-z-]+. \| (error|warning|note)' "$TOP/docs/doctor.md" | tr -d '`|' | tr -s ' ')"
 }
 

@@ -185,5 +185,5 @@ on_tcp() {
 @test "the manual has every finding, and no other" {
 	# shellcheck disable=SC2016
 	assert_equal "$(grep -oP '^\| `\K[a-z-]+(?=` \| (error|warning|note))' "$TOP/docs/verify.md" | sort)" \
-		"$(grep -oP 'SF_PROOF_\w+\] = \{"\K[a-z-]+' "$TOP/tools/sfabric/verify/report.c" | sort -u)"
+		"$(grep -oP 'VERIFY\(\w+, "\K[a-z-]+' "$TOP/plugin/core/check/table.h" | sort -u)"
 }
