@@ -11,6 +11,8 @@
 #include "plugin/core/util/array.h"
 #include "plugin/core/util/file.h"
 #include "plugin/core/util/intern.h"
+#include "plugin/core/util/keyvalue.h"
+#include "plugin/core/util/saved_text.h"
 
 /* A line that starts with PartitionName=, FabricName= or NodeName= is a record of that kind. */
 enum scope {
@@ -84,8 +86,9 @@ struct parser {
     int line;
     enum scope scope;
     char *record;
-    uint64_t seen[2];          /* rows of keys[]: of the site, and of this line's record */
-    struct sf_intern *claimed; /* a scope's letter, then a name that one of its lines holds */
+    uint64_t site_keys;       /* the rows of keys[] that have been given, as a mask */
+    uint64_t record_keys;     /* the same, on this line */
+    struct sf_intern *listed; /* a scope's letter, then a name that one of its lines holds */
 };
 
 const char *sf_conf_key(size_t index)
@@ -102,26 +105,38 @@ static void *open_record(struct sf_conf *conf, enum scope scope)
     return SF_APPEND(conf->nodes, conf->node_count);
 }
 
-static int set_key(struct parser *parser, bool first, const char *name, const char *value,
+/* The row for `name` at this place in the line; NULL with a message. */
+static const struct key *find_key(const struct parser *parser, bool first, const char *name,
+                                  struct sf_error *error)
+{
+    const struct key *misplaced = NULL;
+
+    for (const struct key *key = keys; key < keys + SF_COUNT(keys); key++) {
+        if (strcasecmp(name, key->name) != 0)
+            continue;
+        if (key->opens && first)
+            return key;
+        if (!key->opens && key->scope == parser->scope)
+            return key;
+        misplaced = key;
+    }
+    if (!misplaced)
+        sf_error_set(error, "unknown key \"%.60s\"; see fabric.conf(5)", name);
+    else if (misplaced->opens)
+        sf_error_set(error, "%s= must start its line", misplaced->name);
+    else
+        sf_error_set(error, "%s= belongs on a line %s", misplaced->name,
+                     scope_names[misplaced->scope]);
+    return NULL;
+}
+
+static int set_key(struct parser *parser, bool first, const struct sf_keyvalue *pair,
                    struct sf_error *error)
 {
-    const struct key *key = NULL;
-    const struct key *elsewhere = NULL;
+    const struct key *key = find_key(parser, first, pair->key, error);
 
-    for (size_t i = 0; i < SF_COUNT(keys) && !key; i++) {
-        if (strcasecmp(name, keys[i].name) != 0)
-            continue;
-        if (keys[i].opens ? first : keys[i].scope == parser->scope)
-            key = &keys[i];
-        elsewhere = &keys[i];
-    }
-    if (!elsewhere)
-        return sf_fail(error, "unknown key \"%.60s\"; see fabric.conf(5)", name);
-    if (!key && elsewhere->opens)
-        return sf_fail(error, "%s= must start its line", elsewhere->name);
     if (!key)
-        return sf_fail(error, "%s= belongs on a line %s", elsewhere->name,
-                       scope_names[elsewhere->scope]);
+        return -1;
     if (key->opens) {
         parser->scope = key->scope;
         parser->record = open_record(parser->conf, key->scope);
@@ -129,27 +144,29 @@ static int set_key(struct parser *parser, bool first, const char *name, const ch
             return sf_fail_memory(error);
     }
 
-    uint64_t *seen = &parser->seen[parser->scope != SITE];
+    uint64_t *given = parser->scope == SITE ? &parser->site_keys : &parser->record_keys;
     uint64_t bit = 1ULL << (key - keys);
+    bool may_repeat = key->read == sf_conf_read_list || key->read == sf_conf_read_variable;
 
-    if ((*seen & bit) && key->read != sf_conf_read_list && key->read != sf_conf_read_variable)
+    if ((*given & bit) && !may_repeat)
         return sf_fail(error, "%s= is given twice", key->name);
-    *seen |= bit;
-    if (key->read(parser->record + key->offset, value, error) < 0)
+    *given |= bit;
+    if (key->read(parser->record + key->offset, pair->value, error) < 0)
         return sf_fail(error, "%s: %s", key->name, error->text);
     return 0;
 }
 
-static int claim(struct parser *parser, const struct sf_hostlist *nodes, const char *key,
-                 struct sf_error *error)
+/* Refuses a node that an earlier line has listed with the same key. */
+static int record_nodes(struct parser *parser, const struct sf_hostlist *nodes, const char *key,
+                        struct sf_error *error)
 {
     for (int i = 0; i < nodes->count; i++) {
         char name[1 + SF_NAME_SIZE] = {*key};
-        int before = sf_intern_count(parser->claimed);
+        int before = sf_intern_count(parser->listed);
 
         sf_text_copy(name + 1, SF_NAME_SIZE, nodes->names[i]);
 
-        int number = sf_intern_add(parser->claimed, name, strlen(name));
+        int number = sf_intern_add(parser->listed, name, strlen(name));
 
         if (number < 0)
             return sf_fail_memory(error);
@@ -171,8 +188,9 @@ static int close_node(struct parser *parser, struct sf_conf_node *node, struct s
             highest++;
     if (node->gpus && highest > node->gpus)
         return sf_fail(error, "NVLinkGroups= names GPU %d, but GPUs=%d", highest - 1, node->gpus);
-    node->gpus = node->gpus ? node->gpus : highest;
-    return claim(parser, &node->nodes, "NodeName=", error);
+    if (!node->gpus)
+        node->gpus = highest;
+    return record_nodes(parser, &node->nodes, "NodeName=", error);
 }
 
 static int close_fabric(struct parser *parser, struct sf_conf_fabric *fabric,
@@ -181,73 +199,68 @@ static int close_fabric(struct parser *parser, struct sf_conf_fabric *fabric,
     fabric->line = parser->line;
     if (!fabric->nodes.count && (fabric->unit || fabric->pod))
         return sf_fail(error, "Unit= and Pod= need Nodes=");
-    return claim(parser, &fabric->nodes,
-                 fabric->role == SF_CONF_ROLE_STORAGE ? "Role=storage" : "FabricName=", error);
+    if (fabric->role == SF_CONF_ROLE_STORAGE)
+        return record_nodes(parser, &fabric->nodes, "Role=storage", error);
+    return record_nodes(parser, &fabric->nodes, "FabricName=", error);
+}
+
+static int close_partition(const struct parser *parser, struct sf_conf_partition *partition,
+                           struct sf_error *error)
+{
+    partition->line = parser->line;
+    if (__builtin_popcountll(parser->record_keys) < 2)
+        return sf_fail(error, "PartitionName= needs DefaultRequest=");
+    return 0;
 }
 
 static int close_record(struct parser *parser, struct sf_error *error)
 {
     void *record = parser->record;
 
-    if (parser->scope == PARTITION) {
-        ((struct sf_conf_partition *)record)->line = parser->line;
-        if ((parser->seen[1] & (parser->seen[1] - 1)) == 0)
-            return sf_fail(error, "PartitionName= needs DefaultRequest=");
-    }
+    if (parser->scope == PARTITION)
+        return close_partition(parser, record, error);
+    if (parser->scope == FABRIC)
+        return close_fabric(parser, record, error);
     if (parser->scope == NODE)
         return close_node(parser, record, error);
-    return parser->scope == FABRIC ? close_fabric(parser, record, error) : 0;
+    return 0;
 }
 
-static char *skip_space(char *p)
+static bool is_comment(const char *line)
 {
-    while (isspace((unsigned char)*p))
-        p++;
-    return p;
+    while (isspace((unsigned char)*line))
+        line++;
+    return *line == '#';
 }
 
-/* Cuts the value at `p` out in place, without its quotes. Returns what follows, or NULL. */
-static char *cut_value(char *p)
-{
-    char *out = p;
-    char quote = 0;
-
-    for (; *p && (quote || (!isspace((unsigned char)*p) && *p != '#')); p++) {
-        if (*p == quote)
-            quote = 0;
-        else if (!quote && (*p == '"' || *p == '\''))
-            quote = *p;
-        else
-            *out++ = *(p += p[0] == '\\' && p[1] == '#');
-    }
-
-    bool more = *p && *p != '#';
-
-    *p = '\0';
-    *out = '\0';
-    return quote ? NULL : p + more;
-}
-
-static int parse_line(struct parser *parser, char *p, struct sf_error *error)
+static int parse_line(struct parser *parser, char *line, struct sf_error *error)
 {
     parser->scope = SITE;
     parser->record = (char *)parser->conf;
-    parser->seen[1] = 0;
-    for (bool first = true; *(p = skip_space(p)) && *p != '#'; first = false) {
-        char *name = p;
-        char *end = name + strcspn(name, "= \t\r");
-        char *value = skip_space(end);
+    parser->record_keys = 0;
+    for (bool first = true;; first = false) {
+        struct sf_keyvalue pair;
+        enum sf_keyvalue_token token = sf_keyvalue_next(&line, SF_KEYVALUE_FABRIC_CONF, &pair);
 
-        if (*value != '=')
-            return sf_fail(error, "expected Key=Value, not \"%.60s\"", sf_text_trim(name));
-        *end = '\0';
-        value = skip_space(value + 1);
-        if (!(p = cut_value(value)))
+        if (token == SF_KEYVALUE_END)
+            return close_record(parser, error);
+        if (token == SF_KEYVALUE_OPEN_QUOTE)
             return sf_fail(error, "a quote is not closed");
-        if (set_key(parser, first, name, value, error) < 0)
+        if (token != SF_KEYVALUE_PAIR)
+            return sf_fail(error, "expected Key=Value, not \"%.60s\"", sf_text_trim(pair.key));
+        if (set_key(parser, first, &pair, error) < 0)
             return -1;
     }
-    return close_record(parser, error);
+}
+
+/* What follows the LF, CRLF or CR at `end`; NULL at the end of the text. */
+static char *skip_line_end(char *end)
+{
+    if (!*end)
+        return NULL;
+    if (end[0] == '\r' && end[1] == '\n')
+        return end + 2;
+    return end + 1;
 }
 
 /* Cuts the next line out in place, joining those that end in a backslash. Returns how many. */
@@ -258,11 +271,11 @@ static int cut_line(char **rest)
     for (int lines = 1;; lines++) {
         char *end = line + strcspn(line, "\r\n");
         char *last = end;
-        char *next = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
+        char *next = skip_line_end(end);
 
         while (last > line && isspace((unsigned char)last[-1]))
             last--;
-        if (!next || last == line || last[-1] != '\\' || *skip_space(line) == '#') {
+        if (!next || last == line || last[-1] != '\\' || is_comment(line)) {
             *end = '\0';
             *rest = next;
             return lines;
@@ -276,10 +289,9 @@ static int parse_text(struct parser *parser, char *text, size_t length, struct s
 {
     if (strlen(text) != length)
         return sf_fail(error, "not a text file; save it as UTF-8");
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3;
+    text += sf_saved_text_bom_length(text, length);
     for (char *space = text; (space = strstr(space, "\xc2\xa0"));)
-        space[0] = space[1] = ' '; /* a no-break space, as pasted from a web page */
+        memset(space, ' ', 2); /* a no-break space, as pasted from a web page */
     while (text) {
         char *line = text;
         int lines = cut_line(&text);
@@ -291,24 +303,34 @@ static int parse_text(struct parser *parser, char *text, size_t length, struct s
     return 0;
 }
 
+static void set_defaults(struct sf_conf *conf)
+{
+    conf->policy.max_requeues = 3;
+    conf->policy.probe_timeout = 20;
+    conf->max_wait = 3600;
+    conf->max_map_age = 7 * 86400;
+}
+
 struct sf_conf *sf_conf_parse(const char *text, size_t length, const char *path,
                               struct sf_error *error)
 {
-    struct parser parser = {calloc(1, sizeof(struct sf_conf)), 1, .claimed = sf_intern_create()};
+    struct parser parser = {
+        .conf = calloc(1, sizeof(struct sf_conf)),
+        .line = 1,
+        .listed = sf_intern_create(),
+    };
     struct sf_error cause = {"out of memory"};
     char *copy = calloc(1, length + 1);
-    int rc = -1;
+    int status = -1;
 
-    if (parser.conf && parser.claimed && copy) {
-        parser.conf->policy.max_requeues = 3;
-        parser.conf->policy.probe_timeout = 20;
-        parser.conf->max_wait = 3600;
-        parser.conf->max_map_age = 7 * 86400;
-        rc = parse_text(&parser, memcpy(copy, text, length), length, &cause);
+    if (parser.conf && parser.listed && copy) {
+        set_defaults(parser.conf);
+        memcpy(copy, text, length);
+        status = parse_text(&parser, copy, length, &cause);
     }
     free(copy);
-    sf_intern_destroy(parser.claimed);
-    if (rc == 0)
+    sf_intern_destroy(parser.listed);
+    if (status == 0)
         return parser.conf;
     sf_error_set(error, "%s:%d: %s", path, parser.line, cause.text);
     sf_conf_destroy(parser.conf);
@@ -320,8 +342,10 @@ struct sf_conf *sf_conf_load(const char *path, struct sf_error *error)
     size_t length;
     char *text = sf_file_read_regular(path, SF_CONF_MAX_BYTES, &length, error);
 
+    if (!text && errno == ENOENT)
+        return sf_conf_parse("", 0, path, error);
     if (!text)
-        return errno == ENOENT ? sf_conf_parse("", 0, path, error) : NULL;
+        return NULL;
 
     struct sf_conf *conf = sf_conf_parse(text, length, path, error);
 
@@ -330,7 +354,7 @@ struct sf_conf *sf_conf_load(const char *path, struct sf_error *error)
 }
 
 /* Whether the line has this text before any comment, ignoring case, spaces and quotes. */
-static bool line_says(const char *line, size_t length, const char *lower_case)
+static bool line_has(const char *line, size_t length, const char *lower_case)
 {
     size_t matched = 0;
 
@@ -341,8 +365,10 @@ static bool line_says(const char *line, size_t length, const char *lower_case)
             continue;
         if (letter == lower_case[matched])
             matched++;
+        else if (letter == lower_case[0])
+            matched = 1;
         else
-            matched = letter == lower_case[0];
+            matched = 0;
     }
     return !lower_case[matched];
 }
@@ -352,16 +378,21 @@ struct sf_conf_outline sf_conf_outline(const char *text)
     struct sf_conf_outline outline = {0};
     bool report = false;
 
-    for (const char *line = text; *(line += strspn(line, " \t\r\n"));) {
+    for (const char *line = text;;) {
+        line += strspn(line, " \t\r\n");
+        if (!*line)
+            break;
+
         size_t length = strcspn(line, "\r\n");
 
         if (*line != '#')
             outline.digest = (outline.digest * 31 + sf_intern_hash(line, length)) | 1;
-        outline.may_bind |= line_says(line, length, "defaultrequest");
-        report |= line_says(line, length, "mode=report");
+        outline.may_bind |= line_has(line, length, "defaultrequest");
+        report |= line_has(line, length, "mode=report");
         line += length;
     }
-    outline.may_bind &= !report;
+    if (report)
+        outline.may_bind = false;
     return outline;
 }
 
@@ -400,7 +431,9 @@ void sf_conf_destroy(struct sf_conf *conf)
 
 const struct sf_request *sf_conf_default_request(const struct sf_conf *conf, const char *partition)
 {
-    for (int i = 0; partition && i < conf->partition_count; i++)
+    if (!partition)
+        return &conf->default_request;
+    for (int i = 0; i < conf->partition_count; i++)
         if (sf_text_list_has(conf->partitions[i].name, partition))
             return &conf->partitions[i].request;
     return &conf->default_request;
@@ -408,7 +441,9 @@ const struct sf_request *sf_conf_default_request(const struct sf_conf *conf, con
 
 const struct sf_conf_node *sf_conf_find_node(const struct sf_conf *conf, const char *name)
 {
-    for (int i = 0; conf && i < conf->node_count; i++)
+    if (!conf)
+        return NULL;
+    for (int i = 0; i < conf->node_count; i++)
         for (int n = 0; n < conf->nodes[i].nodes.count; n++)
             if (strcmp(conf->nodes[i].nodes.names[n], name) == 0)
                 return &conf->nodes[i];
@@ -427,16 +462,23 @@ static bool lists_port(const char *list, const char *port)
     return sf_text_list_has(list, port) || sf_text_list_has(list, device);
 }
 
+static enum sf_port_choice choose_by_lists(const char *use, const char *skip, const char *port)
+{
+    if (lists_port(skip, port))
+        return SF_PORT_SKIP;
+    if (!use)
+        return SF_PORT_AUTO;
+    return lists_port(use, port) ? SF_PORT_USE : SF_PORT_SKIP;
+}
+
 enum sf_port_choice sf_conf_choose_port(const struct sf_conf *conf, const struct sf_conf_node *node,
                                         const char *port)
 {
-    if (node && lists_port(node->skip_ports, port))
-        return SF_PORT_SKIP;
-    if (node && node->use_ports)
-        return lists_port(node->use_ports, port) ? SF_PORT_USE : SF_PORT_SKIP;
-    if (conf && lists_port(conf->skip_ports, port))
-        return SF_PORT_SKIP;
-    if (conf && conf->use_ports)
-        return lists_port(conf->use_ports, port) ? SF_PORT_USE : SF_PORT_SKIP;
-    return SF_PORT_AUTO;
+    enum sf_port_choice choice = SF_PORT_AUTO;
+
+    if (node)
+        choice = choose_by_lists(node->use_ports, node->skip_ports, port);
+    if (conf && choice == SF_PORT_AUTO)
+        choice = choose_by_lists(conf->use_ports, conf->skip_ports, port);
+    return choice;
 }

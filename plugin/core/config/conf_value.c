@@ -2,6 +2,7 @@
 #include "plugin/core/config/conf_value.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -26,16 +27,20 @@ int sf_conf_read_bool(void *into, const char *text, struct sf_error *error)
 {
     int word = choose(text, (const char *[]){"no", "yes", "false", "true", "0", "1", NULL});
 
+    if (word < 0)
+        return expected("yes or no", text, error);
     *(bool *)into = word % 2 == 1;
-    return word < 0 ? expected("yes or no", text, error) : 0;
+    return 0;
 }
 
 int sf_conf_read_mode(void *into, const char *text, struct sf_error *error)
 {
     int word = choose(text, (const char *[]){"enforce", "report", "report-only", NULL});
 
+    if (word < 0)
+        return expected("enforce or report", text, error);
     *(bool *)into = word > 0;
-    return word < 0 ? expected("enforce or report", text, error) : 0;
+    return 0;
 }
 
 int sf_conf_read_on_fault(void *into, const char *text, struct sf_error *error)
@@ -48,20 +53,44 @@ int sf_conf_read_on_fault(void *into, const char *text, struct sf_error *error)
     return 0;
 }
 
+static int expected_layer(const char *text, struct sf_error *error)
+{
+    char keys[SF_LAYER_COUNT * 16] = "";
+
+    for (int layer = SF_LAYER_UNKNOWN + 1; layer < SF_LAYER_COUNT; layer++) {
+        size_t used = strlen(keys);
+        const char *separator = ", ";
+
+        if (!used)
+            separator = "";
+        else if (layer == SF_LAYER_COUNT - 1)
+            separator = " or ";
+        snprintf(keys + used, sizeof(keys) - used, "%s%s", separator, sf_layer_kinds[layer].key);
+    }
+    return expected(keys, text, error);
+}
+
 int sf_conf_read_layer(void *into, const char *text, struct sf_error *error)
 {
     enum sf_layer layer = sf_layer_parse(text);
 
+    if (layer == SF_LAYER_UNKNOWN)
+        return expected_layer(text, error);
     *(enum sf_layer *)into = layer;
-    return layer == SF_LAYER_UNKNOWN ? expected("ib, roce or efa", text, error) : 0;
+    return 0;
 }
 
 int sf_conf_read_role(void *into, const char *text, struct sf_error *error)
 {
-    int word = choose(text, (const char *[]){"compute", "storage", NULL});
+    enum sf_conf_role *role = into;
 
-    *(enum sf_conf_role *)into = word ? SF_CONF_ROLE_STORAGE : SF_CONF_ROLE_COMPUTE;
-    return word < 0 ? expected("compute or storage", text, error) : 0;
+    if (strcasecmp(text, "compute") == 0)
+        *role = SF_CONF_ROLE_COMPUTE;
+    else if (strcasecmp(text, "storage") == 0)
+        *role = SF_CONF_ROLE_STORAGE;
+    else
+        return expected("compute or storage", text, error);
+    return 0;
 }
 
 static int read_number(void *into, const char *text, int min, int max, struct sf_error *error)
@@ -100,19 +129,34 @@ int sf_conf_read_time(void *into, const char *text, struct sf_error *error)
 
 int sf_conf_read_size(void *into, const char *text, struct sf_error *error)
 {
-    return sf_text_to_mib(text, into) ? 0 : expected("a size such as 80G", text, error);
+    if (sf_text_to_mib(text, into))
+        return 0;
+    return expected("a size such as 80G", text, error);
 }
 
-/* Sets a string, or with a separator adds to it. */
-static int store(char **into, const char *separator, const char *value, struct sf_error *error)
+static int set_string(char **into, const char *value, struct sf_error *error)
 {
-    size_t kept = *into && separator ? strlen(*into) : 0;
-    const char *between = *into && separator ? separator : "";
-    char *joined = realloc(*into, kept + strlen(between) + strlen(value) + 1);
+    char *copy = strdup(value);
+
+    if (!copy)
+        return sf_fail_memory(error);
+    free(*into);
+    *into = copy;
+    return 0;
+}
+
+static int add_to_string(char **into, const char *separator, const char *value,
+                         struct sf_error *error)
+{
+    if (!*into)
+        return set_string(into, value, error);
+
+    size_t kept = strlen(*into);
+    char *joined = realloc(*into, kept + strlen(separator) + strlen(value) + 1);
 
     if (!joined)
         return sf_fail_memory(error);
-    stpcpy(stpcpy(joined + kept, between), value);
+    stpcpy(stpcpy(joined + kept, separator), value);
     *into = joined;
     return 0;
 }
@@ -121,20 +165,21 @@ int sf_conf_read_name(void *into, const char *text, struct sf_error *error)
 {
     if (!sf_hostlist_name_ok(text) || strlen(text) >= 32)
         return expected("a name of up to 31 letters, digits, '.', '_' and '-'", text, error);
-    return store(into, NULL, text, error);
+    return set_string(into, text, error);
 }
 
 int sf_conf_read_path(void *into, const char *text, struct sf_error *error)
 {
-    return *text == '/' ? store(into, NULL, text, error)
-                        : expected("an absolute path", text, error);
+    if (*text != '/')
+        return expected("an absolute path", text, error);
+    return set_string(into, text, error);
 }
 
 int sf_conf_read_list(void *into, const char *text, struct sf_error *error)
 {
     if (!*text || text[strspn(text, WORD_CHARS ".-:,")] || text[strlen(text) - 1] == ',')
         return expected("whole names joined by commas, without spaces", text, error);
-    return store(into, ",", text, error);
+    return add_to_string(into, ",", text, error);
 }
 
 int sf_conf_read_variable(void *into, const char *text, struct sf_error *error)
@@ -143,7 +188,7 @@ int sf_conf_read_variable(void *into, const char *text, struct sf_error *error)
 
     if (!name || text[name] != '=' || isdigit((unsigned char)*text))
         return expected("NAME=value", text, error);
-    return store(into, "\n", text, error);
+    return add_to_string(into, "\n", text, error);
 }
 
 int sf_conf_read_request(void *into, const char *text, struct sf_error *error)
@@ -156,44 +201,59 @@ int sf_conf_read_hostlist(void *into, const char *text, struct sf_error *error)
     return sf_hostlist_expand(into, text, error);
 }
 
+/* Reads "2" or "0-7" as a mask, and moves past it. Returns 0 for anything else. */
+static uint32_t read_range(const char **cursor)
+{
+    uint32_t mask = 0;
+    char *end;
+
+    if (!isdigit((unsigned char)**cursor))
+        return 0;
+
+    unsigned long first = strtoul(*cursor, &end, 10);
+    unsigned long last = first;
+
+    if (*end == '-' && isdigit((unsigned char)end[1]))
+        last = strtoul(end + 1, &end, 10);
+    if (last >= SF_MAX_GPUS)
+        return 0;
+    for (unsigned long gpu = first; gpu <= last; gpu++)
+        mask |= 1U << gpu;
+    *cursor = end;
+    return mask;
+}
+
 /* Reads "0,2" or "0-7" up to the next '/' or the end. Returns 0 for anything else. */
 static uint32_t read_group(const char **cursor)
 {
     uint32_t mask = 0;
 
-    for (char *end;; *cursor = end + 1) {
-        if (!isdigit((unsigned char)**cursor))
-            return 0;
+    for (;; ++*cursor) {
+        uint32_t range = read_range(cursor);
 
-        unsigned long first = strtoul(*cursor, &end, 10);
-        unsigned long last = first;
-
-        if (*end == '-' && isdigit((unsigned char)end[1]))
-            last = strtoul(end + 1, &end, 10);
-        if (first > last || last >= SF_MAX_GPUS)
+        if (!range)
             return 0;
-        while (first <= last)
-            mask |= 1U << first++;
-        if (*end != ',') {
-            *cursor = end;
-            return !*end || *end == '/' ? mask : 0;
-        }
+        mask |= range;
+        if (!**cursor || **cursor == '/')
+            return mask;
+        if (**cursor != ',')
+            return 0;
     }
 }
 
 int sf_conf_read_groups(void *into, const char *text, struct sf_error *error)
 {
     struct sf_conf_groups *groups = into;
-    const char *cursor = text;
     uint32_t seen = 0;
 
-    do {
+    for (const char *cursor = text;; cursor++) {
         uint32_t mask = read_group(&cursor);
 
         if (!mask || (mask & seen))
             return expected("separate groups of GPUs 0 to 31, such as 0,2/1,3 or 0-7", text, error);
         seen |= mask;
         groups->masks[groups->count++] = mask;
-    } while (*cursor++);
-    return 0;
+        if (!*cursor)
+            return 0;
+    }
 }

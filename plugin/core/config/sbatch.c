@@ -91,8 +91,10 @@ bool sf_sbatch_find_request(const char *script, struct sf_text *value)
 {
     struct cursor found = {0};
 
-    for (const char *start = script; start && *start;) {
-        struct cursor line = {start, start + strcspn(start, "\n")};
+    if (!script)
+        return false;
+    for (const char *start = script; *start;) {
+        struct cursor line = {.at = start, .end = start + strcspn(start, "\n")};
         const char *first = start + strspn(start, " \t\r");
 
         if (first < line.end && *first != '#')
@@ -103,7 +105,9 @@ bool sf_sbatch_find_request(const char *script, struct sf_text *value)
                 break;
             read_line(line, &found);
         }
-        start = *line.end ? line.end + 1 : NULL;
+        if (!*line.end)
+            break;
+        start = line.end + 1;
     }
     if (!found.at)
         return false;

@@ -15,13 +15,18 @@ static inline void *sf_array_append(void *array, int *count, size_t size)
     char *items;
 
     memcpy(&items, array, sizeof(items));
+    /* The room doubles whenever the count reaches a power of two. */
     if ((*count & (*count - 1)) == 0) {
         items = realloc(items, (2 * (size_t)*count + 1) * size);
         if (!items)
             return NULL;
         memcpy(array, &items, sizeof(items));
     }
-    return memset(items + (size_t)(*count)++ * size, 0, size);
+
+    char *added = items + (size_t)*count * size;
+
+    ++*count;
+    return memset(added, 0, size);
 }
 
 #define SF_APPEND(items, count) \

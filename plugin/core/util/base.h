@@ -10,8 +10,8 @@
 #include "plugin/core/util/layer.h"
 
 #define SF_MAX_NODES 65536
-#define SF_MAX_PORTS 64 /* a node; sets of ports are uint64_t masks */
-#define SF_MAX_GPUS 32  /* a node; sets of GPUs are uint32_t masks */
+#define SF_MAX_PORTS 64 /* per node; sets of ports are uint64_t masks */
+#define SF_MAX_GPUS 32  /* per node; sets of GPUs are uint32_t masks */
 
 #define SF_NAME_SIZE 72   /* a node, fabric, pod, unit or "device:port", with its NUL */
 #define SF_DOMAIN_SIZE 48 /* an NVLink domain: 32 hex digits of cluster UUID, '.', the clique */

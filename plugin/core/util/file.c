@@ -17,63 +17,99 @@ static char *read_all(int fd, size_t expected, size_t limit, size_t *length)
     char *data = malloc(capacity);
 
     *length = 0;
-    while (data) {
+    if (!data)
+        return NULL;
+    for (;;) {
         ssize_t got = read(fd, data + *length, capacity - *length - 1);
 
-        if (got == 0) {
-            data[*length] = '\0';
-            return data;
-        }
-        if (got < 0 && errno != EINTR)
+        if (got == 0)
             break;
-        *length += got > 0 ? (size_t)got : 0;
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            goto fail;
+        *length += (size_t)got;
         if (*length > limit) {
             errno = EFBIG;
-            break;
+            goto fail;
         }
-        if (*length + 1 == capacity) {
-            char *larger = realloc(data, capacity *= 2);
+        if (*length + 1 < capacity)
+            continue;
+        capacity *= 2;
 
-            if (!larger)
-                break;
-            data = larger;
-        }
+        char *larger = realloc(data, capacity);
+
+        if (!larger)
+            goto fail;
+        data = larger;
     }
+    data[*length] = '\0';
+    return data;
+fail:
     free(data);
     return NULL;
 }
 
-static char *read_file(const char *path, bool regular, size_t limit, size_t *length,
-                       struct sf_error *error)
+/* Makes the message from errno. */
+static void describe_failure(const char *path, size_t limit, struct sf_error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (regular ? O_NONBLOCK : 0));
-    const char *reason = NULL;
-    struct stat status;
-    char *data = NULL;
-    size_t size = 0;
+    if (errno != EFBIG)
+        sf_error_set(error, "%s: cannot read: %s", path, strerror(errno));
+    else if (limit >> 20)
+        sf_error_set(error, "%s: larger than the limit of %zu MiB", path, limit >> 20);
+    else
+        sf_error_set(error, "%s: larger than the limit of %zu KiB", path, limit >> 10);
+}
 
-    if (fd >= 0 && fstat(fd, &status) == 0) {
-        if (regular && !S_ISREG(status.st_mode)) {
-            reason = "not a regular file";
-            errno = EINVAL;
-        } else if (S_ISREG(status.st_mode) && (size_t)status.st_size > limit) {
-            errno = EFBIG;
-        } else {
-            data = read_all(fd, (size_t)status.st_size, limit, &size);
-        }
+static char *read_open_file(int fd, const char *path, bool only_regular, size_t limit,
+                            size_t *length, struct sf_error *error)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        goto fail;
+    if (only_regular && !S_ISREG(status.st_mode)) {
+        sf_error_set(error, "%s: cannot read: not a regular file", path);
+        errno = EINVAL;
+        return NULL;
+    }
+    if (S_ISREG(status.st_mode) && (size_t)status.st_size > limit) {
+        errno = EFBIG;
+        goto fail;
     }
 
+    char *data = read_all(fd, (size_t)status.st_size, limit, length);
+
+    if (data)
+        return data;
+fail:
+    describe_failure(path, limit, error);
+    return NULL;
+}
+
+static char *read_file(const char *path, bool only_regular, size_t limit, size_t *length,
+                       struct sf_error *error)
+{
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY;
+    size_t unwanted_length;
+
+    if (only_regular)
+        flags |= O_NONBLOCK;
+    if (!length)
+        length = &unwanted_length;
+    *length = 0;
+
+    int fd = open(path, flags);
+
+    if (fd < 0) {
+        describe_failure(path, limit, error);
+        return NULL;
+    }
+
+    char *data = read_open_file(fd, path, only_regular, limit, length, error);
     int saved = errno;
 
-    if (!data && saved == EFBIG)
-        sf_error_set(error, "%s: larger than the limit of %zu %s", path,
-                     limit >> (limit >> 20 ? 20 : 10), limit >> 20 ? "MiB" : "KiB");
-    else if (!data)
-        sf_error_set(error, "%s: cannot read: %s", path, reason ? reason : strerror(saved));
-    if (fd >= 0)
-        close(fd);
-    if (length)
-        *length = size;
+    close(fd);
     errno = saved;
     return data;
 }
@@ -119,11 +155,11 @@ int sf_file_replace(const char *path, const char *data, size_t length, mode_t mo
     if (fd < 0)
         return sf_fail(error, "%s: cannot write: %s", path, strerror(errno));
 
-    int rc = write_all(fd, data, length) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0 ? -1 : 0;
+    bool written = write_all(fd, data, length) == 0 && fchmod(fd, mode) == 0 && fsync(fd) == 0;
 
-    if (close(fd) < 0 || rc < 0 || rename(temporary, path) < 0) {
-        rc = sf_fail(error, "%s: cannot write: %s", path, strerror(errno));
-        unlink(temporary);
-    }
-    return rc;
+    if (close(fd) == 0 && written && rename(temporary, path) == 0)
+        return 0;
+    sf_error_set(error, "%s: cannot write: %s", path, strerror(errno));
+    unlink(temporary);
+    return -1;
 }

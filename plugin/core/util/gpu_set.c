@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugin/core/util/gpu_set.h"
 
+#include <sys/param.h>
+
 /* Real wirings need a few hundred steps; the bound keeps a made-up one from stalling slurmctld. */
 #define CLIQUE_STEPS 20000
 
@@ -45,14 +47,18 @@ bool sf_gpu_set_joined(const uint32_t *peers, uint32_t set, bool full)
     return true;
 }
 
-static uint32_t clique(const uint32_t *peers, uint32_t set, int count, int *steps)
+/* `count` GPUs of `set` with every pair linked; 0 if there are none, or the steps run out. */
+static uint32_t find_clique(const uint32_t *peers, uint32_t set, int count, int *steps)
 {
-    for (; sf_gpu_set_count(set) >= count && --*steps > 0; set &= set - 1) {
+    for (; sf_gpu_set_count(set) >= count; set &= set - 1) {
+        --*steps;
+        if (*steps <= 0)
+            break;
         if (count == 1)
             return lowest(set);
 
-        uint32_t rest =
-            clique(peers, set & ~lowest(set) & peers[__builtin_ctz(set)], count - 1, steps);
+        uint32_t linked = set & ~lowest(set) & peers[__builtin_ctz(set)];
+        uint32_t rest = find_clique(peers, linked, count - 1, steps);
 
         if (rest)
             return rest | lowest(set);
@@ -65,7 +71,7 @@ static uint32_t grow(const uint32_t *peers, uint32_t part, int count)
 {
     uint32_t set = lowest(part);
 
-    while (--count > 0) {
+    for (int size = 1; size < count; size++) {
         uint32_t best = 0;
         int most = -1;
 
@@ -86,11 +92,18 @@ uint32_t sf_gpu_set_pick(const uint32_t *peers, uint32_t set, int count, bool fu
 {
     uint32_t parts[SF_MAX_GPUS];
     int steps = CLIQUE_STEPS;
-    uint32_t picked = count > 0 ? clique(peers, set, count, &steps) : 0;
 
-    if (picked || full || count <= 0)
-        return picked;
-    for (int i = 0, n = sf_gpu_set_split(peers, set, parts); i < n; i++)
+    if (count <= 0)
+        return 0;
+
+    uint32_t clique = find_clique(peers, set, count, &steps);
+
+    if (clique || full)
+        return clique;
+
+    int part_count = sf_gpu_set_split(peers, set, parts);
+
+    for (int i = 0; i < part_count; i++)
         if (sf_gpu_set_count(parts[i]) >= count)
             return grow(peers, parts[i], count);
     return 0;
@@ -99,13 +112,14 @@ uint32_t sf_gpu_set_pick(const uint32_t *peers, uint32_t set, int count, bool fu
 int sf_gpu_set_largest(const uint32_t *peers, uint32_t set, bool full)
 {
     uint32_t parts[SF_MAX_GPUS];
+    int part_count = sf_gpu_set_split(peers, set, parts);
     int largest = 0;
 
-    for (int i = 0, n = sf_gpu_set_split(peers, set, parts); i < n; i++) {
+    for (int i = 0; i < part_count; i++) {
         int size = sf_gpu_set_count(parts[i]);
 
         if (!full || sf_gpu_set_joined(peers, parts[i], true))
-            largest = size > largest ? size : largest;
+            largest = MAX(largest, size);
         while (largest < size && sf_gpu_set_pick(peers, parts[i], largest + 1, true))
             largest++;
     }

@@ -4,13 +4,16 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <slurm/slurm.h>
 
 /* hostlist_t is a pointer up to 23.02 and the structure itself afterwards. */
 typedef __typeof__(slurm_hostlist_create(NULL)) slurm_hosts;
 
-static bool name_char(char c)
+#define MAX_DIGITS 9 /* of a number in brackets */
+
+static bool is_name_char(char c)
 {
     return isalnum((unsigned char)c) || c == '.' || c == '_' || c == '-';
 }
@@ -19,9 +22,21 @@ bool sf_hostlist_name_ok(const char *name)
 {
     size_t length = 0;
 
-    while (name_char(name[length]))
+    while (is_name_char(name[length]))
         length++;
     return length && length < SF_NAME_SIZE && !name[length];
+}
+
+/* Moves past the '[', ',' or '-' at `*cursor` and the number after it. Returns that, or -1. */
+static long read_bound(const char **cursor)
+{
+    const char *number = *cursor + 1;
+    size_t digits = strspn(number, "0123456789");
+
+    if (!digits || digits > MAX_DIGITS)
+        return -1;
+    *cursor = number + digits;
+    return strtol(number, NULL, 10);
 }
 
 /* How many numbers the brackets at `*cursor` hold, or -1. Leaves it on the closing one. */
@@ -30,21 +45,26 @@ static long count_range(const char **cursor)
     long count = 0;
 
     do {
-        long bounds[2] = {0, 0};
+        long first = read_bound(cursor);
+        long last = first;
 
-        for (int i = 0; i < 2 && (i == 0 || **cursor == '-'); i++) {
-            size_t digits = strspn(++*cursor, "0123456789");
-
-            if (!digits || digits > 9)
-                return -1;
-            bounds[i] = bounds[1] = strtol(*cursor, NULL, 10);
-            *cursor += digits;
-        }
-        if (bounds[1] < bounds[0])
+        if (first < 0)
             return -1;
-        count += bounds[1] - bounds[0] + 1;
-    } while (**cursor == ',' && count <= SF_MAX_NODES);
-    return **cursor == ']' || count > SF_MAX_NODES ? count : -1;
+        if (**cursor == '-')
+            last = read_bound(cursor);
+        if (last < first)
+            return -1;
+        count += last - first + 1;
+        if (count > SF_MAX_NODES)
+            return count;
+    } while (**cursor == ',');
+    return **cursor == ']' ? count : -1;
+}
+
+/* Whether the name goes on at `rest` and has no more brackets, as after those of "a[1-2]b". */
+static bool is_suffix(const char *rest)
+{
+    return is_name_char(*rest) && rest[strcspn(rest, "[, \t\n")] != '[';
 }
 
 /*
@@ -54,23 +74,24 @@ static long count_range(const char **cursor)
 static long count_names(const char *ranged)
 {
     long total = 0;
-    long product = 0;
+    long product = 0; /* the names that the current item stands for */
     int length = 0;
 
     for (const char *p = ranged;; p++) {
         if (*p == '[') {
             long count = count_range(&p);
 
-            if (count < 0 || (name_char(p[1]) && p[1 + strcspn(p + 1, "[, \t\n")] != '['))
+            if (count < 0 || is_suffix(p + 1))
                 return -1;
-            product = (product ? product : 1) * count;
-            length += 9;
-        } else if (name_char(*p)) {
-            product = product ? product : 1;
+            product = MAX(product, 1) * count;
+            length += MAX_DIGITS;
+        } else if (is_name_char(*p)) {
+            product = MAX(product, 1);
             length++;
         } else if (!*p || strchr(", \t\n", *p)) {
             total += product;
-            product = length = 0;
+            product = 0;
+            length = 0;
         } else {
             return -1;
         }
@@ -89,14 +110,24 @@ int sf_hostlist_expand(struct sf_hostlist *list, const char *ranged, struct sf_e
     *list = (struct sf_hostlist){0};
     if (count > SF_MAX_NODES)
         return sf_fail(error, "\"%.80s\" names more than %d nodes", ranged, SF_MAX_NODES);
-    if (count <= 0 || !(hosts = slurm_hostlist_create(ranged)))
+    if (count > 0)
+        hosts = slurm_hostlist_create(ranged);
+    if (!hosts)
         return sf_fail(error, "\"%.80s\" is not a list of nodes such as a[01-08],b01", ranged);
     list->names = calloc((size_t)count, sizeof(*list->names));
-    while (list->names && list->count < count &&
-           (list->names[list->count] = slurm_hostlist_shift(hosts)))
-        list->count++;
+    if (!list->names) {
+        slurm_hostlist_destroy(hosts);
+        return sf_fail_memory(error);
+    }
+    while (list->count < count) {
+        char *name = slurm_hostlist_shift(hosts);
+
+        if (!name)
+            break;
+        list->names[list->count++] = name;
+    }
     slurm_hostlist_destroy(hosts);
-    return list->names ? 0 : sf_fail_memory(error);
+    return 0;
 }
 
 void sf_hostlist_free(struct sf_hostlist *list)

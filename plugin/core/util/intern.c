@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct item {
     uint64_t hash;
@@ -27,17 +28,17 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 
 uint64_t sf_intern_hash(const void *bytes, size_t length)
 {
-    /* Four independent lanes, because the controller hashes every node's Extra in a job test. */
-    uint64_t lanes[4] = {length, 1, 2, 3};
+    /* Four independent sums, because the controller hashes every node's Extra in a job test. */
+    uint64_t sums[4] = {length, 1, 2, 3};
     uint64_t words[4];
     const char *p = bytes;
 
     for (; length >= sizeof(words); p += sizeof(words), length -= sizeof(words)) {
         memcpy(words, p, sizeof(words));
-        lanes[0] = mix(lanes[0], words[0]);
-        lanes[1] = mix(lanes[1], words[1]);
-        lanes[2] = mix(lanes[2], words[2]);
-        lanes[3] = mix(lanes[3], words[3]);
+        sums[0] = mix(sums[0], words[0]);
+        sums[1] = mix(sums[1], words[1]);
+        sums[2] = mix(sums[2], words[2]);
+        sums[3] = mix(sums[3], words[3]);
     }
     memset(words, 0, sizeof(words));
     memcpy(words, p, length);
@@ -45,7 +46,7 @@ uint64_t sf_intern_hash(const void *bytes, size_t length)
     uint64_t hash = 0;
 
     for (int i = 0; i < 4; i++)
-        hash = mix(hash, mix(lanes[i], words[i]));
+        hash = mix(hash, mix(sums[i], words[i]));
     return hash;
 }
 
@@ -61,14 +62,13 @@ static struct item **slot_of(const struct sf_intern *intern, uint64_t hash, cons
     }
 }
 
-static bool grow(struct sf_intern *intern)
+static int grow(struct sf_intern *intern)
 {
-    struct sf_intern larger = {.size = intern->size ? 2 * intern->size : 16,
-                               .count = intern->count};
+    struct sf_intern larger = {.size = MAX(2 * intern->size, 16), .count = intern->count};
 
     larger.slots = calloc(larger.size, sizeof(struct item *));
     if (!larger.slots)
-        return false;
+        return -1;
     for (size_t i = 0; i < intern->size; i++) {
         struct item *item = intern->slots[i];
 
@@ -77,14 +77,14 @@ static bool grow(struct sf_intern *intern)
     }
     free(intern->slots);
     *intern = larger;
-    return true;
+    return 0;
 }
 
 struct sf_intern *sf_intern_create(void)
 {
     struct sf_intern *intern = calloc(1, sizeof(*intern));
 
-    if (intern && grow(intern))
+    if (intern && grow(intern) == 0)
         return intern;
     free(intern);
     return NULL;
@@ -102,20 +102,26 @@ void sf_intern_destroy(struct sf_intern *intern)
 
 static struct item *insert(struct sf_intern *intern, const void *bytes, size_t length)
 {
-    if (2 * (size_t)intern->count >= intern->size && !grow(intern))
+    if (2 * (size_t)intern->count >= intern->size && grow(intern) < 0)
         return NULL;
 
     uint64_t hash = sf_intern_hash(bytes, length);
     struct item **slot = slot_of(intern, hash, bytes, length);
 
-    if (!*slot && (*slot = malloc(sizeof(**slot) + length + 1))) {
-        (*slot)->hash = hash;
-        (*slot)->length = length;
-        (*slot)->number = intern->count++;
-        memcpy((*slot)->bytes, bytes, length);
-        (*slot)->bytes[length] = '\0';
-    }
-    return *slot;
+    if (*slot)
+        return *slot;
+
+    struct item *item = malloc(sizeof(*item) + length + 1);
+
+    if (!item)
+        return NULL;
+    item->hash = hash;
+    item->length = length;
+    item->number = intern->count++;
+    memcpy(item->bytes, bytes, length);
+    item->bytes[length] = '\0';
+    *slot = item;
+    return item;
 }
 
 int sf_intern_add(struct sf_intern *intern, const void *bytes, size_t length)

@@ -3,21 +3,42 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
+
+#include "plugin/core/util/saved_text.h"
 
 static int line_at(const char *text, size_t offset)
 {
     int line = 1;
 
     for (size_t i = 0; i < offset; i++)
-        line += text[i] == '\n';
+        if (text[i] == '\n')
+            line++;
     return line;
+}
+
+/* Why the text is no JSON object, or NULL if it is one. The tokener has read `end` bytes of it. */
+static const char *find_problem(struct json_object *json, enum json_tokener_error status,
+                                size_t end, size_t length)
+{
+    if (status == json_tokener_continue)
+        return length ? "it is cut short" : "it is empty";
+    if (status != json_tokener_success)
+        return json_tokener_error_desc(status);
+    if (end < length)
+        return "there is more text after it";
+    if (!json_object_is_type(json, json_type_object))
+        return "it is not a JSON object";
+    return NULL;
 }
 
 static struct json_object *parse(const char *text, size_t length, const char *path,
                                  const char *what, struct sf_error *error)
 {
-    struct json_tokener *tokener = length < INT_MAX ? json_tokener_new() : NULL;
+    struct json_tokener *tokener = NULL;
 
+    if (length < INT_MAX)
+        tokener = json_tokener_new();
     if (!tokener) {
         sf_error_set(error, "%s: out of memory", path);
         return NULL;
@@ -25,21 +46,15 @@ static struct json_object *parse(const char *text, size_t length, const char *pa
 
     struct json_object *json = json_tokener_parse_ex(tokener, text, (int)length);
     enum json_tokener_error status = json_tokener_get_error(tokener);
-    size_t end = (size_t)tokener->char_offset;
-    const char *problem = NULL;
+    size_t end = MIN((size_t)tokener->char_offset, length);
 
     json_tokener_free(tokener);
-    end = end < length ? end : length;
-    while (json && end < length && text[end] && strchr(" \t\r\n", text[end]))
-        end++;
-    if (status == json_tokener_continue)
-        problem = length ? "it is cut short" : "it is empty";
-    else if (status != json_tokener_success)
-        problem = json_tokener_error_desc(status);
-    else if (end < length)
-        problem = "there is more text after it";
-    else if (!json_object_is_type(json, json_type_object))
-        problem = "it is not a JSON object";
+    if (json)
+        while (end < length && text[end] && strchr(" \t\r\n", text[end]))
+            end++;
+
+    const char *problem = find_problem(json, status, end, length);
+
     if (!problem)
         return json;
     sf_error_set(error, "%s:%d: not a valid %s: %s", path, line_at(text, end), what, problem);
@@ -50,7 +65,7 @@ static struct json_object *parse(const char *text, size_t length, const char *pa
 struct json_object *sf_json_parse(const char *text, size_t length, const char *path,
                                   const char *what, int newest, struct sf_error *error)
 {
-    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = sf_saved_text_bom_length(text, length);
     struct json_object *json = parse(text + mark, length - mark, path, what, error);
     int format = sf_json_int(json, "format", 0);
 

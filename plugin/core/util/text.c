@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 static bool reserve(struct sf_text *text, size_t more)
 {
@@ -18,7 +19,7 @@ static bool reserve(struct sf_text *text, size_t more)
     if (need <= text->capacity)
         return true;
 
-    size_t capacity = need < 64 ? 128 : need * 2;
+    size_t capacity = MAX(2 * need, 128);
     char *data = realloc(text->data, capacity);
 
     if (!data) {
@@ -47,10 +48,17 @@ void sf_text_puts(struct sf_text *text, const char *string)
 
 void sf_text_printf(struct sf_text *text, const char *format, ...)
 {
-    for (size_t room = 63; reserve(text, room);) {
+    size_t expected = 63;
+
+    /* If the guess is too small, the first try tells the length. */
+    for (;;) {
         va_list args;
 
-        room = text->capacity - text->length;
+        if (!reserve(text, expected))
+            return;
+
+        size_t room = text->capacity - text->length;
+
         va_start(args, format);
         int length = vsnprintf(text->data + text->length, room, format, args);
         va_end(args);
@@ -60,7 +68,7 @@ void sf_text_printf(struct sf_text *text, const char *format, ...)
         }
         text->data[text->length] = '\0';
         text->failed = length < 0;
-        room = (size_t)length;
+        expected = (size_t)length;
     }
 }
 
@@ -98,30 +106,42 @@ bool sf_text_copy(char *buffer, size_t size, const char *source)
     return whole;
 }
 
-/* The length of the printable multi-byte character at `p`, or 0. */
-static int wide_length(const unsigned char *p)
+/* The length of the printable UTF-8 character at `p`, or 0. */
+static int printable_length(const unsigned char *p)
 {
-    int length = p[0] < 0xc2 ? 0 : p[0] < 0xe0 ? 2 : p[0] < 0xf0 ? 3 : p[0] < 0xf5 ? 4 : 0;
+    /* Unicode's table of well-formed sequences, less the C1 controls. */
+    static const struct {
+        unsigned char first_min, first_max, second_min, second_max;
+        int length;
+    } forms[] = {
+        {0xc2, 0xc2, 0xa0, 0xbf, 2}, {0xc3, 0xdf, 0x80, 0xbf, 2}, {0xe0, 0xe0, 0xa0, 0xbf, 3},
+        {0xe1, 0xec, 0x80, 0xbf, 3}, {0xed, 0xed, 0x80, 0x9f, 3}, {0xee, 0xef, 0x80, 0xbf, 3},
+        {0xf0, 0xf0, 0x90, 0xbf, 4}, {0xf1, 0xf3, 0x80, 0xbf, 4}, {0xf4, 0xf4, 0x80, 0x8f, 4},
+    };
 
-    for (int i = 1; i < length; i++)
-        if ((p[i] & 0xc0) != 0x80)
+    if (p[0] >= ' ' && p[0] < 0x7f)
+        return 1;
+    for (size_t i = 0; i < SF_COUNT(forms); i++) {
+        if (p[0] < forms[i].first_min || p[0] > forms[i].first_max)
+            continue;
+        if (p[1] < forms[i].second_min || p[1] > forms[i].second_max)
             return 0;
-    if (!length || ((p[0] == 0xc2 || p[0] == 0xe0) && p[1] < 0xa0))
-        return 0;
-    if ((p[0] == 0xed && p[1] >= 0xa0) || (p[0] == 0xf0 && p[1] < 0x90) ||
-        (p[0] == 0xf4 && p[1] >= 0x90))
-        return 0;
-    return length;
+        for (int next = 2; next < forms[i].length; next++)
+            if ((p[next] & 0xc0) != 0x80)
+                return 0;
+        return forms[i].length;
+    }
+    return 0;
 }
 
 void sf_text_sanitize(char *string, bool keep_newlines)
 {
     for (unsigned char *p = (unsigned char *)string; *p;) {
-        int length = *p >= 0x80 ? wide_length(p) : (*p >= ' ' && *p != 0x7f);
+        int length = printable_length(p);
 
         if (!length && !(keep_newlines && *p == '\n'))
             *p = '?';
-        p += length ? length : 1;
+        p += MAX(length, 1);
     }
 }
 
@@ -138,12 +158,16 @@ bool sf_text_list_has(const char *list, const char *word)
 {
     size_t length = strlen(word);
 
-    for (const char *item = list; item && *item;) {
+    if (!list)
+        return false;
+    for (const char *item = list; *item;) {
         size_t span = strcspn(item, ",");
 
         if (span == length && memcmp(item, word, length) == 0)
             return true;
-        item += span + (item[span] == ',');
+        item += span;
+        if (*item == ',')
+            item++;
     }
     return false;
 }
@@ -151,11 +175,13 @@ bool sf_text_list_has(const char *list, const char *word)
 /* Reads one to ten digits and moves past them; -1 if there are none or more. */
 static long long read_digits(const char **cursor)
 {
-    size_t count = strspn(*cursor, "0123456789");
-    long long value = count && count <= 10 ? strtoll(*cursor, NULL, 10) : -1;
+    const char *digits = *cursor;
+    size_t count = strspn(digits, "0123456789");
 
     *cursor += count;
-    return value;
+    if (!count || count > 10)
+        return -1;
+    return strtoll(digits, NULL, 10);
 }
 
 bool sf_text_to_int(const char *string, int min, int max, int *value)
@@ -168,28 +194,42 @@ bool sf_text_to_int(const char *string, int min, int max, int *value)
     return true;
 }
 
+/* Reads all of "A", "A:B" or "A:B:C". Returns how many fields there are, or -1. */
+static int read_clock_fields(const char *string, long long fields[3])
+{
+    for (int i = 0; i < 3; i++) {
+        fields[i] = read_digits(&string);
+        if (fields[i] < 0)
+            return -1;
+        if (!*string)
+            return i + 1;
+        if (*string != ':')
+            return -1;
+        string++;
+    }
+    return -1;
+}
+
 static long long clock_to_seconds(const char *string)
 {
-    static const int scale[] = {3600, 60, 1};
-    long long fields[3];
-    long long total = 0;
     bool has_days = strchr(string, '-') != NULL;
-    int count = 0;
+    long long fields[3] = {0};
+    long long days = 0;
 
     if (has_days) {
-        total = read_digits(&string) * 86400;
-        if (total < 0 || *string++ != '-')
+        days = read_digits(&string);
+        if (days < 0 || *string != '-')
             return -1;
+        string++;
     }
-    for (;; string++) {
-        if (count == 3 || (fields[count++] = read_digits(&string)) < 0)
-            return -1;
-        if (*string != ':')
-            break;
-    }
-    for (int i = 0; i < count; i++)
-        total += fields[i] * scale[has_days || count == 3 ? i : i + 1];
-    return *string ? -1 : total;
+
+    int count = read_clock_fields(string, fields);
+
+    if (count < 0)
+        return -1;
+    if (!has_days && count < 3)
+        return fields[0] * 60 + fields[1];
+    return days * 86400 + fields[0] * 3600 + fields[1] * 60 + fields[2];
 }
 
 bool sf_text_to_seconds(const char *string, int *seconds)
@@ -215,9 +255,9 @@ bool sf_text_to_mib(const char *string, int *mib)
 {
     static const char units[] = "mgt";
     long long number = read_digits(&string);
-    const char *unit = *string ? strchr(units, tolower((unsigned char)*string)) : NULL;
+    const char *unit = strchr(units, tolower((unsigned char)*string));
 
-    if (number < 0 || !unit)
+    if (number < 0 || !*string || !unit)
         return false;
     string++;
     if (*string && strcasecmp(string, "b") != 0 && strcasecmp(string, "ib") != 0)
