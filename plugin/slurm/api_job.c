@@ -10,16 +10,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "plugin/core/format/history.h"
+#include "plugin/core/util/child.h"
 
 /* Seconds. A restart within the second of the requeue finds its credential revoked. */
 #define RESTART_DELAY 3
-#define EPILOG_PATIENCE 120
-#define OUTPUT_PATIENCE 10
+#define EPILOG_TIME_LIMIT 120
+#define OUTPUT_TIME_LIMIT 10
 
 #ifndef KILL_FAIL_JOB
 #define KILL_FAIL_JOB 0 /* older releases can only cancel */
@@ -77,14 +77,7 @@ static bool still_running(const slurm_job_info_t *job, int restarts)
 }
 
 /* Our caller waits for the end of our output, so a child that outlives us must let go of it. */
-static void detach(void)
-{
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-    setsid();
-    dup2(null, STDOUT_FILENO);
-    dup2(null, STDERR_FILENO);
-}
+static const struct sf_child_options detached = {.out = SF_CHILD_DISCARD, .err = SF_CHILD_DISCARD};
 
 /* Brings the begin time of each waiting component near. Returns whether one is still ending. */
 static bool begin_soon(uint32_t job_id, bool just_requeued)
@@ -93,13 +86,16 @@ static bool begin_soon(uint32_t job_id, bool just_requeued)
     bool completing = false;
 
     sf_api_load_job(job_id, &jobs);
-    for (uint32_t i = 0; jobs && i < jobs->record_count; i++) {
+    if (!jobs)
+        return false;
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
         const slurm_job_info_t *job = &jobs->job_array[i];
         time_t soon = time(NULL) + RESTART_DELAY;
 
         if (!is_part_of(job, job_id) || (job->job_state & JOB_STATE_BASE) != JOB_PENDING)
             continue;
-        completing |= (job->job_state & JOB_COMPLETING) != 0;
+        if (job->job_state & JOB_COMPLETING)
+            completing = true;
         if (just_requeued || job->eligible_time > soon)
             update_job(SF_API_JOB_ID(job), NULL, soon);
     }
@@ -107,68 +103,113 @@ static bool begin_soon(uint32_t job_id, bool just_requeued)
     return completing;
 }
 
+struct requeued_job {
+    uint32_t id;
+    bool heterogeneous;
+};
+
+/* Runs in a child that outlives the prolog. */
+static int keep_begin_time_ahead(void *argument)
+{
+    const struct requeued_job *job = argument;
+
+    setsid();
+    alarm(2 * EPILOG_TIME_LIMIT);
+    for (int seconds = 0; seconds < EPILOG_TIME_LIMIT; seconds++) {
+        sleep(1);
+
+        bool completing = begin_soon(job->id, false);
+
+        if (!completing)
+            break;
+    }
+    /* Only backfill starts a heterogeneous job, and on a quiet cluster only a change wakes it. */
+    if (job->heterogeneous) {
+        sleep(RESTART_DELAY);
+        update_job(job->id, NULL, 0);
+    }
+    return 0;
+}
+
 /*
  * When the last epilog ends, Slurm delays a requeued job by two minutes unless its begin time is
  * still ahead. Epilogs wait for this prolog, so a child sees to one that was slow.
  */
-static void hasten(uint32_t job_id, bool heterogeneous)
+static void shorten_requeue_delay(uint32_t job_id, bool heterogeneous)
 {
-    int patience = EPILOG_PATIENCE;
+    struct requeued_job job = {.id = job_id, .heterogeneous = heterogeneous};
+    struct sf_child child;
 
     begin_soon(job_id, true);
-    fflush(NULL);
-    if (fork() != 0)
-        return;
-    detach();
-    alarm(2 * EPILOG_PATIENCE);
-    do
-        sleep(1);
-    while (begin_soon(job_id, false) && --patience);
-    /* Only backfill starts a heterogeneous job, and on a quiet cluster only a change wakes it. */
-    if (heterogeneous) {
-        sleep(RESTART_DELAY);
-        update_job(job_id, NULL, 0);
-    }
-    _exit(0);
+    if (sf_child_fork(&child, keep_begin_time_ahead, &job, &detached) == 0)
+        sf_child_release(&child);
 }
 
-static bool become(uid_t uid, gid_t gid)
+static int switch_user(uid_t uid, gid_t gid)
 {
+    if (geteuid() != 0)
+        return geteuid() == uid ? 0 : -1;
+
     const struct passwd *user = getpwuid(uid);
 
-    if (geteuid() != 0)
-        return geteuid() == uid;
-    return (user ? initgroups(user->pw_name, gid) : setgroups(0, NULL)) == 0 && setgid(gid) == 0 &&
-           setuid(uid) == 0;
+    if (user && initgroups(user->pw_name, gid) < 0)
+        return -1;
+    if (!user && setgroups(0, NULL) < 0)
+        return -1;
+    if (setgid(gid) < 0)
+        return -1;
+    return setuid(uid);
+}
+
+struct output_note {
+    const slurm_job_info_t *job;
+    char path[PATH_MAX];
+    const char *message;
+};
+
+/* Runs in a child. */
+static int append_as_owner(void *argument)
+{
+    const struct output_note *note = argument;
+
+    setsid();
+    if (switch_user(note->job->user_id, note->job->group_id) < 0)
+        return EXIT_FAILURE;
+
+    int fd = open(note->path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0600);
+
+    if (fd < 0)
+        return EXIT_FAILURE;
+    dprintf(fd, "%s", note->message);
+    close(fd);
+    return EXIT_SUCCESS;
 }
 
 /* No batch step will open the job's output. Its owner chose the path, so its owner writes it. */
 static void append_to_output(slurm_job_info_t *job, const char *message)
 {
-    char path[PATH_MAX];
+    struct output_note note = {.job = job, .message = message};
+    struct sf_child child;
 
-    slurm_get_job_stderr(path, sizeof(path), job);
+    slurm_get_job_stderr(note.path, sizeof(note.path), job);
     /* From 25.11 that is empty where standard error goes to standard output. */
-    if (!*path)
-        slurm_get_job_stdout(path, sizeof(path), job);
-    fflush(NULL);
-
-    pid_t child = fork();
-
-    if (child == 0) {
-        detach();
-        if (become(job->user_id, job->group_id))
-            dprintf(open(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0600), "%s",
-                    message);
-        _exit(0);
-    }
+    if (!*note.path)
+        slurm_get_job_stdout(note.path, sizeof(note.path), job);
+    if (sf_child_fork(&child, append_as_owner, &note, &detached) < 0)
+        return;
     /* The file system may hang, and the owner may stop a process that is now theirs. */
-    for (int i = 0; child > 0 && waitpid(child, NULL, WNOHANG) == 0; i++) {
-        if (i == OUTPUT_PATIENCE * 100) {
-            kill(child, SIGKILL);
+    if (sf_child_wait(&child, sf_child_now() + OUTPUT_TIME_LIMIT * 1000LL) < 0 &&
+        errno == ETIMEDOUT)
+        sf_child_kill(&child);
+}
+
+/* Has srun or salloc print each line, up to the first empty one. Cuts `message` apart. */
+static void notify_job(uint32_t job_id, char *message)
+{
+    for (char *line; (line = strsep(&message, "\n"));) {
+        if (!*line)
             break;
-        }
-        usleep(10000);
+        slurm_notify_job(job_id, line);
     }
 }
 
@@ -177,17 +218,19 @@ static void tell_owner(uint32_t job_id, slurm_job_info_t *job, const char *error
 {
     struct sf_text message = {0};
 
-    for (size_t length; *errors; errors += length + (errors[length] == '\n')) {
-        length = strcspn(errors, "\n");
+    while (*errors) {
+        size_t length = strcspn(errors, "\n");
+
         sf_text_printf(&message, "fabric: %.*s\n", (int)length, errors);
+        errors += length;
+        if (*errors == '\n')
+            errors++;
     }
     sf_text_printf(&message, "fabric: job %u ends before it starts%s\n", job_id, outcome);
-    if (!message.failed && job->batch_flag) {
+    if (!message.failed && job->batch_flag)
         append_to_output(job, message.data);
-    } else if (!message.failed) {
-        for (char *rest = message.data, *line; (line = strsep(&rest, "\n")) && *line;)
-            slurm_notify_job(job_id, line);
-    }
+    else if (!message.failed)
+        notify_job(job_id, message.data);
     sf_text_free(&message);
 }
 
@@ -202,25 +245,27 @@ static const char *why_not_requeue(const slurm_job_info_t *job, const struct sf_
         return "; run it again, and it gets other nodes";
     if (!job->requeue)
         return ": it may not be requeued";
-    return faults > verdict->policy.max_requeues ? ": it has used up its requeues" : NULL;
+    if (faults > verdict->policy.max_requeues)
+        return ": it has used up its requeues";
+    return NULL;
 }
 
 /* A refusal may only mean that another node of the job has requeued it. */
-static bool requeue(uint32_t job_id, int restarts, bool heterogeneous)
+static int requeue(uint32_t job_id, int restarts, bool heterogeneous)
 {
     job_info_msg_t *jobs = NULL;
 
     if (slurm_requeue(job_id, 0) == SLURM_SUCCESS) {
         printf("job %u: requeued\n", job_id);
-        hasten(job_id, heterogeneous);
-        return true;
+        shorten_requeue_delay(job_id, heterogeneous);
+        return 0;
     }
 
     const slurm_job_info_t *job = sf_api_load_job(job_id, &jobs);
     bool gone = job && !still_running(job, restarts);
 
     slurm_free_job_info_msg(jobs);
-    return gone;
+    return gone ? 0 : -1;
 }
 
 /* One task of an array has the array's id, and by default Slurm takes that for all the tasks. */
@@ -260,9 +305,12 @@ int sf_api_stop_job(const struct sf_launch *launch, const char *errors, struct s
 
     const char *outcome = why_not_requeue(job, verdict, history.faults);
 
-    if (!outcome && requeue(job_id, job->restart_cnt, job->het_job_id != 0))
-        goto done;
-    tell_owner(job_id, job, errors, outcome ? outcome : ": Slurm refused to requeue it");
+    if (!outcome) {
+        if (requeue(job_id, job->restart_cnt, job->het_job_id != 0) == 0)
+            goto done;
+        outcome = ": Slurm refused to requeue it";
+    }
+    tell_owner(job_id, job, errors, outcome);
     printf("job %u: ended\n", job_id);
     if (kill_job(job) != SLURM_SUCCESS && errno != ESLURM_ALREADY_DONE)
         status = sf_fail(error, "cannot end job %u: %s", job_id, slurm_strerror(errno));

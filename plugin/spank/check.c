@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Has `sfabric check` hold a launch against the hardware. Drivers and NVML can hang or crash, so
+ * Has `sfabric check` compare a launch with the hardware. Drivers and NVML can hang or crash, so
  * they stay out of Slurm's processes. If the command cannot do that, we stop the launch ourselves.
  */
 #include <stdio.h>
@@ -50,7 +50,7 @@ static bool may_go(uint32_t job_id)
 }
 
 /* Returns -1 unless the command has let the job go or has stopped it. */
-static int run_command(uint32_t job_id, const struct sf_launch_times *times, long long start,
+static int run_command(uint32_t job_id, const struct sf_launch_times *times, int64_t start,
                        struct sf_error *error)
 {
     char job[16];
@@ -73,7 +73,7 @@ static int run_command(uint32_t job_id, const struct sf_launch_times *times, lon
 }
 
 /* Runs in a child, because Slurm's API exits on some errors and that would drain the node. */
-static void tell_controller(const void *argument)
+static int tell_controller(void *argument)
 {
     const struct failure *failure = argument;
     const struct sf_launch *launch = failure->launch;
@@ -85,15 +85,16 @@ static void tell_controller(const void *argument)
     if (sf_api_publish_obstacle(launch->node, failure->obstacle, &error) < 0)
         puts(error.text);
     if (policy->report_only)
-        return;
+        return 0;
     if (policy->drain_on_fault && sf_api_drain_node(launch->node, failure->errors, &error) < 0)
         puts(error.text);
     if (sf_api_stop_job(launch, failure->errors, &error) < 0)
         puts(error.text);
+    return 0;
 }
 
 static void give_up(struct sf_launch *launch, enum sf_obstacle obstacle, const char *cause,
-                    long long deadline)
+                    int64_t deadline)
 {
     struct sf_finding finding = sf_finding_make(
         SF_FINDING_UNCHECKED, "%s: the job cannot be checked: %s", launch->node, cause);
@@ -108,7 +109,7 @@ static void give_up(struct sf_launch *launch, enum sf_obstacle obstacle, const c
     launch->state = SF_LAUNCH_STOP;
     sf_launch_save(launch, NULL);
 
-    const struct failure failure = {launch, obstacle, sf_text_get(&line)};
+    struct failure failure = {.launch = launch, .obstacle = obstacle, .errors = sf_text_get(&line)};
     int status =
         sf_logged_child_fork(&child, "telling slurmctld", tell_controller, &failure, &error);
 
@@ -125,8 +126,8 @@ void sf_spank_check(struct sf_launch *launch)
 {
     const struct sf_launch_times times = sf_launch_times(launch, uptime());
     bool needs_check = launch->state != SF_LAUNCH_GO;
-    long long start = sf_logged_child_now();
-    long long deadline = start + times.total * 1000LL;
+    int64_t start = sf_child_now();
+    int64_t deadline = start + times.total * 1000LL;
     struct sf_error error;
 
     launch->verdict->policy.probe_timeout = times.probe;

@@ -3,34 +3,28 @@
 #ifndef SF_SPANK_LOGGED_CHILD_H
 #define SF_SPANK_LOGGED_CHILD_H
 
-#include <sys/types.h>
-
+#include "plugin/core/util/child.h"
 #include "plugin/core/util/error.h"
 
 struct sf_logged_child {
     const char *name;
-    pid_t pid;
-    int pipe;
-    bool ended;
+    struct sf_child process;
+    bool ended;      /* its output has */
     char line[2048]; /* the one being read, or else the last */
     size_t length;
     long lines;
 };
 
-/* Milliseconds on the clock that deadlines refer to. */
-long long sf_logged_child_now(void);
-
-/* Starts arguments[0] with none of the job's environment. */
+/* Starts arguments[0] with none of the job's environment. Returns 0 or -1. */
 int sf_logged_child_spawn(struct sf_logged_child *child, char *const *arguments,
                           struct sf_error *error);
 
-/* Starts a copy of this process, which calls `function` and ends. `name` is for messages. */
-int sf_logged_child_fork(struct sf_logged_child *child, const char *name,
-                         void (*function)(const void *), const void *argument,
-                         struct sf_error *error);
+/* As sf_child_fork. `name` is for messages. Returns 0 or -1. */
+int sf_logged_child_fork(struct sf_logged_child *child, const char *name, int (*function)(void *),
+                         void *argument, struct sf_error *error);
 
 /* Returns whether the child has ended by the deadline. */
-bool sf_logged_child_wait(struct sf_logged_child *child, long long deadline);
+bool sf_logged_child_wait(struct sf_logged_child *child, int64_t deadline);
 
 /*
  * Kills the child unless it has ended. Returns its exit status, or -1 if it did not exit. `outcome`

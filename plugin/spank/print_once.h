@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What has been said to a job on this node, shared by all its steps and tasks. */
+/* Which lines a job has been shown on this node. All its steps and tasks share the record. */
 #ifndef SF_SPANK_PRINT_ONCE_H
 #define SF_SPANK_PRINT_ONCE_H
 
 #include "plugin/core/util/base.h"
 
-/* As root, before the tasks fork. They inherit a mapping, which ends when they exec. */
+/* Of the file beside the job's launch record. An epilog must find those of earlier releases. */
+#define SF_PRINT_ONCE_ENDING "said"
+
+/*
+ * As root, before the tasks fork. They inherit a mapping, which ends when they exec. Pass 0 for a
+ * job without a launch record, as no epilog may remove its file; then only this step's tasks share.
+ */
 void sf_print_once_open(uint32_t job_id);
 
 /* True for exactly one of the callers with this key; for all of them if nothing can be kept. */

@@ -5,11 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "plugin/core/format/verdict_env.h"
 #include "plugin/core/util/hostlist.h"
 #include "plugin/slurm/api.h"
+#include "plugin/spank/print_once.h"
 #include "plugin/spank/spank.h"
 
 /* slurmd's own settings. The type is public, and fixed within the release that may load us. */
@@ -26,8 +28,9 @@ static bool controller_configured(void)
  */
 static const char *from_controller(const char *name)
 {
-    return controller_configured() && slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC ? getenv(name)
-                                                                                  : NULL;
+    if (!controller_configured() || !(slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC))
+        return NULL;
+    return getenv(name);
 }
 
 static const char *get_verdict_variable(const void *context, const char *name)
@@ -44,10 +47,17 @@ bool sf_spank_prolog_is_skipped(void)
     return &slurm_conf && slurm_conf.prolog_flags & SF_API_RUN_IN_JOB;
 }
 
+static const char *getenv_or_empty(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value ? value : "";
+}
+
 struct sf_conf *sf_spank_conf(struct sf_error *error)
 {
-    const char *beside = getenv("SLURM_CONF");
-    const char *slash = beside ? strrchr(beside, '/') : NULL;
+    const char *beside = getenv_or_empty("SLURM_CONF");
+    const char *slash = strrchr(beside, '/');
     char path[PATH_MAX];
 
     if (!slash)
@@ -58,14 +68,18 @@ struct sf_conf *sf_spank_conf(struct sf_error *error)
 
 static uint32_t job_gpus(void)
 {
-    const char *list = getenv("SLURM_JOB_GPUS");
+    const char *list = getenv_or_empty("SLURM_JOB_GPUS");
     uint32_t gpus = 0;
 
-    for (char *end = NULL; list && *list; list = *end ? end + 1 : end) {
+    while (*list) {
+        char *end;
         unsigned long index = strtoul(list, &end, 10);
 
         if (end != list && index < SF_MAX_GPUS)
             gpus |= sf_bit((int)index);
+        if (!*end)
+            break;
+        list = end + 1;
     }
     return gpus;
 }
@@ -74,23 +88,26 @@ static uint32_t job_gpus(void)
 static int describe_job(struct sf_launch *launch, const char *option)
 {
     const char *leader = getenv("SLURM_HET_JOB_ID");
-    const char *node = getenv("SLURMD_NODENAME");
     const char *ranged = getenv("SLURM_NODELIST");
     struct sf_hostlist nodes = {0};
 
-    launch->leader_id = leader ? (uint32_t)strtoul(leader, NULL, 10) : launch->job_id;
+    launch->leader_id = launch->job_id;
+    if (leader)
+        launch->leader_id = (uint32_t)strtoul(leader, NULL, 10);
     launch->heterogeneous = leader != NULL;
     launch->gpus = job_gpus();
-    SF_COPY(launch->node, node ? node : "");
+    SF_COPY(launch->node, getenv_or_empty("SLURMD_NODENAME"));
     SF_COPY(launch->option, option ? option : "");
     sf_text_sanitize(launch->option, false);
     if (ranged && sf_hostlist_expand(&nodes, ranged, NULL) == 0 && nodes.count)
         launch->first =
             launch->leader_id == launch->job_id && strcmp(nodes.names[0], launch->node) == 0;
 
-    /* The other components of a heterogeneous job have at least one node. */
-    int count = (nodes.count ? nodes.count : 1) + launch->heterogeneous;
+    int count = MAX(nodes.count, 1);
 
+    /* The other components of a heterogeneous job have at least one node. */
+    if (launch->heterogeneous)
+        count++;
     sf_hostlist_free(&nodes);
     return count;
 }
@@ -133,6 +150,13 @@ static void refuse(struct sf_launch *launch, const char *why)
     launch->verdict->policy.drain_on_fault = false;
 }
 
+static const char *why_no_verdict(void)
+{
+    if (!(slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC))
+        return "slurm.conf lacks PrologFlags=Alloc; ask an admin to run sfabric doctor";
+    return "the controller sent no verdict; submit it again, or ask an admin to run sfabric doctor";
+}
+
 /* `damage` says why the controller's verdict could not be read, if there was one. */
 static void check_without_verdict(struct sf_launch *launch, const char *option, const char *damage)
 {
@@ -145,8 +169,10 @@ static void check_without_verdict(struct sf_launch *launch, const char *option, 
         return;
 
     struct sf_conf *conf = sf_spank_conf(valid ? &error : NULL);
-    struct sf_policy policy = conf ? conf->policy : (struct sf_policy){0};
+    struct sf_policy policy = {0};
 
+    if (conf)
+        policy = conf->policy;
     if (nodes == 1 && __builtin_popcount(launch->gpus) < 2)
         sf_request_drop_nvlink(&request);
 
@@ -157,14 +183,12 @@ static void check_without_verdict(struct sf_launch *launch, const char *option, 
         (controller_configured() && policy.report_only)) {
         verdict = (struct sf_verdict){.policy.report_only = true};
         launch->state = SF_LAUNCH_GO;
-    } else if (damage || !valid || !conf) {
-        refuse(launch, damage ? damage : error.text);
+    } else if (damage) {
+        refuse(launch, damage);
+    } else if (!valid || !conf) {
+        refuse(launch, error.text);
     } else if (controller_configured()) {
-        refuse(launch, slurm_conf.prolog_flags & PROLOG_FLAG_ALLOC
-                           ? "the controller sent no verdict; submit it again, or ask an admin to "
-                             "run sfabric doctor"
-                           : "slurm.conf lacks PrologFlags=Alloc; ask an admin to run sfabric "
-                             "doctor");
+        refuse(launch, why_no_verdict());
     } else if (sf_request_is_none(&verdict.request)) {
         launch->state = SF_LAUNCH_GO;
     }
@@ -173,11 +197,25 @@ static void check_without_verdict(struct sf_launch *launch, const char *option, 
     sf_conf_destroy(conf);
 }
 
+static void check_with_verdict(struct sf_launch *launch, const char *option)
+{
+    struct sf_error error;
+
+    launch->verdict = read_verdict(&error);
+    if (!launch->verdict) {
+        check_without_verdict(launch, option, error.text);
+        return;
+    }
+    describe_job(launch, option);
+    if (sf_request_is_none(&launch->verdict->request))
+        launch->state = SF_LAUNCH_GO;
+    sf_spank_check(launch);
+}
+
 void sf_spank_prolog(spank_t spank)
 {
     const char *option = getenv("SPANK_" SF_REQUEST_VARIABLE);
     const char *verdict = from_controller("SPANK_" SF_VERDICT_VARIABLE);
-    struct sf_error error;
 
     /* Remove the record left by an earlier run of this job id. */
     sf_spank_epilog(spank);
@@ -186,22 +224,18 @@ void sf_spank_prolog(spank_t spank)
 
     struct sf_launch *launch = calloc(1, sizeof(*launch));
 
-    if (!launch || spank_get_item(spank, S_JOB_ID, &launch->job_id) != ESPANK_SUCCESS) {
+    if (!launch || spank_get_item(spank, S_JOB_ID, &launch->job_id) != ESPANK_SUCCESS)
         slurm_error("fabric: cannot check a job's launch");
-    } else if (verdict && (launch->verdict = read_verdict(&error))) {
-        describe_job(launch, option);
-        if (sf_request_is_none(&launch->verdict->request))
-            launch->state = SF_LAUNCH_GO;
-        sf_spank_check(launch);
-    } else {
-        check_without_verdict(launch, option, verdict ? error.text : NULL);
-    }
+    else if (verdict)
+        check_with_verdict(launch, option);
+    else
+        check_without_verdict(launch, option, NULL);
     sf_launch_destroy(launch);
 }
 
 void sf_spank_epilog(spank_t spank)
 {
-    static const char *const endings[] = {"json", "said"};
+    static const char *const endings[] = {"json", SF_PRINT_ONCE_ENDING};
     char path[SF_LAUNCH_PATH_SIZE];
     uint32_t job_id = 0;
 

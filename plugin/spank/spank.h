@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The SPANK plugin: dispatch.c holds Slurm's entry points, and hands over to a file a context. */
+/* The SPANK plugin: dispatch.c has Slurm's entry points, which call one file per context. */
 #ifndef SF_SPANK_H
 #define SF_SPANK_H
 
@@ -14,7 +14,7 @@ int sf_spank_register(spank_t spank);
 /* The value that Slurm passed to this process, or NULL. */
 const char *sf_spank_option(void);
 
-/* prolog.c: as root, once a job on each node. */
+/* prolog.c: as root, once per job on each node. */
 void sf_spank_prolog(spank_t spank);
 void sf_spank_epilog(spank_t spank);
 /* Whether slurm.conf has PrologFlags=RunInJob, with which Slurm runs no SPANK prolog. */

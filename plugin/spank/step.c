@@ -18,6 +18,8 @@
 #include "plugin/spank/print_once.h"
 #include "plugin/spank/spank.h"
 
+#define VERDICT_KEY 1 /* for sf_print_once; the keys of findings are checksums */
+
 static struct {
     uint32_t job_id;
     uint32_t id;
@@ -39,13 +41,14 @@ static void find_option(spank_t spank)
 {
     const char *given = sf_spank_option();
 
-    step.has_option =
-        given ? SF_COPY(step.option, given)
-              : step.is_script && spank_getenv(spank, "SLURM_SPANK_" SF_REQUEST_VARIABLE,
-                                               step.option, sizeof(step.option)) == ESPANK_SUCCESS;
+    if (given)
+        step.has_option = SF_COPY(step.option, given);
+    else if (step.is_script)
+        step.has_option = spank_getenv(spank, "SLURM_SPANK_" SF_REQUEST_VARIABLE, step.option,
+                                       sizeof(step.option)) == ESPANK_SUCCESS;
 }
 
-/* Whether the controller says that this job has a promise. Another job's word may be inherited. */
+/* Whether the controller says that this job has a promise. The variable may be another job's. */
 static bool job_has_promise(spank_t spank)
 {
     uint32_t array_id = 0;
@@ -86,7 +89,7 @@ static bool step_has_request(spank_t spank)
 }
 
 /* The prolog has left no record that can be read. `problem` says why, unless there is just none. */
-static void judge_without_record(spank_t spank, const char *problem)
+static void check_without_record(spank_t spank, const char *problem)
 {
     struct sf_finding finding;
 
@@ -108,7 +111,7 @@ static void judge_without_record(spank_t spank, const char *problem)
                                   "without a request; give the option to sbatch or salloc",
                                   step.option);
     sf_findings_add(&step.findings, finding);
-    /* The controller promises nothing under Mode=report, so its word outranks this node's file. */
+    /* The controller promises nothing under Mode=report, so a promise outranks this node's file. */
     if (step.promised)
         return;
 
@@ -133,19 +136,22 @@ void sf_spank_step_init(spank_t spank)
     step.promised = job_has_promise(spank);
     find_option(spank);
 
-    struct sf_launch *launch = step.launch = sf_launch_load(step.job_id, &error);
+    struct sf_launch *launch = sf_launch_load(step.job_id, &error);
 
+    step.launch = launch;
     if (launch) {
         step.report_only = launch->verdict->policy.report_only;
         sf_plan_init(&step.plan, launch->node, &launch->facts, launch->verdict, launch->gpus);
         step.plan.whole_node = false;
     } else if (errno != ENOENT && errno != ENOTDIR) {
-        judge_without_record(spank, error.text);
+        check_without_record(spank, error.text);
     } else {
-        judge_without_record(spank, NULL);
+        check_without_record(spank, NULL);
     }
-    if (launch || step.findings.count)
-        sf_print_once_open(launch ? step.job_id : 0);
+    if (launch)
+        sf_print_once_open(step.job_id);
+    else if (step.findings.count)
+        sf_print_once_open(0);
 }
 
 /* One write, so that the lines of several nodes do not mix. */
@@ -155,23 +161,30 @@ static void tell_user(const char *line)
         dprintf(STDERR_FILENO, "fabric: %s\n", line);
 }
 
-/* Returns whether this task was the one to say it. */
-static bool report(const struct sf_finding *finding, bool stopping, bool speaker, bool logged)
+/*
+ * Prints a finding once per job and node, and logs it unless it is `logged` already. Returns
+ * whether this task was the one to do so.
+ */
+static bool report(const struct sf_finding *finding, bool stopping, bool logged)
 {
     struct sf_text line = {0};
-    bool said = false;
 
     sf_finding_format(finding, &line);
-    /* Each step that is stopped must say why, even if the job has heard it before. */
-    if ((speaker || finding->own) &&
-        sf_print_once(sf_env_checksum(sf_text_get(&line)) + (stopping ? step.id + 1ULL : 0))) {
+
+    uint64_t key = sf_env_checksum(sf_text_get(&line));
+
+    /* Each step that is stopped must say why, even if an earlier step has printed the same. */
+    if (stopping)
+        key += step.id + 1ULL;
+
+    bool first = sf_print_once(key);
+
+    if (first)
         tell_user(sf_text_get(&line));
-        if (!logged)
-            slurm_info("fabric: job %u: %s", step.job_id, sf_text_get(&line));
-        said = true;
-    }
+    if (first && !logged)
+        slurm_info("fabric: job %u: %s", step.job_id, sf_text_get(&line));
     sf_text_free(&line);
-    return said;
+    return first;
 }
 
 static void report_launch(const struct sf_launch *launch)
@@ -185,16 +198,16 @@ static void report_launch(const struct sf_launch *launch)
                                         "why",
                                         launch->node));
     if (launch->state == SF_LAUNCH_GO && launch->first && step.plan.group &&
-        !sf_request_is_none(&launch->verdict->request) && sf_print_once(1)) {
+        !sf_request_is_none(&launch->verdict->request) && sf_print_once(VERDICT_KEY)) {
         sf_verdict_describe(launch->verdict, &line);
         tell_user(sf_text_get(&line));
         sf_text_free(&line);
     }
     for (int i = 0; i < launch->findings.count; i++)
-        report(&launch->findings.items[i], launch->state == SF_LAUNCH_STOP, true, true);
+        report(&launch->findings.items[i], launch->state == SF_LAUNCH_STOP, true);
 }
 
-/* Holds the step's own option against the job's. False if the step wants nothing from us. */
+/* Compares the step's own option with the job's. False if the step wants nothing from us. */
 static bool take_step_request(const struct sf_settings *settings)
 {
     struct sf_request request;
@@ -236,7 +249,8 @@ static void set_environment(spank_t spank, const struct sf_settings *settings)
     sf_env_compute(&step.plan, (int)step.nodes, settings, &wanted, NULL);
     sf_env_stamp(&wanted);
     for (int i = 0; i < wanted.count; i++)
-        wanted.failed |= spank_setenv(spank, wanted.items[i].name, wanted.items[i].value, 1) != 0;
+        if (spank_setenv(spank, wanted.items[i].name, wanted.items[i].value, 1) != ESPANK_SUCCESS)
+            wanted.failed = true;
     if (wanted.failed)
         sf_findings_add(&step.findings,
                         sf_finding_make(SF_FINDING_UNCHECKED, "%s: cannot set the environment",
@@ -244,34 +258,53 @@ static void set_environment(spank_t spank, const struct sf_settings *settings)
     sf_settings_free(&wanted);
 }
 
-static void prepare_task(spank_t spank, struct sf_settings *settings)
+/* NULL if the user has none. */
+static const char *find_home(const struct sf_settings *settings)
 {
     const char *home = sf_settings_get(settings, "HOME");
-    const struct passwd *user = home ? NULL : getpwuid(getuid());
+
+    if (home)
+        return home;
+
+    const struct passwd *user = getpwuid(getuid());
+
+    return user ? user->pw_dir : NULL;
+}
+
+/* A script may start ranks anywhere in the job. Only srun counts all of a heterogeneous step. */
+static uint32_t count_step_nodes(const struct sf_settings *settings)
+{
     const char *all_nodes = sf_settings_get(settings, "SLURM_STEP_NUM_NODES");
-    int local_id = 0;
-    int count = 0;
+    int count;
 
-    /* A script may start ranks anywhere in the job. Only srun counts all of a heterogeneous step.
-     */
     if (step.is_script)
-        step.nodes = (uint32_t)step.launch->verdict->node_count;
-    else if (all_nodes && sf_text_to_int(all_nodes, (int)step.nodes, SF_MAX_NODES, &count))
-        step.nodes = (uint32_t)count;
+        return (uint32_t)step.launch->verdict->node_count;
+    if (all_nodes && sf_text_to_int(all_nodes, (int)step.nodes, SF_MAX_NODES, &count))
+        return (uint32_t)count;
+    return step.nodes;
+}
 
-    sf_settings_read_confs(settings, user ? user->pw_dir : home, "");
+static void prepare_task(spank_t spank, struct sf_settings *settings)
+{
+    unsigned stages = SF_STAGE_SETTINGS;
+    int local_id = 0;
+
+    step.nodes = count_step_nodes(settings);
+    sf_settings_read_confs(settings, find_home(settings), "");
     if (!step.report_only && !step.plan.request.env_off) {
         raise_memlock(spank);
         set_environment(spank, settings);
     }
-    /* One task a node tries the devices; if it must stop, it ends the whole step. */
+    /* One task per node tries the devices; if it must stop, it ends the whole step. */
     spank_get_item(spank, S_TASK_ID, &local_id);
+    if (local_id == 0)
+        stages |= SF_STAGE_TASK;
     sf_check_run(&(struct sf_check){.plan = &step.plan,
                                     .findings = &step.findings,
                                     .settings = settings,
                                     .root = "",
                                     .local_tasks = (int)step.local_tasks},
-                 SF_STAGE_SETTINGS | (local_id ? 0 : SF_STAGE_TASK));
+                 stages);
 }
 
 static bool stops_step(const struct sf_finding *finding)
@@ -292,14 +325,44 @@ static _Noreturn void stop_task(bool end_step)
 {
     const char *conf = getenv("SLURM_CONF");
     char variable[PATH_MAX];
-    char *const environment[] = {conf ? variable : NULL, NULL}; /* the rest is slurmd's own */
+    char *environment[] = {NULL, NULL}; /* the rest is slurmd's own */
     char name[32];
 
-    snprintf(variable, sizeof(variable), "SLURM_CONF=%s", conf ? conf : "");
+    if (conf) {
+        snprintf(variable, sizeof(variable), "SLURM_CONF=%s", conf);
+        environment[0] = variable;
+    }
     snprintf(name, sizeof(name), "%u.%u", step.job_id, step.id);
     if (end_step && !step.is_script && step.nodes > 1)
         execle(SF_SPANK_COMMAND, "sfabric", "check", "--end-step", name, NULL, environment);
     _exit(1);
+}
+
+/* Returns only if the task may run. */
+static void report_and_stop_if_needed(void)
+{
+    bool stop = step.launch && step.launch->state == SF_LAUNCH_STOP && !step.report_only;
+    bool end_step = false;
+
+    for (int i = 0; i < step.findings.count; i++) {
+        const struct sf_finding *finding = &step.findings.items[i];
+        bool stopping = stops_step(finding);
+
+        if (stopping)
+            stop = true;
+        if (finding->severity == SF_SEVERITY_NOTE)
+            continue;
+        /* The first node prints what all nodes find alike. */
+        if (!finding->own && step.node_index != 0)
+            continue;
+
+        bool printed = report(finding, stopping, false);
+
+        if (printed && stopping && finding->own)
+            end_step = true;
+    }
+    if (stop)
+        stop_task(end_step);
 }
 
 static void forget_earlier_step(spank_t spank, struct sf_settings *settings)
@@ -334,19 +397,5 @@ void sf_spank_task_init(spank_t spank)
         !sf_request_is_none(&launch->verdict->request))
         prepare_task(spank, &settings);
     sf_settings_free(&settings);
-
-    bool stop = launch && launch->state == SF_LAUNCH_STOP && !step.report_only;
-    bool end_step = false;
-
-    for (int i = 0; i < step.findings.count; i++) {
-        const struct sf_finding *finding = &step.findings.items[i];
-        bool stopping = stops_step(finding);
-
-        if (finding->severity != SF_SEVERITY_NOTE &&
-            report(finding, stopping, step.node_index == 0, false))
-            end_step |= stopping && finding->own;
-        stop |= stopping;
-    }
-    if (stop)
-        stop_task(end_step);
+    report_and_stop_if_needed();
 }

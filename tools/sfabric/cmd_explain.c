@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* sfabric explain: the controller's reasoning, and Slurm's word on whether the job would start. */
+/* sfabric explain: the controller's reasoning, and whether Slurm would start the job. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,10 +24,14 @@ static bool starts_with(const char *text, const char *prefix)
 static void add_line(struct answer *answer, char *text)
 {
     sf_text_sanitize(text, false);
-    answer->partitions += starts_with(text, "partition ");
-    answer->refusals += starts_with(text, SF_EXPLAIN_NEVER);
-    answer->has_room |= starts_with(text, SF_EXPLAIN_ROOM);
-    answer->may_wait |= starts_with(text, SF_EXPLAIN_MAY_WAIT);
+    if (starts_with(text, "partition "))
+        answer->partitions++;
+    if (starts_with(text, SF_EXPLAIN_NEVER))
+        answer->refusals++;
+    if (starts_with(text, SF_EXPLAIN_ROOM))
+        answer->has_room = true;
+    if (starts_with(text, SF_EXPLAIN_MAY_WAIT))
+        answer->may_wait = true;
     json_object_array_add(answer->lines, json_object_new_string(text));
 }
 
@@ -54,7 +58,6 @@ static void describe_plan(const char *planned, bool may_wait, struct sf_text *li
     char clock[32] = "";
     struct tm when;
 
-    nodes = nodes ? nodes + strlen(before_nodes) : "";
     if (localtime_r(&start, &when))
         strftime(clock, sizeof(clock), "%Y-%m-%dT%H:%M:%S", &when);
     if (start > time(NULL))
@@ -65,39 +68,42 @@ static void describe_plan(const char *planned, bool may_wait, struct sf_text *li
         sf_text_puts(line, "Slurm finds room too: ");
     else
         sf_text_puts(line, "free now: ");
+    if (!nodes)
+        return;
+    nodes += strlen(before_nodes);
     sf_text_append(line, nodes, strcspn(nodes, " \n"));
 }
 
 /* sbatch's last line gives the reason for a failure. */
-static const char *last_line(char *said)
+static const char *last_line(char *output)
 {
-    const char *text = sf_text_trim(said);
+    const char *text = sf_text_trim(output);
     const char *newline = strrchr(text, '\n');
 
     return newline ? newline + 1 : text;
 }
 
-static int add_slurms_word(struct answer *answer, const struct sf_args *args,
+static int add_slurms_plan(struct answer *answer, const struct sf_args *args,
                            struct sf_error *error)
 {
-    char *said = sf_sbatch_plan(args->operands, args->operand_count, error);
+    char *output = sf_sbatch_plan(args->operands, args->operand_count, error);
     struct sf_text line = {0};
 
-    if (!said)
+    if (!output)
         return -1;
 
-    const char *planned = strstr(said, PLANNED);
+    const char *planned = strstr(output, PLANNED);
 
     if (planned) {
         describe_plan(planned, answer->may_wait, &line);
     } else {
-        sf_text_printf(&line, SF_EXPLAIN_NEVER "Slurm would not start it: %s", last_line(said));
+        sf_text_printf(&line, SF_EXPLAIN_NEVER "Slurm would not start it: %s", last_line(output));
         answer->refusals = answer->partitions;
     }
     if (line.data)
         add_line(answer, line.data);
     sf_text_free(&line);
-    free(said);
+    free(output);
     return 0;
 }
 
@@ -117,25 +123,27 @@ static enum sf_exit print_answer(const struct answer *answer, struct json_object
     return refused ? SF_EXIT_FINDING : SF_EXIT_GOOD;
 }
 
-static enum sf_exit explain(const struct sf_args *args, char *said)
+static enum sf_exit explain(const struct sf_args *args, char *output)
 {
-    char *reasoning = strstr(said, SF_SBATCH_ANSWER_START);
+    char *reasoning = strstr(output, SF_SBATCH_ANSWER_START);
     struct sf_error error;
 
-    if (!reasoning && strstr(said, PLANNED))
+    if (!reasoning && strstr(output, PLANNED))
         return sf_command_fail("slurmctld does not run job_submit/fabric; see sfabric doctor");
+    if (!*output)
+        return sf_command_fail("sbatch gave no answer");
     if (!reasoning)
-        return sf_command_fail("%s", *said ? said : "sbatch gave no answer");
+        return sf_command_fail("%s", output);
 
     struct json_object *object = sf_json_create(SF_JSON_FORMAT);
-    struct answer answer = {sf_json_add_array(object, "lines")};
+    struct answer answer = {.lines = sf_json_add_array(object, "lines")};
 
     if (!answer.lines) {
         json_object_put(object);
         return sf_command_fail("out of memory");
     }
     add_reasoning(&answer, reasoning);
-    if (args->separator && answer.has_room && add_slurms_word(&answer, args, &error) < 0) {
+    if (args->separator && answer.has_room && add_slurms_plan(&answer, args, &error) < 0) {
         json_object_put(object);
         return sf_command_fail("%s", error.text);
     }
@@ -145,19 +153,20 @@ static enum sf_exit explain(const struct sf_args *args, char *said)
 static enum sf_exit run(const struct sf_args *args)
 {
     struct sf_error error;
+    char *output;
 
-    if (args->separator ? !args->operand_count : args->operand_count != 1)
+    if (args->separator && args->operand_count)
+        output = sf_sbatch_explain(args->operands, args->operand_count, &error);
+    else if (args->operand_count == 1)
+        output = sf_sbatch_explain_job(args->operands[0], &error);
+    else
         return sf_command_fail("give one job's id, or -- and sbatch's arguments");
-
-    char *said = args->separator ? sf_sbatch_explain(args->operands, args->operand_count, &error)
-                                 : sf_sbatch_explain_job(args->operands[0], &error);
-
-    if (!said)
+    if (!output)
         return sf_command_fail("%s", error.text);
 
-    enum sf_exit status = explain(args, said);
+    enum sf_exit status = explain(args, output);
 
-    free(said);
+    free(output);
     return status;
 }
 

@@ -39,11 +39,12 @@ static enum sf_exit dispatch(int argc, char **argv)
         print_help(stderr);
         return SF_EXIT_USAGE;
     }
-    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+        strcmp(argv[1], "help") == 0) {
         print_help(stdout);
         return SF_EXIT_GOOD;
     }
-    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
         printf("sfabric %s (for Slurm %s)\n", PACKAGE_VERSION, SF_SLURM_RELEASE);
         return SF_EXIT_GOOD;
     }

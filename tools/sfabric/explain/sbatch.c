@@ -3,49 +3,51 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "plugin/core/util/file.h"
+#include "plugin/core/util/child.h"
+#include "plugin/core/util/tres.h"
 #include "tools/sfabric/util/site.h"
 
-#define ANSWER_LIMIT ((size_t)4 << 20)
+#define MAX_OUTPUT_MIB 4
 #define MAX_ARGUMENTS 24
 #define SCRIPT "#!/bin/sh\n"
 
 /* Runs sbatch with an empty script on its input, for when the arguments name none. */
 static char *run_sbatch(char **argv, struct sf_error *error)
 {
-    FILE *input = tmpfile(), *output = tmpfile();
-    posix_spawn_file_actions_t actions;
-    char *said = NULL;
-    char path[32];
-    pid_t child;
-    int rc = errno;
+    const struct sf_child_options options = {
+        .out = SF_CHILD_CAPTURE,
+        .err = SF_CHILD_CAPTURE,
+        .input = SCRIPT,
+    };
+    struct sf_text output = {0};
+    struct sf_child child;
+    char buffer[4096];
+    ssize_t got;
 
-    if (input && output && fputs(SCRIPT, input) >= 0 && fseek(input, 0, SEEK_SET) == 0) {
-        posix_spawn_file_actions_init(&actions);
-        posix_spawn_file_actions_adddup2(&actions, fileno(input), STDIN_FILENO);
-        posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
-        posix_spawn_file_actions_adddup2(&actions, fileno(output), STDERR_FILENO);
-        rc = posix_spawnp(&child, argv[0], &actions, NULL, argv, environ);
-        posix_spawn_file_actions_destroy(&actions);
-        if (rc == 0 && waitpid(child, NULL, 0) == child) {
-            snprintf(path, sizeof(path), "/dev/fd/%d", fileno(output));
-            said = sf_file_read(path, ANSWER_LIMIT, NULL, error);
+    if (sf_child_spawn(&child, argv, &options) < 0) {
+        sf_error_set(error, "cannot run sbatch: %s", strerror(errno));
+        return NULL;
+    }
+    while ((got = sf_child_read(&child, buffer, sizeof(buffer), SF_CHILD_NO_DEADLINE)) > 0) {
+        sf_text_append(&output, buffer, (size_t)got);
+        if (output.length > (size_t)MAX_OUTPUT_MIB << 20) {
+            sf_error_set(error, "sbatch's output: larger than the limit of %d MiB", MAX_OUTPUT_MIB);
+            sf_text_free(&output);
+            sf_child_kill(&child);
+            return NULL;
         }
     }
-    if (rc)
-        sf_error_set(error, "cannot run sbatch: %s", strerror(rc));
-    if (input)
-        fclose(input);
-    if (output)
-        fclose(output);
-    return said;
+    sf_child_wait(&child, SF_CHILD_NO_DEADLINE);
+
+    char *text = sf_text_take(&output);
+
+    if (!text)
+        sf_error_set(error, "out of memory");
+    return text;
 }
 
 /* `variable` is set for sbatch only. */
@@ -54,8 +56,8 @@ static char *test_only(const char *variable, const char *value, char *const *arg
 {
     char **argv = calloc((size_t)count + 3, sizeof(*argv));
 
-    sf_error_set(error, "out of memory");
     if (!argv || setenv(variable, value, 1) < 0) {
+        sf_error_set(error, "out of memory");
         free(argv);
         return NULL;
     }
@@ -63,11 +65,11 @@ static char *test_only(const char *variable, const char *value, char *const *arg
     argv[1] = "--test-only";
     memcpy(argv + 2, arguments, (size_t)count * sizeof(*argv));
 
-    char *said = run_sbatch(argv, error);
+    char *output = run_sbatch(argv, error);
 
     unsetenv(variable);
     free(argv);
-    return said;
+    return output;
 }
 
 char *sf_sbatch_explain(char *const *arguments, int count, struct sf_error *error)
@@ -80,12 +82,26 @@ char *sf_sbatch_plan(char *const *arguments, int count, struct sf_error *error)
     return test_only("SLURM_TIME_FORMAT", "%s", arguments, count, error);
 }
 
-static int find_job(const char *id, job_info_msg_t **jobs, struct sf_error *error)
+/* "4711", an array's task "4711_3", or a component "4711+1". */
+static bool is_job_id(const char *id)
 {
     size_t digits = strspn(id, "0123456789");
-    const char *rest = id + digits + (id[digits] == '_' || id[digits] == '+');
 
-    if (!digits || digits > 9 || rest[strspn(rest, "0123456789")] || (!*rest && id[digits]))
+    if (!digits || digits > 9)
+        return false;
+    if (!id[digits])
+        return true;
+    if (id[digits] != '_' && id[digits] != '+')
+        return false;
+
+    const char *index = id + digits + 1;
+
+    return *index && !index[strspn(index, "0123456789")];
+}
+
+static int find_job(const char *id, job_info_msg_t **jobs, struct sf_error *error)
+{
+    if (!is_job_id(id))
         return sf_fail(error, "\"%s\" is not a job's id; put -- before sbatch's arguments", id);
     if (sf_site_connect(error) < 0)
         return -1;
@@ -94,108 +110,118 @@ static int find_job(const char *id, job_info_msg_t **jobs, struct sf_error *erro
     return 0;
 }
 
-/* sbatch's arguments for a trial; it owns them. */
-struct trial {
+/* sbatch's arguments for a test submission; it owns them. */
+struct submission {
     char *arguments[MAX_ARGUMENTS];
     int count;
 };
 
-static void add_text(struct trial *trial, const char *option, const char *value)
+static void add_text(struct submission *submission, const char *option, const char *value)
 {
-    if (value && *value && trial->count < MAX_ARGUMENTS &&
-        asprintf(&trial->arguments[trial->count], "--%s=%s", option, value) >= 0)
-        trial->count++;
+    if (!value || !*value || submission->count == MAX_ARGUMENTS)
+        return;
+    if (asprintf(&submission->arguments[submission->count], "--%s=%s", option, value) >= 0)
+        submission->count++;
 }
 
 /* Leaves out 0, and any number from `unset` up, which is how Slurm says that there is none. */
-static void add_number(struct trial *trial, const char *option, uint64_t value, uint64_t unset)
+static void add_number(struct submission *submission, const char *option, uint64_t value,
+                       uint64_t unset)
 {
     char digits[24];
 
     snprintf(digits, sizeof(digits), "%" PRIu64, value);
     if (value && value < unset)
-        add_text(trial, option, digits);
-}
-
-/* Turns a list such as "gres/gpu:a100:2,gres/nic=1" into sbatch's form, keeping what follows
- * `prefix`. */
-static void add_tres(struct trial *trial, const char *option, const char *tres, const char *prefix)
-{
-    struct sf_text list = {0};
-    char *copy = tres ? strdup(tres) : NULL;
-    char *rest = copy;
-
-    for (char *item; (item = strsep(&rest, ","));) {
-        if (strncmp(item, "gres:", 5) != 0 && strncmp(item, "gres/", 5) != 0)
-            continue;
-        item += 5;
-        for (char *equals = item; (equals = strchr(equals, '='));)
-            *equals = ':';
-        if (strncmp(item, prefix, strlen(prefix)) == 0)
-            sf_text_printf(&list, "%s%s", list.length ? "," : "", item + strlen(prefix));
-    }
-    add_text(trial, option, list.data);
-    sf_text_free(&list);
-    free(copy);
-}
-
-static void add_accounting(struct trial *trial, const job_info_t *job)
-{
-    add_text(trial, "partition", job->partition);
-    add_text(trial, "account", job->account);
-    add_text(trial, "qos", job->qos);
-    add_number(trial, "time", job->time_limit, NO_VAL);
-}
-
-static void add_resources(struct trial *trial, const job_info_t *job)
-{
-    add_number(trial, "nodes", job->num_nodes, NO_VAL);
-    add_number(trial, "ntasks", job->num_tasks, NO_VAL);
-    add_number(trial, "cpus-per-task", job->cpus_per_task, NO_VAL16);
-    if (job->pn_min_memory & MEM_PER_CPU)
-        add_number(trial, "mem-per-cpu", job->pn_min_memory & ~MEM_PER_CPU, NO_VAL);
-    else
-        add_number(trial, "mem", job->pn_min_memory, NO_VAL);
-    add_tres(trial, "gres", job->tres_per_node, "");
-    add_tres(trial, "gpus", job->tres_per_job, "gpu:");
-    add_tres(trial, "gpus-per-task", job->tres_per_task, "gpu:");
-    add_text(trial, "constraint", job->features);
-    add_text(trial, "reservation", job->resv_name);
-    add_text(trial, "licenses", job->licenses);
-    add_text(trial, "job-name", job->name);
-    add_text(trial, "comment", job->comment);
-    add_text(trial, "wckey", job->wckey);
-}
-
-static bool is_answer(const char *said)
-{
-    return strstr(said, SF_SBATCH_ANSWER_START) != NULL;
+        add_text(submission, option, digits);
 }
 
 /*
- * The trial has to get past the site's other job_submit plugins. The fewer options it has, the
- * fewer sbatch can object to, so it takes on the job's resources only if it is turned away.
+ * Turns a list such as "gres/gpu:a100:2,gres/nic=1" into sbatch's form. Of the items that start
+ * with `prefix` in that form, it keeps the rest.
+ */
+static void add_tres(struct submission *submission, const char *option, const char *tres,
+                     const char *prefix)
+{
+    struct sf_text list = {0};
+    struct sf_tres_item item;
+
+    while (sf_tres_next(&tres, &item)) {
+        if (!item.has_gres_prefix)
+            continue;
+
+        char *gres = strndup(item.text, item.length);
+
+        if (!gres)
+            break;
+        for (char *at = gres; *at; at++)
+            if (*at == '=')
+                *at = ':';
+        if (strncmp(gres, prefix, strlen(prefix)) == 0)
+            sf_text_printf(&list, "%s%s", list.length ? "," : "", gres + strlen(prefix));
+        free(gres);
+    }
+    add_text(submission, option, list.data);
+    sf_text_free(&list);
+}
+
+static void add_accounting(struct submission *submission, const job_info_t *job)
+{
+    add_text(submission, "partition", job->partition);
+    add_text(submission, "account", job->account);
+    add_text(submission, "qos", job->qos);
+    add_number(submission, "time", job->time_limit, NO_VAL);
+}
+
+static void add_resources(struct submission *submission, const job_info_t *job)
+{
+    add_number(submission, "nodes", job->num_nodes, NO_VAL);
+    add_number(submission, "ntasks", job->num_tasks, NO_VAL);
+    add_number(submission, "cpus-per-task", job->cpus_per_task, NO_VAL16);
+    if (job->pn_min_memory & MEM_PER_CPU)
+        add_number(submission, "mem-per-cpu", job->pn_min_memory & ~MEM_PER_CPU, NO_VAL);
+    else
+        add_number(submission, "mem", job->pn_min_memory, NO_VAL);
+    add_tres(submission, "gres", job->tres_per_node, "");
+    add_tres(submission, "gpus", job->tres_per_job, "gpu:");
+    add_tres(submission, "gpus-per-task", job->tres_per_task, "gpu:");
+    add_text(submission, "constraint", job->features);
+    add_text(submission, "reservation", job->resv_name);
+    add_text(submission, "licenses", job->licenses);
+    add_text(submission, "job-name", job->name);
+    add_text(submission, "comment", job->comment);
+    add_text(submission, "wckey", job->wckey);
+}
+
+static bool is_answer(const char *output)
+{
+    return strstr(output, SF_SBATCH_ANSWER_START) != NULL;
+}
+
+/*
+ * The submission has to get past the site's other job_submit plugins. The fewer options it has,
+ * the fewer sbatch can object to, so it takes on the job's resources only if it is turned away.
  */
 char *sf_sbatch_explain_job(const char *id, struct sf_error *error)
 {
     job_info_msg_t *jobs = NULL;
-    struct trial trial = {0};
+    struct submission submission = {0};
 
     if (find_job(id, &jobs, error) < 0)
         return NULL;
-    add_text(&trial, "fabric", "none");
+    add_text(&submission, "fabric", "none");
     if (jobs->record_count)
-        add_accounting(&trial, jobs->job_array);
+        add_accounting(&submission, jobs->job_array);
 
-    char *said = test_only(SF_EXPLAIN_VARIABLE, id, trial.arguments, trial.count, error);
+    char *output =
+        test_only(SF_EXPLAIN_VARIABLE, id, submission.arguments, submission.count, error);
 
-    if (said && !is_answer(said) && jobs->record_count) {
-        free(said);
-        add_resources(&trial, jobs->job_array);
-        said = test_only(SF_EXPLAIN_VARIABLE, id, trial.arguments, trial.count, error);
+    if (output && !is_answer(output) && jobs->record_count) {
+        free(output);
+        add_resources(&submission, jobs->job_array);
+        output = test_only(SF_EXPLAIN_VARIABLE, id, submission.arguments, submission.count, error);
     }
-    for (int i = 0; i < trial.count; i++)
-        free(trial.arguments[i]);
+    for (int i = 0; i < submission.count; i++)
+        free(submission.arguments[i]);
     slurm_free_job_info_msg(jobs);
-    return said;
+    return output;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Trial submissions. Only the controller has the map, the job's record and the site's policy, and
+ * Test submissions. Only the controller has the map, the job's record and the site's policy, and
  * only sbatch knows its own options, so each question is a run of `sbatch --test-only`.
  *
  * Each function returns all that sbatch printed, which the caller frees, or NULL with a message.

@@ -12,8 +12,8 @@
 #include "tools/sfabric/util/command.h"
 #include "tools/sfabric/util/site.h"
 
-static void judge(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
-                  const struct sf_policy *policy, bool live, struct sf_findings *findings)
+static void check_node(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
+                       const struct sf_policy *policy, bool live, struct sf_findings *findings)
 {
     struct sf_verdict verdict = sf_plan_local_verdict(NULL, policy, 2);
     struct sf_plan plan;
@@ -87,7 +87,7 @@ int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result resu
     if (sf_site_connect(error) < 0)
         goto done;
     if (result == SF_SURVEY_DONE) {
-        judge(survey, node, conf, policy, live, &findings);
+        check_node(survey, node, conf, policy, live, &findings);
         sf_facts_summarise(facts, &summary);
         sf_check_mark(&findings, facts, &summary);
         status = find_obstacle(&summary, node, live, error);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A node judged on its own, without a job, and made known to the controller. */
+/* A node checked on its own, without a job, and made known to the controller. */
 #ifndef SF_CMD_LAUNCH_HEALTH_H
 #define SF_CMD_LAUNCH_HEALTH_H
 

@@ -3,12 +3,16 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "plugin/core/format/history.h"
 #include "plugin/slurm/api_job.h"
 #include "tools/sfabric/util/site.h"
+
+#define FIRST_PAUSE_MS 50
+#define LONGEST_PAUSE_MS 400
 
 bool sf_job_last_fault(uint32_t job_id, int restarts, struct sf_error *fault)
 {
@@ -27,18 +31,24 @@ bool sf_job_last_fault(uint32_t job_id, int restarts, struct sf_error *fault)
     return found;
 }
 
-static bool others_in_prolog(uint32_t leader_id)
+static bool has_other_in_prolog(const job_info_msg_t *jobs, const slurm_job_info_t *leader)
+{
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+
+        if (job != leader && (job->job_state & JOB_STATE_BASE) == JOB_RUNNING &&
+            job->state_reason == WAIT_PROLOG)
+            return true;
+    }
+    return false;
+}
+
+static bool script_must_wait(uint32_t leader_id)
 {
     job_info_msg_t *jobs = NULL;
     const slurm_job_info_t *leader = sf_api_load_job(leader_id, &jobs);
-    bool waiting = false;
+    bool waiting = leader && leader->batch_flag && has_other_in_prolog(jobs, leader);
 
-    for (uint32_t i = 0; leader && leader->batch_flag && i < jobs->record_count; i++) {
-        const slurm_job_info_t *job = &jobs->job_array[i];
-
-        waiting |= job != leader && (job->job_state & JOB_STATE_BASE) == JOB_RUNNING &&
-                   job->state_reason == WAIT_PROLOG;
-    }
     slurm_free_job_info_msg(jobs);
     return waiting;
 }
@@ -46,12 +56,13 @@ static bool others_in_prolog(uint32_t leader_id)
 void sf_job_await_components(uint32_t leader_id, int seconds)
 {
     time_t deadline = time(NULL) + seconds;
+    int pause_ms = FIRST_PAUSE_MS;
 
     if (sf_site_connect(NULL) < 0)
         return;
-    for (int pause = 50; others_in_prolog(leader_id) && time(NULL) < deadline;) {
-        usleep(pause * 1000);
-        pause = pause < 400 ? 2 * pause : pause;
+    while (script_must_wait(leader_id) && time(NULL) < deadline) {
+        usleep(pause_ms * 1000);
+        pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS);
     }
 }
 

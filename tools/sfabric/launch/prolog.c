@@ -2,11 +2,11 @@
 #include "tools/sfabric/launch/prolog.h"
 
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "plugin/core/check/check.h"
 #include "plugin/core/check/launch.h"
+#include "plugin/core/util/child.h"
 #include "plugin/slurm/api_job.h"
 #include "plugin/slurm/api_node.h"
 #include "tools/sfabric/launch/health.h"
@@ -92,13 +92,10 @@ static enum sf_survey_result inspect(struct sf_launch *launch, struct sf_survey 
     return result;
 }
 
-static time_t seconds_now(void)
+/* Not the time of day, which often jumps just after a boot. */
+static int64_t seconds_now(void)
 {
-    struct timespec now;
-
-    /* The time of day often jumps just after a boot. */
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
+    return sf_child_now() / 1000;
 }
 
 static void log_wait(const struct sf_launch *launch, const struct sf_findings *found)
@@ -113,15 +110,16 @@ static void log_wait(const struct sf_launch *launch, const struct sf_findings *f
 static enum sf_survey_result check_node(struct sf_launch *launch, struct sf_survey *survey,
                                         const struct sf_conf *conf)
 {
-    time_t settled = seconds_now() + launch->settle_time;
+    int64_t settled = seconds_now() + launch->settle_time;
     struct sf_findings found = {0};
     struct sf_plan plan;
     enum sf_survey_result result = inspect(launch, survey, conf, &plan, &found);
 
     /* slurmd may well start before the links are up and the fabric manager is done. */
-    for (int tries = 0; found.stops && result == SF_SURVEY_DONE && seconds_now() < settled;
-         tries++) {
-        if (!tries)
+    for (bool first = true; seconds_now() < settled; first = false) {
+        if (result != SF_SURVEY_DONE || !found.stops)
+            break;
+        if (first)
             log_wait(launch, &found);
         sleep(1);
         sf_findings_free(&found);
@@ -173,7 +171,11 @@ static enum sf_exit run(struct sf_launch *launch, struct sf_survey *survey,
 {
     const struct sf_policy *policy = &launch->verdict->policy;
     bool probed = launch->state == SF_LAUNCH_UNCHECKED;
-    enum sf_survey_result result = probed ? check_node(launch, survey, conf) : SF_SURVEY_DONE;
+    enum sf_survey_result result = SF_SURVEY_DONE;
+
+    if (probed)
+        result = check_node(launch, survey, conf);
+
     bool fault = launch->findings.stops;
     bool enforced = fault && !policy->report_only;
     struct sf_text errors = {0};

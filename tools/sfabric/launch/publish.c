@@ -15,7 +15,7 @@ int sf_publish_facts(const struct sf_facts *facts, struct sf_error *error)
     char *old = sf_file_read_regular(SF_FACTS_CACHE, strlen(text), NULL, NULL);
     int status = 0;
 
-    /* Tasks read it as their own users, whatever root's umask is. */
+    /* Every user may read it, whatever root's umask is. */
     if (mkdir(SF_STATE_DIR, 0755) == 0)
         chmod(SF_STATE_DIR, 0755);
     if (!old || strcmp(old, text) != 0)

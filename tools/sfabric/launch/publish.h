@@ -5,7 +5,7 @@
 
 #include "plugin/core/node/facts.h"
 
-/* Writes SF_FACTS_CACHE, if it differs. */
+/* Writes SF_FACTS_CACHE, if it differs. Returns 0 or -1. */
 int sf_publish_facts(const struct sf_facts *facts, struct sf_error *error);
 
 #endif

@@ -10,6 +10,7 @@
 #include "plugin/core/util/text.h"
 
 #define MAX_OPTIONS 32
+#define OPERAND 1      /* getopt's value for one */
 #define FIRST_LONG 256 /* getopt's value for row 0; letters stand for themselves */
 
 static const struct sf_option common_options[] = {
@@ -22,67 +23,91 @@ static int list_options(const struct sf_command *command, const struct sf_option
 {
     int count = 0;
 
-    for (const struct sf_option *row = command->options; row && row->name; row++)
-        rows[count++] = row;
+    if (command->options)
+        for (const struct sf_option *row = command->options; row->name; row++)
+            rows[count++] = row;
     for (const struct sf_option *row = common_options; row->name; row++)
         rows[count++] = row;
     return count;
 }
 
+static void print_option(const struct sf_option *row)
+{
+    char letter[4] = "";
+    char name[64];
+
+    if (row->letter)
+        snprintf(letter, sizeof(letter), "-%c,", row->letter);
+    snprintf(name, sizeof(name), "--%s %s", row->name, row->argument ? row->argument : "");
+    printf("  %3s %-20s %s\n", letter, name, row->help);
+}
+
 static void print_help(const struct sf_command *command, const struct sf_option **rows, int count)
 {
-    printf("Usage: sfabric %s [OPTION...]%s%s\n%s.\n\nOptions:\n", command->name,
-           command->operands ? " " : "", command->operands ? command->operands : "",
-           command->summary);
-    for (int i = 0; i < count; i++) {
-        char letter[] = {'-', rows[i]->letter, ',', '\0'};
-        char name[64];
-
-        if (!rows[i]->help)
-            continue;
-        snprintf(name, sizeof(name), "--%s %s", rows[i]->name,
-                 rows[i]->argument ? rows[i]->argument : "");
-        printf("  %3s %-20s %s\n", rows[i]->letter ? letter : "", name, rows[i]->help);
-    }
+    printf("Usage: sfabric %s [OPTION...]", command->name);
+    if (command->operands)
+        printf(" %s", command->operands);
+    printf("\n%s.\n\nOptions:\n", command->summary);
+    for (int i = 0; i < count; i++)
+        if (rows[i]->help)
+            print_option(rows[i]);
     printf("\nExamples:\n");
     for (const char *line = command->examples; *line;) {
         int length = (int)strcspn(line, "\n");
 
         printf("  %.*s\n", length, line);
-        line += length + (line[length] == '\n');
+        line += length;
+        if (*line == '\n')
+            line++;
     }
+}
+
+/* The row that getopt_long means by `value`, or NULL. */
+static const struct sf_option *find_row(const struct sf_option **rows, int count, int value)
+{
+    for (int i = 0; i < count; i++)
+        if (value == FIRST_LONG + i || value == rows[i]->letter)
+            return rows[i];
+    return NULL;
+}
+
+/* For the option that getopt_long has just refused with `value`. */
+static void report_bad_option(int value, char **argv)
+{
+    const char *problem = value == ':' ? "a value is needed after" : "bad option";
+    const char *option = argv[optind - 1];
+    char letter[] = {'-', (char)optopt, '\0'};
+
+    if (optopt > 0 && optopt < FIRST_LONG)
+        option = letter;
+    sf_command_error("%s \"%s\"; see sfabric %s --help", problem, option, argv[0]);
 }
 
 static int parse(struct sf_args *args, const struct sf_option **rows, int count, int argc,
                  char **argv)
 {
     struct option longs[MAX_OPTIONS + 1] = {0};
-    char letters[2 * MAX_OPTIONS + 3] = "-:"; /* operands come back in order, as value 1 */
+    char letters[2 * MAX_OPTIONS + 3] = "-:"; /* operands come back in order */
     size_t used = strlen(letters);
 
     for (int i = 0; i < count; i++) {
-        longs[i] = (struct option){rows[i]->name, rows[i]->argument != NULL, NULL, FIRST_LONG + i};
+        longs[i] = (struct option){.name = rows[i]->name, .val = FIRST_LONG + i};
+        if (rows[i]->argument)
+            longs[i].has_arg = required_argument;
         if (rows[i]->letter)
             letters[used++] = rows[i]->letter;
         if (rows[i]->letter && rows[i]->argument)
             letters[used++] = ':';
     }
     for (int value; (value = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
-        int row = 0;
+        const struct sf_option *row = find_row(rows, count, value);
 
-        while (row < count && value != FIRST_LONG + row && value != rows[row]->letter)
-            row++;
-        if (value == 1) {
+        if (value == OPERAND) {
             args->operands[args->operand_count++] = optarg;
-        } else if (row < count) {
-            args->given[args->given_count++] = (struct sf_given){rows[row]->name, optarg};
+        } else if (row) {
+            args->given[args->given_count++] = (struct sf_given){row->name, optarg};
         } else {
-            char letter[] = {'-', (char)optopt, '\0'};
-
-            sf_command_error("%s \"%s\"; see sfabric %s --help",
-                             value == ':' ? "a value is needed after" : "bad option",
-                             optopt > 0 && optopt < FIRST_LONG ? letter : argv[optind - 1],
-                             argv[0]);
+            report_bad_option(value, argv);
             return -1;
         }
     }
@@ -143,9 +168,13 @@ const char *sf_args_get(const struct sf_args *args, const char *name)
 
 const char *sf_args_nth(const struct sf_args *args, const char *name, int index)
 {
-    for (int i = 0; i < args->given_count; i++)
-        if (strcmp(args->given[i].name, name) == 0 && index-- == 0)
+    for (int i = 0; i < args->given_count; i++) {
+        if (strcmp(args->given[i].name, name) != 0)
+            continue;
+        if (index == 0)
             return args->given[i].value;
+        index--;
+    }
     return NULL;
 }
 

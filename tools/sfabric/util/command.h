@@ -52,7 +52,7 @@ const char *sf_args_get(const struct sf_args *args, const char *name);
 /* Value number `index` of a repeatable option, or NULL. */
 const char *sf_args_nth(const struct sf_args *args, const char *name, int index);
 
-/* Print "sfabric: error: ..." or "sfabric: warning: ..." on standard error, defused. */
+/* Print "sfabric: error: ..." or "sfabric: warning: ..." on standard error, sanitized. */
 void sf_command_error(const char *format, ...) SF_PRINTF(1, 2);
 void sf_command_warn(const char *format, ...) SF_PRINTF(1, 2);
 /* Prints the error and is SF_EXIT_USAGE, for `return sf_command_fail(...)`. */

@@ -2,12 +2,13 @@
 #include "tools/sfabric/util/site.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include "plugin/core/util/child.h"
+#include "tools/sfabric/util/slurm_file.h"
 
 /* What slurm_init has read. The type is public, and fixed within libslurm's release. */
 extern slurm_conf_t slurm_conf __attribute__((weak));
@@ -29,34 +30,29 @@ const char *sf_site_slurm_conf(void)
     return NULL;
 }
 
+static int init_slurm(void *path)
+{
+    slurm_init(path);
+    return 0;
+}
+
 /* libslurm exits on a configuration that it dislikes, so a child tries first. */
 static int try_init(const char *path, struct sf_error *error)
 {
-    char said[512] = "";
-    int status = -1;
-    int ends[2];
+    const struct sf_child_options options = {.err = SF_CHILD_CAPTURE};
+    struct sf_text output = {0};
+    struct sf_child child;
+    char complaint[512];
 
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return sf_fail(error, "cannot make a pipe: %s", strerror(errno));
-    fflush(NULL);
-
-    pid_t child = fork();
-
-    if (child == 0) {
-        dup2(ends[1], STDERR_FILENO);
-        slurm_init(path);
-        _exit(0);
-    }
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (read(ends[0], said, sizeof(said) - 1) < 0)
-        *said = '\0';
-    close(ends[0]);
-    close(ends[1]);
-    if (status == 0)
+    if (sf_child_fork(&child, init_slurm, (void *)path, &options) < 0)
+        return sf_fail(error, "cannot start a process: %s", strerror(errno));
+    sf_child_read_all(&child, &output, SF_CHILD_NO_DEADLINE);
+    SF_COPY(complaint, sf_text_get(&output));
+    sf_text_free(&output);
+    if (sf_child_wait(&child, SF_CHILD_NO_DEADLINE) == 0 && child.exit_code == 0)
         return 0;
     return sf_fail(error, "%s: Slurm cannot use its configuration\n%s",
-                   path ? path : getenv("SLURM_CONF_SERVER"), sf_text_trim(said));
+                   path ? path : getenv("SLURM_CONF_SERVER"), sf_text_trim(complaint));
 }
 
 int sf_site_connect(struct sf_error *error)
@@ -104,11 +100,7 @@ struct sf_conf *sf_site_conf(const char *path, struct sf_error *error)
         return sf_conf_load(path, error);
     if (!slurm_path)
         return sf_conf_parse("", 0, SF_CONF_NAME, error);
-
-    const char *slash = strrchr(slurm_path, '/');
-
-    snprintf(beside, sizeof(beside), "%.*s%s", slash ? (int)(slash - slurm_path) + 1 : 0,
-             slurm_path, SF_CONF_NAME);
+    sf_slurm_file_locate(beside, slurm_path, SF_CONF_NAME);
     return sf_conf_load(beside, error);
 }
 
@@ -158,7 +150,8 @@ struct sf_cluster *sf_site_cluster(const node_info_msg_t *nodes, const struct sf
     for (uint32_t i = 0; i < nodes->record_count; i++) {
         const node_info_t *node = &nodes->node_array[i];
 
-        sources[i].name = node->name && *node->name ? node->name : NULL;
+        if (node->name && *node->name)
+            sources[i].name = node->name;
         sources[i].extra = node->extra;
         sources[i].powered_down =
             node->node_state &

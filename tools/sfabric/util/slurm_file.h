@@ -24,7 +24,7 @@ int sf_slurm_file_read(const char *path, sf_slurm_file_visit *visit, void *conte
 /* Writes the path of `name` as seen from the file `beside`; an absolute name stays as it is. */
 void sf_slurm_file_locate(char path[PATH_MAX], const char *beside, const char *name);
 
-/* The value of Key= on the line, in any letter case, without quotes; the caller frees it. */
+/* The value of Key=, in any letter case, without quotes; or NULL. The caller frees it. */
 char *sf_slurm_line_value(const struct sf_slurm_line *line, const char *key);
 
 #endif
