@@ -147,8 +147,10 @@ static void shorten_requeue_delay(uint32_t job_id, bool heterogeneous)
 
 static int switch_user(uid_t uid, gid_t gid)
 {
+    if (geteuid() != 0 && geteuid() != uid)
+        return -1;
     if (geteuid() != 0)
-        return geteuid() == uid ? 0 : -1;
+        return 0;
 
     const struct passwd *user = getpwuid(uid);
 

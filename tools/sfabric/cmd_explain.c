@@ -80,7 +80,9 @@ static const char *last_line(char *output)
     const char *text = sf_text_trim(output);
     const char *newline = strrchr(text, '\n');
 
-    return newline ? newline + 1 : text;
+    if (!newline)
+        return text;
+    return newline + 1;
 }
 
 static int add_slurms_plan(struct answer *answer, const struct sf_args *args,

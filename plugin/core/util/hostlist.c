@@ -58,7 +58,9 @@ static long count_range(const char **cursor)
         if (count > SF_MAX_NODES)
             return count;
     } while (**cursor == ',');
-    return **cursor == ']' ? count : -1;
+    if (**cursor != ']')
+        return -1;
+    return count;
 }
 
 /* Whether the name goes on at `rest` and has no more brackets, as after those of "a[1-2]b". */
