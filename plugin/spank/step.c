@@ -315,7 +315,9 @@ static bool stops_step(const struct sf_finding *finding)
         return false;
     if (breaks == SF_BREAKS_ALL)
         return true;
-    if (step.is_script || step.launch->verdict->policy.on_fault == SF_ON_FAULT_WARN)
+    if (!step.launch || step.is_script)
+        return false;
+    if (step.launch->verdict->policy.on_fault == SF_ON_FAULT_WARN)
         return false;
     return step.nodes > 1 || finding->kind == &sf_finding_kinds[SF_FINDING_P2P_DISABLED];
 }

@@ -160,7 +160,7 @@ static size_t dump_escape_length(const char *at)
 static size_t output_escape_length(const char *at)
 {
     static const char *const starts[] = {
-        ESCAPE "[", "^[[", "\\033[", "\\e[", "\\x1b[", "\xef\xbf\xbd[", "\xe2\x90\x9b[", "[",
+        "\033[", "^[[", "\\033[", "\\e[", "\\x1b[", "\xef\xbf\xbd[", "\xe2\x90\x9b[", "[",
     };
 
     if (starts_with(at, ESCAPE "]")) /* a window's title */
