@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/fuzz/facts.h"
+#include "tools/sfabric/probe/port_roles.h"
 #include "tools/sfabric/probe/sources.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -14,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     memset(&facts, 0, sizeof(facts));
     if (sf_saved_read(&facts, (const char *)data, size, "input", &error) == 0) {
-        sf_facts_choose_ports(&facts, NULL);
+        sf_port_roles_assign(&facts, NULL);
         check_facts(&facts);
     }
     return 0;

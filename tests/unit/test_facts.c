@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "plugin/core/node/facts.h"
+#include "tools/sfabric/probe/port_roles.h"
 
 static struct sf_facts facts;
 static struct sf_summary summary;
@@ -36,7 +37,7 @@ static void assert_choice(unsigned compute, unsigned dead)
 {
     unsigned found[2] = {0};
 
-    sf_facts_choose_ports(&facts, NULL);
+    sf_port_roles_assign(&facts, NULL);
     for (int i = 0; i < facts.port_count; i++) {
         found[0] |= facts.ports[i].compute << i;
         found[1] |= facts.ports[i].dead_rail << i;

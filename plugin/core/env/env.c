@@ -11,10 +11,12 @@ struct step {
     int nodes;
 };
 
-/* On EFA the vendor's plugin goes through libfabric, and picks its own devices. */
+/* Without verbs a vendor's plugin picks the devices. Ports of an unknown kind may have them. */
 static bool uses_verbs(const struct sf_plan *plan)
 {
-    return plan->rail_count && plan->layer != SF_LAYER_EFA;
+    if (!plan->rail_count)
+        return false;
+    return plan->layer == SF_LAYER_UNKNOWN || sf_layer_kinds[plan->layer].verbs;
 }
 
 static void put_number(struct sf_text *value, int number)
@@ -27,8 +29,13 @@ static void rail_list(const struct step *step, struct sf_text *value)
 {
     const struct sf_plan *plan = step->plan;
 
-    for (int i = 0; i < plan->rail_count && uses_verbs(plan); i++)
-        sf_text_printf(value, "%s%s", i ? "," : "", plan->facts->ports[plan->rails[i]].name);
+    if (!uses_verbs(plan))
+        return;
+    for (int i = 0; i < plan->rail_count; i++) {
+        if (i)
+            sf_text_puts(value, ",");
+        sf_text_puts(value, plan->facts->ports[plan->rails[i]].name);
+    }
 }
 
 /* Every task gets the whole list: NCCL builds fewer rings if each rank sees one adapter. */
@@ -97,52 +104,52 @@ static void cuda_order(const struct step *step, struct sf_text *value)
         sf_text_puts(value, "PCI_BUS_ID");
 }
 
-static void place_request(const struct step *step, struct sf_text *value)
+static void fabric_request(const struct step *step, struct sf_text *value)
 {
     if (!step->plan->whole_node)
         sf_request_format(&step->plan->verdict->request, value);
 }
 
-static void place_nodes(const struct step *step, struct sf_text *value)
+static void fabric_nodes(const struct step *step, struct sf_text *value)
 {
     if (step->plan->group)
         put_number(value, step->plan->verdict->node_count);
 }
 
-static void place_gpus(const struct step *step, struct sf_text *value)
+static void fabric_gpus(const struct step *step, struct sf_text *value)
 {
     put_number(value, step->plan->verdict->gpus_per_node);
 }
 
-static void place_name(const struct step *step, struct sf_text *value)
+static void fabric_name(const struct step *step, struct sf_text *value)
 {
     sf_text_puts(value, step->plan->verdict->fabric);
 }
 
-static void place_type(const struct step *step, struct sf_text *value)
+static void fabric_type(const struct step *step, struct sf_text *value)
 {
     if (step->plan->layer != SF_LAYER_UNKNOWN)
         sf_text_puts(value, sf_layer_key(step->plan->layer));
 }
 
-static void place_pod(const struct step *step, struct sf_text *value)
+static void fabric_pod(const struct step *step, struct sf_text *value)
 {
     if (step->plan->group)
         sf_text_puts(value, step->plan->group->pod);
 }
 
-static void place_unit(const struct step *step, struct sf_text *value)
+static void fabric_unit(const struct step *step, struct sf_text *value)
 {
     if (step->plan->group)
         sf_text_puts(value, step->plan->group->unit);
 }
 
-static void place_rails(const struct step *step, struct sf_text *value)
+static void fabric_rails(const struct step *step, struct sf_text *value)
 {
     put_number(value, step->plan->rail_count);
 }
 
-static void place_rate(const struct step *step, struct sf_text *value)
+static void fabric_rate(const struct step *step, struct sf_text *value)
 {
     const struct sf_plan *plan = step->plan;
 
@@ -150,12 +157,12 @@ static void place_rate(const struct step *step, struct sf_text *value)
         put_number(value, plan->facts->ports[plan->rails[0]].gbps);
 }
 
-static void place_domain(const struct step *step, struct sf_text *value)
+static void fabric_domain(const struct step *step, struct sf_text *value)
 {
     sf_text_puts(value, step->plan->facts->domain);
 }
 
-static void place_expected(const struct step *step, struct sf_text *value)
+static void fabric_expected(const struct step *step, struct sf_text *value)
 {
     put_number(value, step->plan->verdict->expected_gbs);
 }
@@ -175,49 +182,53 @@ static const struct {
     {"NVSHMEM_HCA_LIST", nvshmem_hca},
     {"GLOO_SOCKET_IFNAME", gloo_ifname},
     {"CUDA_DEVICE_ORDER", cuda_order},
-    {"SLURM_FABRIC_REQUEST", place_request},
-    {"SLURM_FABRIC_NODES", place_nodes},
-    {"SLURM_FABRIC_GPUS_PER_NODE", place_gpus},
-    {"SLURM_FABRIC_NAME", place_name},
-    {"SLURM_FABRIC_TYPE", place_type},
-    {"SLURM_FABRIC_POD", place_pod},
-    {"SLURM_FABRIC_UNIT", place_unit},
-    {"SLURM_FABRIC_RAILS", place_rails},
-    {"SLURM_FABRIC_RATE", place_rate},
-    {"SLURM_FABRIC_NVLINK_DOMAIN", place_domain},
-    {"SLURM_FABRIC_EXPECTED_GBS", place_expected},
+    {"SLURM_FABRIC_REQUEST", fabric_request},
+    {"SLURM_FABRIC_NODES", fabric_nodes},
+    {"SLURM_FABRIC_GPUS_PER_NODE", fabric_gpus},
+    {"SLURM_FABRIC_NAME", fabric_name},
+    {"SLURM_FABRIC_TYPE", fabric_type},
+    {"SLURM_FABRIC_POD", fabric_pod},
+    {"SLURM_FABRIC_UNIT", fabric_unit},
+    {"SLURM_FABRIC_RAILS", fabric_rails},
+    {"SLURM_FABRIC_RATE", fabric_rate},
+    {"SLURM_FABRIC_NVLINK_DOMAIN", fabric_domain},
+    {"SLURM_FABRIC_EXPECTED_GBS", fabric_expected},
 };
 
-static bool tells_place(const char *name)
+/* Such a variable is always set, whatever the job's own environment holds. */
+static bool describes_allocation(const char *name)
 {
     return strncmp(name, "SLURM_FABRIC_", strlen("SLURM_FABRIC_")) == 0;
 }
 
-static void offer(const struct step *step, const char *name, const char *value,
-                  struct sf_settings *wanted, struct sf_settings *kept)
+static void add_variable(const struct step *step, const char *name, const char *value,
+                         struct sf_settings *wanted, struct sf_settings *kept)
 {
     const struct sf_setting *theirs = sf_settings_find(step->settings, name);
 
     if (sf_settings_find(wanted, name))
         return;
-    if (!theirs || tells_place(name))
+    if (!theirs || describes_allocation(name))
         sf_settings_add(wanted, name, strlen(name), value, NULL);
     else if (kept && !sf_settings_find(kept, name))
         sf_settings_add(kept, name, strlen(name), theirs->value, theirs->origin);
 }
 
-static void offer_site_lines(const struct step *step, const char *lines, struct sf_settings *wanted,
-                             struct sf_settings *kept)
+static void add_site_variables(const struct step *step, const char *lines,
+                               struct sf_settings *wanted, struct sf_settings *kept)
 {
     char *copy = strdup(lines);
     char *rest = copy;
 
-    wanted->failed |= !copy;
+    if (!copy) {
+        wanted->failed = true;
+        return;
+    }
     for (char *value; (value = strsep(&rest, "\n"));) {
         const char *name = strsep(&value, "=");
 
         if (value)
-            offer(step, name, value, wanted, kept);
+            add_variable(step, name, value, wanted, kept);
     }
     free(copy);
 }
@@ -230,7 +241,7 @@ void sf_env_compute(const struct sf_plan *plan, int step_nodes, const struct sf_
     if (plan->request.env_off || sf_request_is_none(&plan->verdict->request))
         return;
     if (plan->verdict->policy.set_env)
-        offer_site_lines(&step, plan->verdict->policy.set_env, wanted, kept);
+        add_site_variables(&step, plan->verdict->policy.set_env, wanted, kept);
     for (size_t i = 0; i < SF_COUNT(variables); i++) {
         struct sf_text value = {0};
 
@@ -238,7 +249,7 @@ void sf_env_compute(const struct sf_plan *plan, int step_nodes, const struct sf_
         wanted->failed |= value.failed;
         if (value.length && !value.failed) {
             sf_text_sanitize(value.data, false);
-            offer(&step, variables[i].name, value.data, wanted, kept);
+            add_variable(&step, variables[i].name, value.data, wanted, kept);
         }
         sf_text_free(&value);
     }
@@ -259,8 +270,10 @@ void sf_env_stamp(struct sf_settings *wanted)
     struct sf_text sums = {0};
 
     for (int i = 0; i < wanted->count; i++) {
-        sf_text_printf(&names, "%s%s", i ? "," : "", wanted->items[i].name);
-        sf_text_printf(&sums, "%s%" PRIx32, i ? "," : "",
+        const char *comma = i ? "," : "";
+
+        sf_text_printf(&names, "%s%s", comma, wanted->items[i].name);
+        sf_text_printf(&sums, "%s%" PRIx32, comma,
                        (uint32_t)sf_env_checksum(wanted->items[i].value));
     }
     wanted->failed |= names.failed || sums.failed;
@@ -280,24 +293,34 @@ static void move(struct sf_settings *from, struct sf_setting *setting, struct sf
     sf_settings_remove(from, setting);
 }
 
+/* Moves each of the `listed` variables whose value still has its checksum. */
+static void move_unchanged(struct sf_settings *settings, const char *listed, const char *checksums,
+                           struct sf_settings *stale)
+{
+    /* Copies, since the lists are settings too and may name themselves. */
+    char *names = strdup(listed);
+    char *sums = strdup(checksums);
+    char *more_names = names;
+    char *more_sums = sums;
+
+    while (more_names && more_sums) {
+        struct sf_setting *setting = sf_settings_find(settings, strsep(&more_names, ","));
+        unsigned long sum = strtoul(strsep(&more_sums, ","), NULL, 16);
+
+        if (setting && setting->value && (uint32_t)sf_env_checksum(setting->value) == sum)
+            move(settings, setting, stale);
+    }
+    free(names);
+    free(sums);
+}
+
 void sf_env_forget(struct sf_settings *settings, struct sf_settings *stale)
 {
     const char *listed = sf_settings_get(settings, SF_ENV_VARIABLES);
-    const char *sums = sf_settings_get(settings, SF_ENV_CHECKSUMS);
-    char *names = listed && sums ? strdup(listed) : NULL;
-    char *sum_list = names ? strdup(sums) : NULL;
-    char *more_names = names;
-    char *more_sums = sum_list;
+    const char *checksums = sf_settings_get(settings, SF_ENV_CHECKSUMS);
 
-    for (char *name, *sum; (name = strsep(&more_names, ",")) && (sum = strsep(&more_sums, ","));) {
-        struct sf_setting *setting = sf_settings_find(settings, name);
-
-        if (setting && setting->value &&
-            (uint32_t)sf_env_checksum(setting->value) == strtoul(sum, NULL, 16))
-            move(settings, setting, stale);
-    }
+    if (listed && checksums)
+        move_unchanged(settings, listed, checksums, stale);
     move(settings, sf_settings_find(settings, SF_ENV_VARIABLES), stale);
     move(settings, sf_settings_find(settings, SF_ENV_CHECKSUMS), stale);
-    free(names);
-    free(sum_list);
 }

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* What is wrong with one entry, or NULL. `fields` is what follows its name. */
-static const char *find_trap(const struct sf_nccl_entry *entry, size_t length, const char *fields)
+static const char *find_mistake(const struct sf_nccl_entry *entry, size_t length,
+                                const char *fields)
 {
     if (length >= sizeof(entry->name))
         return "a name must be under 64 bytes";
@@ -25,55 +27,76 @@ static const char *find_trap(const struct sf_nccl_entry *entry, size_t length, c
     return NULL;
 }
 
+/* Appends the entry at `text`. Returns what is wrong with it, or NULL. */
+static const char *add_entry(struct sf_nccl_list *list, const char *text)
+{
+    struct sf_nccl_entry *entry = &list->entries[list->count++];
+    size_t length = strcspn(text, ",:");
+    const char *fields = text + length;
+
+    snprintf(entry->name, sizeof(entry->name), "%.*s", (int)length, text);
+    entry->port = -1;
+    /* Before 2.30.7 an empty port is port 0, which no device has. */
+    if (*fields == ':')
+        entry->port = (int)strtol(fields + 1, NULL, 10);
+    return find_mistake(entry, length, fields);
+}
+
 int sf_nccl_list_parse(struct sf_nccl_list *list, const char *text, int limit,
-                       struct sf_error *trap)
+                       struct sf_error *error)
 {
     int status = 0;
 
-    *list = (struct sf_nccl_list){.exclude = *text == '^'};
-    text += list->exclude;
-    list->exact = *text == '=';
-    text += list->exact;
+    *list = (struct sf_nccl_list){0};
+    if (*text == '^') {
+        list->exclude = true;
+        text++;
+    }
+    if (*text == '=') {
+        list->exact = true;
+        text++;
+    }
+    while (*text) {
+        const char *item = text;
+        size_t length = strcspn(item, ",");
 
-    for (size_t span; *text; text += span + (text[span] == ',')) {
-        size_t length = strcspn(text, ",:");
-        const char *fields = text + length;
-
-        span = strcspn(text, ",");
-        if (!length)
+        text += length;
+        text += strspn(text, ",");
+        if (*item == ',' || *item == ':')
             continue;
+        if (list->count == limit && status < 0)
+            return -1;
         if (list->count == limit)
-            return status ? status : sf_fail(trap, "NCCL reads only its first %d names", limit);
+            return sf_fail(error, "NCCL reads only its first %d names", limit);
 
-        struct sf_nccl_entry *entry = &list->entries[list->count++];
+        const char *mistake = add_entry(list, item);
 
-        snprintf(entry->name, sizeof(entry->name), "%.*s", (int)length, text);
-        /* Before 2.30.7 an empty port is port 0, which no device has. */
-        entry->port = *fields == ':' ? (int)strtol(fields + 1, NULL, 10) : -1;
-
-        const char *found = find_trap(entry, length, fields);
-
-        if (found && !status)
-            status = sf_fail(trap, "\"%.*s\" matches nothing: %s", span > 80 ? 80 : (int)span, text,
-                             found);
+        if (mistake && status == 0)
+            status =
+                sf_fail(error, "\"%.*s\" matches nothing: %s", (int)MIN(length, 80), item, mistake);
     }
     if (list->exclude && !list->count)
-        return sf_fail(trap, "^ alone leaves out every device");
+        return sf_fail(error, "^ alone leaves out every device");
     return status;
 }
 
 bool sf_nccl_entry_matches(const struct sf_nccl_entry *entry, bool exact, const char *name,
                            int port)
 {
-    return strncmp(name, entry->name, strlen(entry->name) + exact) == 0 &&
-           (port < 0 || entry->port == -1 || entry->port == port);
+    if (port >= 0 && entry->port != -1 && entry->port != port)
+        return false;
+    if (exact)
+        return strcmp(name, entry->name) == 0;
+    return strncmp(name, entry->name, strlen(entry->name)) == 0;
 }
 
 bool sf_nccl_list_selects(const struct sf_nccl_list *list, const char *name, int port)
 {
-    bool listed = !list->count;
-
-    for (int i = 0; i < list->count && !listed; i++)
-        listed = sf_nccl_entry_matches(&list->entries[i], list->exact, name, port);
-    return listed != list->exclude;
+    /* An empty list matches every device. */
+    if (!list->count)
+        return !list->exclude;
+    for (int i = 0; i < list->count; i++)
+        if (sf_nccl_entry_matches(&list->entries[i], list->exact, name, port))
+            return !list->exclude;
+    return list->exclude;
 }

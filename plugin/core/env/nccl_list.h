@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The lists of NCCL_IB_HCA and NCCL_SOCKET_IFNAME, read as NCCL reads them: [^][=]NAME[:PORT],...
- */
+/* NCCL_IB_HCA and NCCL_SOCKET_IFNAME, read as NCCL reads them: [^][=]NAME[:PORT],... */
 #ifndef SF_ENV_NCCL_LIST_H
 #define SF_ENV_NCCL_LIST_H
 
@@ -22,11 +21,12 @@ struct sf_nccl_list {
 };
 
 /*
- * Fills `list` from any text, keeping at most `limit` entries. Returns -1, with the first trap that
- * the writer fell into, if NCCL takes it otherwise than it was surely meant.
+ * Fills `list` from any text, keeping at most `limit` entries. Returns -1, naming the first
+ * mistake, if NCCL reads it otherwise than it was surely meant; `list` is then still what NCCL
+ * sees.
  */
 int sf_nccl_list_parse(struct sf_nccl_list *list, const char *text, int limit,
-                       struct sf_error *trap);
+                       struct sf_error *error);
 
 /* `port` is -1 for an interface. */
 bool sf_nccl_entry_matches(const struct sf_nccl_entry *entry, bool exact, const char *name,

@@ -102,8 +102,9 @@ static bool within(const char *one, const char *other, int edits)
     }
     if (!*one || !*other)
         return strlen(one) + strlen(other) <= (size_t)edits;
-    if (!edits--)
+    if (!edits)
         return false;
+    edits--;
     return within(one + 1, other + 1, edits) || within(one + 1, other, edits) ||
            within(one, other + 1, edits) ||
            (one[0] == other[1] && one[1] == other[0] && within(one + 2, other + 2, edits));
@@ -148,8 +149,8 @@ bool sf_nccl_name_suggest(const char *name, char meant[SF_NAME_SIZE])
         upper[i] = (char)toupper((unsigned char)name[i]);
 
     /* Two edits would turn short names, and those of other programs, into each other. */
-    bool roomy = length >= PREFIX_LENGTH + 8 && strncmp(upper, PREFIX, PREFIX_LENGTH) == 0;
+    bool long_name = length >= PREFIX_LENGTH + 8 && strncmp(upper, PREFIX, PREFIX_LENGTH) == 0;
 
     return find_near(upper, 0, meant) || find_near(upper, 1, meant) ||
-           (roomy && find_near(upper, 2, meant));
+           (long_name && find_near(upper, 2, meant));
 }

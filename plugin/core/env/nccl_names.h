@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The variables that NCCL reads. Plugins and frameworks add others, so an unknown name is no fault.
- */
+/* The variables that NCCL reads. Plugins add others, so an unknown name is no fault. */
 #ifndef SF_ENV_NCCL_NAMES_H
 #define SF_ENV_NCCL_NAMES_H
 
@@ -15,7 +14,7 @@ enum sf_nccl_name {
 
 enum sf_nccl_name sf_nccl_name_kind(const char *name);
 
-/* Whether an unknown name looks like a slip of the keys for a known one, and for which. */
+/* Whether an unknown name looks like a misspelling of a known one, and of which. */
 bool sf_nccl_name_suggest(const char *name, char meant[SF_NAME_SIZE]);
 
 #endif

@@ -5,9 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/util/file.h"
 #include "plugin/core/util/text.h"
+
+#define GROWTH 64 /* settings per enlargement of the array */
 
 static void free_setting(struct sf_setting *setting)
 {
@@ -19,24 +22,29 @@ static void free_setting(struct sf_setting *setting)
 struct sf_setting *sf_settings_add(struct sf_settings *settings, const char *name, size_t length,
                                    const char *value, const char *origin)
 {
-    struct sf_setting setting = {
-        .name = strndup(name, length),
-        .value = value ? strdup(value) : NULL,
-        .origin = origin ? strdup(origin) : NULL,
-    };
-    struct sf_setting *items = NULL;
+    struct sf_setting setting = {.name = strndup(name, length)};
 
-    if (settings->count < SF_SETTINGS_MAX && setting.name && !value == !setting.value &&
-        !origin == !setting.origin)
-        items = realloc(settings->items, ((settings->count | 63) + 1) * sizeof(*items));
-    if (!items) {
-        free_setting(&setting);
-        settings->failed = true;
-        return NULL;
-    }
+    if (value)
+        setting.value = strdup(value);
+    if (origin)
+        setting.origin = strdup(origin);
+    if (!setting.name || (value && !setting.value) || (origin && !setting.origin))
+        goto fail;
+    if (settings->count >= SF_SETTINGS_MAX)
+        goto fail;
+
+    size_t capacity = roundup(settings->count + 1, GROWTH);
+    struct sf_setting *items = realloc(settings->items, capacity * sizeof(*items));
+
+    if (!items)
+        goto fail;
     settings->items = items;
     items[settings->count] = setting;
     return &items[settings->count++];
+fail:
+    free_setting(&setting);
+    settings->failed = true;
+    return NULL;
 }
 
 void sf_settings_remove(struct sf_settings *settings, struct sf_setting *setting)
@@ -74,7 +82,9 @@ const char *sf_settings_get(const struct sf_settings *settings, const char *name
 
 void sf_settings_read_environment(struct sf_settings *settings, char *const *environment)
 {
-    for (; environment && *environment; environment++) {
+    if (!environment)
+        return;
+    for (; *environment; environment++) {
         const char *equals = strchr(*environment, '=');
 
         if (equals)
@@ -138,32 +148,45 @@ static void parse_line(struct sf_settings *settings, char *line, const char *ori
 
     struct sf_setting *setting = sf_settings_add(settings, name, strlen(name), value, origin);
 
-    if (setting) {
-        setting->from_conf = true;
-        setting->ignored = flaw != NULL;
-        setting->flaw = flaw ? flaw : other_flaw;
-    }
+    if (!setting)
+        return;
+    setting->from_conf = true;
+    setting->ignored = flaw != NULL;
+    setting->flaw = flaw ? flaw : other_flaw;
 }
 
+static void note_cr_line_ends(struct sf_settings *settings, const char *path)
+{
+    static const char name[] = "the file";
+    struct sf_setting *whole = sf_settings_add(settings, name, strlen(name), NULL, path);
+
+    if (!whole)
+        return;
+    whole->ignored = true;
+    whole->from_conf = true;
+    whole->flaw = "its lines end in CR alone, so NCCL sees one line; save with LF ends";
+}
+
+/* The text is not cleaned: NCCL reads the raw bytes, and the flaws that it meets are reported. */
 void sf_settings_parse_conf(struct sf_settings *settings, const char *text, const char *path)
 {
     char *copy = strdup(text);
     char *rest = copy;
     int number = 0;
 
-    settings->failed |= !copy;
-    if (strchr(text, '\r') && !strchr(text, '\n')) {
-        struct sf_setting *whole = sf_settings_add(settings, "the file", 8, NULL, path);
-
-        if (whole) {
-            whole->ignored = whole->from_conf = true;
-            whole->flaw = "its lines end in CR alone, so NCCL sees one line; save with LF ends";
-        }
+    if (!copy) {
+        settings->failed = true;
+        return;
     }
-    for (char *line; !settings->failed && (line = strsep(&rest, "\n"));) {
+    if (strchr(text, '\r') && !strchr(text, '\n'))
+        note_cr_line_ends(settings, path);
+    for (char *line; (line = strsep(&rest, "\n"));) {
         char origin[PATH_MAX + 16];
 
-        snprintf(origin, sizeof(origin), "%s:%d", path, ++number);
+        if (settings->failed)
+            break;
+        number++;
+        snprintf(origin, sizeof(origin), "%s:%d", path, number);
         parse_line(settings, line, origin);
     }
     free(copy);

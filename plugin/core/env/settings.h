@@ -37,6 +37,7 @@ struct sf_setting *sf_settings_find(const struct sf_settings *settings, const ch
 /* Its value, or NULL. */
 const char *sf_settings_get(const struct sf_settings *settings, const char *name);
 
+/* Appends each NAME=value of `environment`, which may be NULL. */
 void sf_settings_read_environment(struct sf_settings *settings, char *const *environment);
 
 /* Reads an nccl.conf as NCCL does: what is set already wins. */

@@ -4,37 +4,49 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define DEFAULT_PKEY 0x7fff
 #define FULL_MEMBER 0x8000
 
-#define NAME_OF(value, ...)                           \
-    static const char *const names[] = {__VA_ARGS__}; \
-    return (size_t)(value) < SF_COUNT(names) ? names[value] : "unknown"
+static const char *name_at(const char *const *names, size_t count, size_t value)
+{
+    return value < count ? names[value] : "unknown";
+}
 
 const char *sf_distance_name(enum sf_distance distance)
 {
-    NAME_OF(distance, "unknown", "PIX", "PXB", "PHB", "NODE", "SYS");
+    static const char *const names[] = {"unknown", "PIX", "PXB", "PHB", "NODE", "SYS"};
+
+    return name_at(names, SF_COUNT(names), distance);
 }
 
 const char *sf_port_state_name(enum sf_port_state state)
 {
-    NAME_OF(state, "unknown", "down", "initializing", "armed", "active");
+    static const char *const names[] = {"unknown", "down", "initializing", "armed", "active"};
+
+    return name_at(names, SF_COUNT(names), state);
 }
 
 const char *sf_port_kind_name(enum sf_port_kind kind)
 {
-    NAME_OF(kind, "data", "management", "smi", "virtual", "iwarp");
+    static const char *const names[] = {"data", "management", "smi", "virtual", "iwarp"};
+
+    return name_at(names, SF_COUNT(names), kind);
 }
 
 const char *sf_gdr_name(enum sf_gdr gdr)
 {
-    NAME_OF(gdr, "unknown", "none", "peermem", "dma-buf");
+    static const char *const names[] = {"unknown", "none", "peermem", "dma-buf"};
+
+    return name_at(names, SF_COUNT(names), gdr);
 }
 
 const char *sf_gpu_fabric_name(enum sf_gpu_fabric fabric)
 {
-    NAME_OF(fabric, "unknown", "not-started", "in-progress", "failed", "ready");
+    static const char *const names[] = {"unknown", "not-started", "in-progress", "failed", "ready"};
+
+    return name_at(names, SF_COUNT(names), fabric);
 }
 
 /* Reads up to `digits` hex digits and the character after them, which must be `then`. */
@@ -45,7 +57,9 @@ static bool take_hex(const char **text, size_t digits, char then, unsigned *valu
     if (length == 0 || length > digits || (*text)[length] != then)
         return false;
     *value = strtoul(*text, NULL, 16);
-    *text += length + (then != '\0');
+    *text += length;
+    if (then)
+        (*text)++;
     return true;
 }
 
@@ -72,7 +86,11 @@ uint32_t sf_pci_parse_model(const char *text)
 /* The lower of two figures, of which either may be unknown. */
 static int lower(int a, int b)
 {
-    return !a || (b && b < a) ? b : a;
+    if (!a)
+        return b;
+    if (!b)
+        return a;
+    return MIN(a, b);
 }
 
 enum sf_distance sf_port_distance(const struct sf_facts *facts, int port)
@@ -92,11 +110,14 @@ uint64_t sf_facts_nearest_ports(const struct sf_facts *facts, int gpu)
     for (int i = 0; i < facts->port_count; i++) {
         enum sf_distance distance = facts->ports[i].distance[gpu];
 
-        if (!distance || facts->ports[i].kind != SF_PORT_DATA ||
-            lower(best, distance) != (int)distance)
+        if (distance == SF_DISTANCE_UNKNOWN || facts->ports[i].kind != SF_PORT_DATA)
             continue;
-        ports = (distance == best ? ports : 0) | UINT64_C(1) << i;
-        best = distance;
+        if (best == SF_DISTANCE_UNKNOWN || distance < best) {
+            best = distance;
+            ports = 0;
+        }
+        if (distance == best)
+            ports |= UINT64_C(1) << i;
     }
     return ports;
 }
@@ -107,7 +128,9 @@ uint32_t sf_facts_peers(const struct sf_facts *facts, int gpu)
     uint32_t peers = 0;
 
     /* A GPU that is split into MIG devices has no peer-to-peer access, whatever its links say. */
-    for (int i = 0; i < facts->gpu_count && !self->mig; i++)
+    if (self->mig)
+        return 0;
+    for (int i = 0; i < facts->gpu_count; i++)
         if (i != gpu && !facts->gpus[i].mig && self->links[i] && facts->gpus[i].links[gpu])
             peers |= 1U << i;
     return peers;
@@ -129,7 +152,8 @@ int sf_facts_groups(const struct sf_facts *facts, uint32_t groups[SF_MAX_GPUS])
             group |= 1U << next;
             reached |= sf_facts_peers(facts, next);
         }
-        placed |= groups[count++] = group;
+        groups[count++] = group;
+        placed |= group;
     }
     return count;
 }
@@ -153,31 +177,44 @@ void sf_facts_describe_group(const struct sf_facts *facts, uint32_t gpus,
     }
 }
 
+/* For a whole GPU whose GRES index fits in a mask. */
+static void summarise_nvlinks(const struct sf_facts *facts, int index, struct sf_summary *summary)
+{
+    const struct sf_gpu *gpu = &facts->gpus[index];
+    uint32_t peers = sf_facts_peers(facts, index);
+
+    if (gpu->fabric != SF_GPU_FABRIC_UNKNOWN && gpu->fabric != SF_GPU_FABRIC_READY)
+        summary->nvlink_fault = true;
+    summary->nvlink_gen = lower(summary->nvlink_gen, gpu->nvlink_gen);
+    summary->nvlink_mbps = lower(summary->nvlink_mbps, gpu->nvlink_mbps);
+    summary->nvlinks[gpu->gres_index] = gpu->nvlinks;
+    for (int i = 0; i < facts->gpu_count; i++) {
+        int peer = facts->gpus[i].gres_index;
+
+        if (peers & 1U << i && peer >= 0 && peer < SF_MAX_GPUS)
+            summary->peers[gpu->gres_index] |= 1U << peer;
+    }
+}
+
 static void summarise_gpus(const struct sf_facts *facts, struct sf_summary *summary)
 {
     summary->nvlink_fault = *facts->nvml_error;
     for (int i = 0; i < facts->gpu_count; i++) {
         const struct sf_gpu *gpu = &facts->gpus[i];
-        int end = gpu->gres_index + (gpu->mig_devices ? gpu->mig_devices : 1);
-        uint32_t peers = sf_facts_peers(facts, i);
+        int end = gpu->gres_index + MAX(gpu->mig_devices, 1);
 
-        summary->unlisted_gpus += gpu->gres_index < 0;
-        if (gpu->gres_index < 0)
+        if (gpu->gres_index < 0) {
+            summary->unlisted_gpus++;
             continue;
+        }
         /* MIG devices can number more than a mask holds; those past it are in no group. */
         if (end > summary->gpu_count)
-            summary->gpu_count = lower(end, SF_MAX_GPUS);
-        summary->gpu_model = summary->gpu_model ? summary->gpu_model : gpu->model;
+            summary->gpu_count = MIN(end, SF_MAX_GPUS);
+        if (!summary->gpu_model)
+            summary->gpu_model = gpu->model;
         summary->gpu_mib = lower(summary->gpu_mib, gpu->memory_mib);
-        if (gpu->mig || gpu->gres_index >= SF_MAX_GPUS)
-            continue;
-        summary->nvlink_fault |= gpu->fabric && gpu->fabric != SF_GPU_FABRIC_READY;
-        summary->nvlink_gen = lower(summary->nvlink_gen, gpu->nvlink_gen);
-        summary->nvlink_mbps = lower(summary->nvlink_mbps, gpu->nvlink_mbps);
-        summary->nvlinks[gpu->gres_index] = gpu->nvlinks;
-        for (int j = 0; j < facts->gpu_count; j++)
-            if (peers & 1U << j && (unsigned)facts->gpus[j].gres_index < SF_MAX_GPUS)
-                summary->peers[gpu->gres_index] |= 1U << facts->gpus[j].gres_index;
+        if (!gpu->mig && gpu->gres_index < SF_MAX_GPUS)
+            summarise_nvlinks(facts, i, summary);
     }
     SF_COPY(summary->domain, facts->domain);
 }
@@ -190,18 +227,33 @@ static bool is_full_member(const struct sf_port *port, uint16_t pkey)
     return false;
 }
 
-static void summarise_pkeys(const struct sf_facts *facts, const struct sf_port *first,
+static bool compute_ports_share(const struct sf_facts *facts, uint16_t pkey)
+{
+    for (int i = 0; i < facts->port_count; i++)
+        if (facts->ports[i].compute && !is_full_member(&facts->ports[i], pkey))
+            return false;
+    return true;
+}
+
+/* Lists the partitions of all working rails. The first but the default names the network. */
+static void summarise_pkeys(const struct sf_facts *facts, const struct sf_port *working,
                             struct sf_summary *summary)
 {
-    for (int k = 0; k < first->pkey_count && summary->pkey_count < SF_SUMMARY_PKEYS; k++) {
-        uint16_t pkey = first->pkeys[k].value & ~FULL_MEMBER;
-        bool shared = first->pkeys[k].value & FULL_MEMBER;
+    for (int i = 0; i < working->pkey_count && summary->pkey_count < SF_SUMMARY_PKEYS; i++) {
+        uint16_t value = working->pkeys[i].value;
+        uint16_t pkey = value & ~FULL_MEMBER;
 
-        for (int i = 0; i < facts->port_count; i++)
-            shared &= !facts->ports[i].compute || is_full_member(&facts->ports[i], pkey);
-        if (shared)
-            summary->pkeys[summary->pkey_count++] = pkey;
+        if (!(value & FULL_MEMBER) || !compute_ports_share(facts, pkey))
+            continue;
+        summary->pkeys[summary->pkey_count++] = pkey;
+        if (pkey != DEFAULT_PKEY && !*summary->network)
+            snprintf(summary->network, SF_NAME_SIZE, "pkey-%04x", value);
     }
+}
+
+static bool is_rail(const struct sf_port *port)
+{
+    return port->compute || port->dead_rail;
 }
 
 /*
@@ -209,28 +261,29 @@ static void summarise_pkeys(const struct sf_facts *facts, const struct sf_port *
  * change with a fault: so the subnet is the first rail's in any state, and the rest is taken from
  * the rails that work.
  */
-static void summarise_network(const struct sf_facts *facts, const struct sf_port *first,
+static void summarise_network(const struct sf_facts *facts, enum sf_layer layer,
                               struct sf_summary *summary)
 {
+    const struct sf_layer_kind *kind = &sf_layer_kinds[layer];
     const struct sf_port *working = NULL;
     const char *subnet = "";
 
-    for (const struct sf_port *port = first; port < facts->ports + facts->port_count; port++) {
-        if (!port->compute && !port->dead_rail)
-            continue;
-        working = working || !port->compute ? working : port;
-        subnet = *subnet ? subnet : port->subnet;
+    for (int i = 0; i < facts->port_count; i++) {
+        const struct sf_port *port = &facts->ports[i];
+
+        if (!working && port->compute)
+            working = port;
+        if (!*subnet && is_rail(port))
+            subnet = port->subnet;
     }
-    if (first->layer == SF_LAYER_EFA) {
-        SF_COPY(summary->network, "efa");
-    } else if (first->layer == SF_LAYER_ROCE && *subnet) {
-        snprintf(summary->network, SF_NAME_SIZE, "roce-%s", subnet);
-    } else if (first->layer == SF_LAYER_IB && working) {
-        summarise_pkeys(facts, working, summary);
-        for (int i = summary->pkey_count - 1; i >= 0; i--)
-            if (summary->pkeys[i] != DEFAULT_PKEY)
-                snprintf(summary->network, SF_NAME_SIZE, "pkey-%04x",
-                         summary->pkeys[i] | FULL_MEMBER);
+    if (kind->subnet_manager) {
+        if (working)
+            summarise_pkeys(facts, working, summary);
+    } else if (kind->routed) {
+        if (*subnet)
+            snprintf(summary->network, SF_NAME_SIZE, "%s-%s", kind->key, subnet);
+    } else if (layer != SF_LAYER_UNKNOWN) {
+        SF_COPY(summary->network, kind->key);
     }
 }
 
@@ -243,41 +296,54 @@ static bool in_gdr_reach(const struct sf_facts *facts, int port)
     return facts->nvswitch || sf_port_distance(facts, port) <= SF_DISTANCE_PXB;
 }
 
-void sf_facts_summarise(const struct sf_facts *facts, struct sf_summary *summary)
+static void summarise_ports(const struct sf_facts *facts, struct sf_summary *summary)
 {
-    const struct sf_port *first = NULL;
+    const struct sf_port *first_rail = NULL;
 
-    memset(summary, 0, sizeof(*summary));
-    summarise_gpus(facts, summary);
     for (int i = 0; i < facts->port_count; i++) {
         const struct sf_port *port = &facts->ports[i];
-        struct sf_summary_port *brief = &summary->ports[summary->port_count];
-        bool rail = port->compute || port->dead_rail;
+        bool rail = is_rail(port);
 
         if (!rail && (port->kind != SF_PORT_DATA || !sf_summary_word_ok(port->name)))
             continue;
-        summary->port_count++;
+
+        struct sf_summary_port *brief = &summary->ports[summary->port_count++];
+
         SF_COPY(brief->name, port->name);
-        brief->guid = port->layer == SF_LAYER_IB ? port->guid : 0;
+        if (sf_layer_kinds[port->layer].subnet_manager)
+            brief->guid = port->guid;
         brief->layer = port->layer;
         brief->gbps = port->gbps;
         brief->up = sf_port_is_up(port);
         brief->compute = rail;
-        first = first || !rail ? first : port;
-        summary->gdr |= rail && facts->gdr >= SF_GDR_PEERMEM && in_gdr_reach(facts, i);
+        if (rail && !first_rail)
+            first_rail = port;
+        if (rail && facts->gdr >= SF_GDR_PEERMEM && in_gdr_reach(facts, i))
+            summary->gdr = true;
     }
-    if (first) {
-        summary->adapter_model = first->model;
-        summarise_network(facts, first, summary);
-    }
-    for (int i = 0; i < facts->interface_count; i++) {
-        bool wanted = facts->interfaces[i].bootstrap && *facts->interfaces[i].subnet &&
-                      summary->subnet_count < SF_SUMMARY_SUBNETS;
+    if (!first_rail)
+        return;
+    summary->adapter_model = first_rail->model;
+    summarise_network(facts, first_rail->layer, summary);
+}
 
-        for (int j = 0; j < summary->subnet_count; j++)
-            wanted &= strcmp(summary->subnets[j], facts->interfaces[i].subnet) != 0;
-        if (wanted)
-            SF_COPY(summary->subnets[summary->subnet_count], facts->interfaces[i].subnet);
-        summary->subnet_count += wanted;
-    }
+static void add_subnet(struct sf_summary *summary, const char *subnet)
+{
+    if (!*subnet || summary->subnet_count == SF_SUMMARY_SUBNETS)
+        return;
+    for (int i = 0; i < summary->subnet_count; i++)
+        if (strcmp(summary->subnets[i], subnet) == 0)
+            return;
+    SF_COPY(summary->subnets[summary->subnet_count], subnet);
+    summary->subnet_count++;
+}
+
+void sf_facts_summarise(const struct sf_facts *facts, struct sf_summary *summary)
+{
+    memset(summary, 0, sizeof(*summary));
+    summarise_gpus(facts, summary);
+    summarise_ports(facts, summary);
+    for (int i = 0; i < facts->interface_count; i++)
+        if (facts->interfaces[i].bootstrap)
+            add_subnet(summary, facts->interfaces[i].subnet);
 }

@@ -70,7 +70,7 @@ struct sf_gpu {
     bool mig;
     int mig_devices;
     int nvlink_gen;
-    int nvlink_mbps;            /* MB/s a link, one way */
+    int nvlink_mbps;            /* MB/s per link, one way */
     int nvlinks;                /* active */
     int nvlinks_down;           /* present but inactive; unbridged PCIe cards have these too */
     uint8_t links[SF_MAX_GPUS]; /* NVLinks to each GPU, direct or through a switch */
@@ -163,9 +163,6 @@ uint64_t sf_facts_nearest_ports(const struct sf_facts *facts, int gpu);
 /* The GPUs that one reaches by NVLink in one hop or through a switch, as a mask. */
 uint32_t sf_facts_peers(const struct sf_facts *facts, int gpu);
 
-/* Sets `compute`, `dead_rail` and `reason` of every port. `conf` may be NULL. */
-void sf_facts_choose_ports(struct sf_facts *facts, const struct sf_conf *conf);
-
 /* The NVLink groups as GPU masks, ordered by lowest GPU. Returns how many. */
 int sf_facts_groups(const struct sf_facts *facts, uint32_t groups[SF_MAX_GPUS]);
 
@@ -176,13 +173,16 @@ struct sf_nvlink_group {
     int memory_mib; /* pooled */
 };
 
+/* `gpus` is one of the masks from sf_facts_groups. */
 void sf_facts_describe_group(const struct sf_facts *facts, uint32_t gpus,
                              struct sf_nvlink_group *group);
 
+/* Fills `summary`, which the node publishes, from facts whose compute ports are chosen. */
 void sf_facts_summarise(const struct sf_facts *facts, struct sf_summary *summary);
 
-/* The object that `sfabric probe --json` prints and the cache holds; the caller puts it. */
+/* The object that `sfabric probe --json` prints; the caller puts it. */
 struct json_object *sf_facts_to_json(const struct sf_facts *facts);
+/* The inverse. Absent members are unknown. -1, naming the member, for a value that is not valid. */
 int sf_facts_from_json(struct sf_facts *facts, struct json_object *json, struct sf_error *error);
 
 #endif

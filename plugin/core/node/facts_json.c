@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Facts as JSON. One table a structure serves both directions. What is unknown is null. */
+/* Facts as JSON. One table per structure serves both directions. What is unknown is null. */
 #include "plugin/core/node/facts.h"
 
 #include <inttypes.h>
@@ -48,7 +48,7 @@ struct field {
 /* The kernel's words, which say what the port is and not what we would use it for. */
 static const char *layer_word(int value)
 {
-    return value == SF_LAYER_ROCE ? "Ethernet" : value ? sf_layer_name(value) : "unknown";
+    return sf_layer_kinds[value].link;
 }
 
 WORDS(gdr_word, sf_gdr_name)
@@ -98,7 +98,7 @@ static const struct field gpu_fields[] = {
 
 static const struct field port_fields[] = {
     PORT("name", name, TEXT, 0),
-    PORT("link_layer", layer, WORD, SF_LAYER_EFA, layer_word),
+    PORT("link_layer", layer, WORD, SF_LAYER_COUNT - 1, layer_word),
     PORT("state", state, WORD, SF_PORT_ACTIVE, state_word),
     PORT("gbps", gbps, FIGURE, UINT16_MAX),
     PORT("compute", compute, FLAG, 0),
@@ -128,31 +128,55 @@ static void add_figure(struct json_object *json, const char *key, int value, boo
     json_object_object_add(json, key, known ? json_object_new_int(value) : NULL);
 }
 
+/* A null for "". */
+static void add_text(struct json_object *json, const char *key, const char *text)
+{
+    sf_json_add_string(json, key, *text ? text : NULL);
+}
+
+static void add_field(struct json_object *json, const struct field *field, const void *at)
+{
+    const int *number = at;
+    const uint32_t *model = at;
+    const uint64_t *guid = at;
+    char text[SF_NAME_SIZE] = "";
+
+    switch (field->type) {
+    case TEXT:
+        add_text(json, field->key, at);
+        break;
+    case FLAG:
+        sf_json_add_bool(json, field->key, *(const bool *)at);
+        break;
+    case COUNT:
+    case INDEX:
+        add_figure(json, field->key, *number, *number >= 0);
+        break;
+    case FIGURE:
+        add_figure(json, field->key, *number, *number > 0);
+        break;
+    case MODEL:
+        if (*model)
+            snprintf(text, sizeof(text), "%04x:%04x", *model >> 16, *model & 0xffff);
+        add_text(json, field->key, text);
+        break;
+    case GUID:
+        if (*guid)
+            snprintf(text, sizeof(text), "0x%016" PRIx64, *guid);
+        add_text(json, field->key, text);
+        break;
+    case WORD:
+        if (strcmp(field->word(*number), "unknown") != 0)
+            SF_COPY(text, field->word(*number));
+        add_text(json, field->key, text);
+        break;
+    }
+}
+
 static void add_fields(struct json_object *json, const struct field *field, const void *owner)
 {
-    for (; field->key; field++) {
-        const void *at = (const char *)owner + field->offset;
-        const char *text = "";
-        char digits[20] = "";
-
-        if (field->type == FLAG) {
-            sf_json_add_bool(json, field->key, *(const bool *)at);
-            continue;
-        }
-        if (field->type == COUNT || field->type == FIGURE || field->type == INDEX) {
-            add_figure(json, field->key, *(const int *)at,
-                       *(const int *)at >= (field->type == FIGURE));
-            continue;
-        }
-        if (field->type == MODEL && *(const uint32_t *)at)
-            snprintf(digits, sizeof(digits), "%04x:%04x", *(const uint32_t *)at >> 16,
-                     *(const uint32_t *)at & 0xffff);
-        if (field->type == GUID && *(const uint64_t *)at)
-            snprintf(digits, sizeof(digits), "0x%016" PRIx64, *(const uint64_t *)at);
-        text = field->type == TEXT ? at : field->word ? field->word(*(const int *)at) : digits;
-        sf_json_add_string(json, field->key,
-                           *text && !(field->word && !strcmp(text, "unknown")) ? text : NULL);
-    }
+    for (; field->key; field++)
+        add_field(json, field, (const char *)owner + field->offset);
 }
 
 static void add_gpu(struct json_object *json, const struct sf_facts *facts, int index)
@@ -177,7 +201,11 @@ static void add_groups(struct json_object *json, const struct sf_facts *facts)
     struct json_object *lists = sf_json_add_array(json, "nvlink_groups");
     struct json_object *details = sf_json_add_array(json, "nvlink_group_details");
     uint32_t groups[SF_MAX_GPUS];
-    int count = facts->nvlink_known ? sf_facts_groups(facts, groups) : 0;
+
+    if (!facts->nvlink_known)
+        return;
+
+    int count = sf_facts_groups(facts, groups);
 
     for (int i = 0; i < count; i++) {
         struct json_object *list = json_object_new_array();
@@ -201,8 +229,10 @@ static void add_port(struct json_object *json, const struct sf_facts *facts, int
     const struct sf_port *port = &facts->ports[index];
 
     add_fields(json, port_fields, port);
-    json_object_object_add(json, "active",
-                           port->state ? json_object_new_boolean(sf_port_is_up(port)) : NULL);
+    if (port->state == SF_PORT_STATE_UNKNOWN)
+        json_object_object_add(json, "active", NULL);
+    else
+        sf_json_add_bool(json, "active", sf_port_is_up(port));
 
     struct json_object *pkeys = sf_json_add_array(json, "pkeys");
     struct json_object *distances = sf_json_add_array(json, "gpu_distances");
@@ -215,10 +245,13 @@ static void add_port(struct json_object *json, const struct sf_facts *facts, int
         sf_json_add_int(pkey, "index", port->pkeys[i].index);
         sf_json_add_string(pkey, "value", value);
     }
-    for (int i = 0; i < facts->gpu_count; i++)
-        json_object_array_add(
-            distances,
-            port->distance[i] ? json_object_new_string(distance_word(port->distance[i])) : NULL);
+    for (int i = 0; i < facts->gpu_count; i++) {
+        struct json_object *word = NULL;
+
+        if (port->distance[i] != SF_DISTANCE_UNKNOWN)
+            word = json_object_new_string(distance_word(port->distance[i]));
+        json_object_array_add(distances, word);
+    }
 }
 
 struct json_object *sf_facts_to_json(const struct sf_facts *facts)
@@ -251,9 +284,12 @@ static bool take_number(struct json_object *value, int min, int max, int *number
 
 static bool take_word(const char *text, const char *(*word)(int), int max, int *value)
 {
-    for (*value = 0; *value <= max; ++*value)
-        if (strcasecmp(word(*value), text) == 0)
+    for (int i = 0; i <= max; i++) {
+        if (strcasecmp(word(i), text) == 0) {
+            *value = i;
             return true;
+        }
+    }
     return false;
 }
 
@@ -265,14 +301,16 @@ static bool take_field(const struct field *field, struct json_object *value, voi
 
     switch (field->type) {
     case TEXT:
-        is_text &= sf_text_copy(at, field->size, text);
+        if (!is_text || !sf_text_copy(at, field->size, text))
+            return false;
         sf_text_sanitize(at, false);
-        return is_text;
+        return true;
     case FLAG:
         *(bool *)at = json_object_get_boolean(value);
         return json_object_is_type(value, json_type_boolean);
     case MODEL:
-        return (*(uint32_t *)at = sf_pci_parse_model(text)) != 0;
+        *(uint32_t *)at = sf_pci_parse_model(text);
+        return *(uint32_t *)at != 0;
     case GUID:
         *(uint64_t *)at = strtoull(text, &end, 16);
         return *text && !*end;
@@ -317,11 +355,15 @@ static int take_gpu(struct json_object *json, struct sf_facts *facts, int index,
 {
     struct sf_gpu *gpu = &facts->gpus[index];
     struct json_object *links;
-    int count;
 
-    gpu->minor = gpu->gres_index = -1;
-    if (take_fields(json, gpu_fields, gpu, error) < 0 ||
-        (count = take_array(json, "links", facts->gpu_count, &links, error)) < 0)
+    gpu->minor = -1;
+    gpu->gres_index = -1;
+    if (take_fields(json, gpu_fields, gpu, error) < 0)
+        return -1;
+
+    int count = take_array(json, "links", facts->gpu_count, &links, error);
+
+    if (count < 0)
         return -1;
     if (*gpu->pci && !sf_pci_normalise(gpu->pci, gpu->pci))
         return sf_fail(error, "\"%s\" is not a PCI address", gpu->pci);
@@ -340,11 +382,16 @@ static int take_port(struct json_object *json, struct sf_facts *facts, int index
 {
     struct sf_port *port = &facts->ports[index];
     struct json_object *pkeys, *distances;
-    int count;
 
-    if (take_fields(json, port_fields, port, error) < 0 ||
-        (port->pkey_count = take_array(json, "pkeys", SF_MAX_PKEYS, &pkeys, error)) < 0 ||
-        (count = take_array(json, "gpu_distances", facts->gpu_count, &distances, error)) < 0)
+    if (take_fields(json, port_fields, port, error) < 0)
+        return -1;
+    port->pkey_count = take_array(json, "pkeys", SF_MAX_PKEYS, &pkeys, error);
+    if (port->pkey_count < 0)
+        return -1;
+
+    int count = take_array(json, "gpu_distances", facts->gpu_count, &distances, error);
+
+    if (count < 0)
         return -1;
 
     const char *colon = strrchr(port->name, ':');
@@ -365,7 +412,9 @@ static int take_port(struct json_object *json, struct sf_facts *facts, int index
     for (int i = 0, distance; i < count; i++) {
         const char *word = json_object_get_string(json_object_array_get_idx(distances, i));
 
-        if (!take_word(word ? word : "unknown", distance_word, SF_DISTANCE_SYS, &distance))
+        if (!word)
+            continue;
+        if (!take_word(word, distance_word, SF_DISTANCE_SYS, &distance))
             return sf_fail(error, "\"%.20s\" is not a distance", word);
         port->distance[i] = distance;
     }
@@ -415,5 +464,7 @@ int sf_facts_from_json(struct sf_facts *facts, struct json_object *json, struct 
                        "neither \"gpus\" nor \"ports\" is there, so it is not a node's facts");
     for (int i = 0; i < facts->gpu_count; i++)
         facts->nvlink_known |= sf_facts_peers(facts, i) != 0;
-    return known ? take_fields(known, known_fields, facts, error) : 0;
+    if (!known)
+        return 0;
+    return take_fields(known, known_fields, facts, error);
 }

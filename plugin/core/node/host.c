@@ -2,6 +2,7 @@
 #include "plugin/core/node/host.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/node/sysfs.h"
 
@@ -18,7 +19,7 @@ bool sf_host_read_proc(const char *root, const char *path, char *buffer, size_t 
 {
     ssize_t length = sf_sysfs_bytes(root, buffer, size - 1, "%s", path);
 
-    buffer[length < 0 ? 0 : length] = '\0';
+    buffer[MAX(length, 0)] = '\0';
     return length >= 0;
 }
 
@@ -28,10 +29,11 @@ enum sf_gid sf_host_gid(const char *root, const struct sf_port *port, int index)
     char type[64];
 
     if (!sf_sysfs_text(root, gid, sizeof(gid), PORT_DIR "/gids/%d", port->device, port->number,
-                       index))
-        return sf_sysfs_exists(root, PORT_DIR "/gids/0", port->device, port->number)
-                   ? SF_GID_EMPTY
-                   : SF_GID_UNKNOWN;
+                       index)) {
+        if (sf_sysfs_exists(root, PORT_DIR "/gids/0", port->device, port->number))
+            return SF_GID_EMPTY;
+        return SF_GID_UNKNOWN;
+    }
     /* Older kernels show an unused entry as the link-local prefix alone. */
     if (!gid[strspn(gid, "0:")] || strcmp(gid, "fe80:0000:0000:0000:0000:0000:0000:0000") == 0)
         return SF_GID_EMPTY;

@@ -31,7 +31,7 @@ struct sf_host_bridge {
 
 /* Masks hold indexes into the facts' arrays. */
 struct sf_host {
-    bool virtual_machine; /* looked up only if there is ACS or an IOMMU to judge */
+    bool virtual_machine; /* looked up only if there is ACS or an IOMMU to check */
     int link_count;
     struct sf_host_link links[SF_HOST_LINKS];
     int bridge_count;
@@ -61,6 +61,7 @@ enum sf_gid {
 
 /* The start of a file of many lines. If absent, false and "". */
 bool sf_host_read_proc(const char *root, const char *path, char *buffer, size_t size);
+/* What entry `index` of a port's GID table holds. */
 enum sf_gid sf_host_gid(const char *root, const struct sf_port *port, int index);
 /* Whether /proc shows the NVIDIA driver's IMEX support, so that what is missing is a fault. */
 bool sf_host_has_imex_driver(const char *root);

@@ -9,11 +9,13 @@ struct sf_verdict sf_plan_local_verdict(const struct sf_request *request,
                                         const struct sf_policy *policy, int node_count)
 {
     struct sf_verdict verdict = {
-        .request = request ? *request : (struct sf_request){.automatic = true},
+        .request = {.automatic = true},
         .policy = *policy,
         .node_count = node_count,
     };
 
+    if (request)
+        verdict.request = *request;
     if (node_count == 1)
         sf_request_drop_network(&verdict.request);
     verdict.rails = verdict.request.rails;
@@ -68,7 +70,9 @@ static void take_listed_rails(struct sf_plan *plan)
         size_t length = strcspn(name, ",");
 
         add_rail(plan, sf_plan_find_port(plan->facts, name, length));
-        name += length + (name[length] == ',');
+        name += length;
+        if (*name == ',')
+            name++;
     }
 }
 
@@ -105,16 +109,36 @@ static bool rails_share_pkey(const struct sf_plan *plan, int pkey)
     return true;
 }
 
+/* The first partition in the first rail's table that all rails share, or 0. */
+static int find_shared_pkey(const struct sf_plan *plan, const struct sf_port *first)
+{
+    for (int i = 0; i < first->pkey_count; i++) {
+        int pkey = first->pkeys[i].value & ~FULL_MEMBER;
+
+        if (pkey && rails_share_pkey(plan, pkey))
+            return pkey;
+    }
+    return 0;
+}
+
 static void choose_pkey(struct sf_plan *plan)
 {
     const struct sf_port *first = &plan->facts->ports[plan->rails[0]];
 
     plan->pkey = plan->verdict->pkey;
-    for (int i = 0; i < first->pkey_count && !plan->pkey; i++)
-        if (rails_share_pkey(plan, first->pkeys[i].value & ~FULL_MEMBER))
-            plan->pkey = first->pkeys[i].value & ~FULL_MEMBER;
+    if (!plan->pkey)
+        plan->pkey = find_shared_pkey(plan, first);
     if (plan->pkey)
         plan->pkey_index = sf_plan_pkey_index(first, plan->pkey);
+}
+
+static bool interface_fits(const struct sf_interface *interface, const struct sf_verdict *verdict)
+{
+    if (verdict->policy.interface)
+        return interface->up && strcmp(interface->name, verdict->policy.interface) == 0;
+    if (!interface->bootstrap)
+        return false;
+    return !*verdict->subnet || strcmp(interface->subnet, verdict->subnet) == 0;
 }
 
 static void choose_interface(struct sf_plan *plan)
@@ -125,12 +149,10 @@ static void choose_interface(struct sf_plan *plan)
 
     for (int i = 0; i < plan->facts->interface_count; i++) {
         const struct sf_interface *interface = &plan->facts->interfaces[i];
-        bool wanted =
-            name ? strcmp(interface->name, name) == 0 && interface->up
-                 : interface->bootstrap && (!*subnet || strcmp(interface->subnet, subnet) == 0);
 
-        fit += interface->bootstrap;
-        if (wanted && !plan->interface)
+        if (interface->bootstrap)
+            fit++;
+        if (!plan->interface && interface_fits(interface, plan->verdict))
             plan->interface = interface;
     }
     /* Nodes that share no subnet are routed; which of several interfaces leads there is a guess. */
@@ -180,6 +202,6 @@ void sf_plan_init(struct sf_plan *plan, const char *node, const struct sf_facts 
         plan->request.network = SF_NETWORK_RDMA;
     if (plan->layer == SF_LAYER_UNKNOWN && plan->rail_count)
         plan->layer = facts->ports[plan->rails[0]].layer;
-    if (plan->layer == SF_LAYER_IB && plan->rail_count)
+    if (sf_layer_kinds[plan->layer].subnet_manager && plan->rail_count)
         choose_pkey(plan);
 }

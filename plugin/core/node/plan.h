@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What one job uses on one node: the verdict's words, resolved against the node's facts. */
+/* The ports, GPUs and interface that one job uses on one node. */
 #ifndef SF_NODE_PLAN_H
 #define SF_NODE_PLAN_H
 
@@ -34,7 +34,7 @@ struct sf_plan {
 };
 
 /*
- * A verdict for a request that no controller has judged. It borrows the policy's strings and has
+ * A verdict for a request that no controller has placed. It borrows the policy's strings and has
  * no groups, so it is not destroyed. A NULL request asks for whatever the node has.
  */
 struct sf_verdict sf_plan_local_verdict(const struct sf_request *request,

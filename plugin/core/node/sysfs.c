@@ -8,13 +8,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* A path that cannot be made is "", which names no file. */
 static SF_PRINTF(3, 0) void make_path(char *path, const char *root, const char *format,
                                       va_list args)
 {
-    int used = root ? snprintf(path, PATH_MAX, "%s", root) : PATH_MAX;
+    *path = '\0';
+    if (!root)
+        return;
+
+    int used = snprintf(path, PATH_MAX, "%s", root);
 
     if (used >= PATH_MAX ||
         vsnprintf(path + used, PATH_MAX - used, format, args) >= PATH_MAX - used)
@@ -32,10 +37,13 @@ static SF_PRINTF(3, 0) void make_path(char *path, const char *root, const char *
 static ssize_t read_bytes(const char *path, void *buffer, size_t size)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    ssize_t length = fd < 0 ? -1 : read(fd, buffer, size);
 
-    if (fd >= 0)
-        close(fd);
+    if (fd < 0)
+        return -1;
+
+    ssize_t length = read(fd, buffer, size);
+
+    close(fd);
     return length;
 }
 
@@ -43,7 +51,7 @@ static bool read_line(const char *path, char *buffer, size_t size)
 {
     ssize_t length = read_bytes(path, buffer, size - 1);
 
-    buffer[length < 0 ? 0 : length] = '\0';
+    buffer[MAX(length, 0)] = '\0';
     buffer[strcspn(buffer, "\n")] = '\0';
 
     const char *start = sf_text_trim(buffer);
@@ -59,7 +67,7 @@ static bool read_link(const char *path, char target[PATH_MAX])
 
     while (length > 1 && target[length - 1] == '/')
         length--;
-    target[length < 0 ? 0 : length] = '\0';
+    target[MAX(length, 0)] = '\0';
     return length > 0;
 }
 
@@ -77,9 +85,12 @@ long long sf_sysfs_number(const char *root, long long fallback, const char *form
 
     read_line(path, text, sizeof(text));
 
-    long long value = strtoll(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+    int base = strncasecmp(text, "0x", 2) == 0 ? 16 : 10;
+    long long value = strtoll(text, &end, base);
 
-    return end == text ? fallback : value;
+    if (end == text)
+        return fallback;
+    return value;
 }
 
 ssize_t sf_sysfs_bytes(const char *root, void *buffer, size_t size, const char *format, ...)
@@ -117,10 +128,16 @@ bool sf_sysfs_list(const char *root, struct sf_sysfs_list *list, const char *for
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_visible, versionsort);
 
-    *list = (struct sf_sysfs_list){count > 0 ? calloc(count, sizeof(*list->names)) : NULL, 0};
+    *list = (struct sf_sysfs_list){0};
+    if (count > 0)
+        list->names = calloc(count, sizeof(*list->names));
     for (int i = 0; i < count; i++) {
-        if (list->names && (list->names[list->count] = strdup(entries[i]->d_name)))
-            list->count++;
+        char *name = strdup(entries[i]->d_name);
+
+        if (list->names && name)
+            list->names[list->count++] = name;
+        else
+            free(name);
         free(entries[i]);
     }
     free(entries);
@@ -150,12 +167,15 @@ bool sf_sysfs_pci_path(const char *root, const char *pci, struct sf_pci_path *pa
     path->numa = (int)sf_sysfs_number(root, -1, SF_SYSFS_PCI "/%s/numa_node", pci);
     snprintf(link, sizeof(link), "%s" SF_SYSFS_PCI "/%s", root, pci);
     read_link(link, target);
-    for (char *rest = target, *step; (step = strsep(&rest, "/")) && rest;) {
+    for (char *rest = target, *step; (step = strsep(&rest, "/"));) {
+        if (!rest) /* the device itself */
+            break;
         if (strncmp(step, "pci", 3) == 0 && strchr(step, ':')) {
             SF_COPY(path->host_bridge, step + 3);
             path->count = 0;
-        } else if (path->count < SF_MAX_BRIDGES) {
-            path->count += sf_pci_normalise(path->bridges[path->count], step);
+        } else if (path->count < SF_MAX_BRIDGES &&
+                   sf_pci_normalise(path->bridges[path->count], step)) {
+            path->count++;
         }
     }
     return *path->host_bridge;
@@ -175,7 +195,9 @@ enum sf_distance sf_pci_distance(const struct sf_pci_path *a, const struct sf_pc
     if (!shared)
         return SF_DISTANCE_PHB;
     /* One switch shows as two bridges: a shared upstream port, and a downstream port for each. */
-    return a->count - shared <= 1 && b->count - shared <= 1 ? SF_DISTANCE_PIX : SF_DISTANCE_PXB;
+    if (a->count - shared <= 1 && b->count - shared <= 1)
+        return SF_DISTANCE_PIX;
+    return SF_DISTANCE_PXB;
 }
 
 uint32_t sf_sysfs_pci_model(const char *root, const char *directory, const char *name)
@@ -187,5 +209,9 @@ uint32_t sf_sysfs_pci_model(const char *root, const char *directory, const char 
 
 int sf_pci_compare(const char *a, const char *b)
 {
-    return strlen(a) == strlen(b) ? strcmp(a, b) : strlen(a) < strlen(b) ? -1 : 1;
+    int longer = (int)strlen(a) - (int)strlen(b);
+
+    if (longer)
+        return longer;
+    return strcmp(a, b);
 }

@@ -18,7 +18,7 @@
 
 #define SF_MAX_BRIDGES 16
 
-/* The first line, trimmed and defused, cut to `size`. If absent, false and "". */
+/* The first line, trimmed and sanitized, cut to `size`. If absent, false and "". */
 bool sf_sysfs_text(const char *root, char *buffer, size_t size, const char *format, ...)
     SF_PRINTF(4, 5);
 /* The decimal or 0x number that the file starts with, as in "4: ACTIVE"; or else `fallback`. */

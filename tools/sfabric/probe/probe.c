@@ -10,6 +10,7 @@
 #include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/capture.h"
 #include "tools/sfabric/probe/gres.h"
+#include "tools/sfabric/probe/port_roles.h"
 #include "tools/sfabric/probe/sources.h"
 #include "tools/sfabric/util/site.h"
 
@@ -146,6 +147,6 @@ int sf_probe(struct sf_facts *facts, const struct sf_probe_source *source,
         free(text);
     }
     if (status == 0)
-        sf_facts_choose_ports(facts, conf);
+        sf_port_roles_assign(facts, conf);
     return status;
 }
