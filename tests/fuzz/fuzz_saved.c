@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "tests/fuzz/facts.h"
+#include "tools/sfabric/probe/import/saved.h"
 #include "tools/sfabric/probe/port_roles.h"
-#include "tools/sfabric/probe/sources.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

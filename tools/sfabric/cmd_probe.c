@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* sfabric probe: a node's GPUs, NVLinks and ports. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "tools/sfabric/probe/capture.h"
 #include "tools/sfabric/probe/probe.h"
@@ -10,13 +12,31 @@ static const char *or_dash(const char *text)
     return *text ? text : "-";
 }
 
-/* Prints a figure in a column of five, or a dash if it is below `least` and so unknown. */
-static void print_figure(int value, int least)
+/* Prints a figure in a column of five, or a dash if it is unknown. */
+static void print_figure(int value, bool known)
 {
-    if (value < least)
-        printf("%5s  ", "-");
-    else
+    if (known)
         printf("%5d  ", value);
+    else
+        printf("%5s  ", "-");
+}
+
+static void print_nearest_ports(const struct sf_facts *facts, int gpu)
+{
+    uint64_t nearest = sf_facts_nearest_ports(facts, gpu);
+    const char *separator = "";
+
+    if (!nearest) {
+        printf("-");
+        return;
+    }
+    for (int port = 0; port < facts->port_count; port++) {
+        if (nearest >> port & 1) {
+            printf("%s%s", separator, facts->ports[port].name);
+            separator = ",";
+        }
+    }
+    printf(" (%s)", sf_distance_name(facts->ports[__builtin_ctzll(nearest)].distance[gpu]));
 }
 
 static void print_gpus(const struct sf_facts *facts)
@@ -24,20 +44,46 @@ static void print_gpus(const struct sf_facts *facts)
     printf("GPU  PCI           MINOR   GRES  LINKS  NEAREST PORTS\n");
     for (int i = 0; i < facts->gpu_count; i++) {
         const struct sf_gpu *gpu = &facts->gpus[i];
-        uint64_t nearest = sf_facts_nearest_ports(facts, i);
 
         printf("%-3d  %-12s  ", i, or_dash(gpu->pci));
-        print_figure(gpu->minor, 0);
-        print_figure(gpu->gres_index, 0);
-        print_figure(facts->nvlink_known && !gpu->hidden ? gpu->nvlinks : -1, 0);
-        for (int port = 0; port < facts->port_count; port++)
-            if (nearest >> port & 1)
-                printf("%s%s", facts->ports[port].name, nearest >> port > 1 ? "," : "");
-        if (nearest)
-            printf(" (%s)", sf_distance_name(facts->ports[__builtin_ctzll(nearest)].distance[i]));
-        printf("%s%s%s\n", nearest ? "" : "-", gpu->mig ? "  in MIG mode" : "",
-               gpu->hidden ? "  not shown by NVML" : "");
+        print_figure(gpu->minor, gpu->minor >= 0);
+        print_figure(gpu->gres_index, gpu->gres_index >= 0);
+        print_figure(gpu->nvlinks, facts->nvlink_known && !gpu->hidden);
+        print_nearest_ports(facts, i);
+        if (gpu->mig)
+            printf("  in MIG mode");
+        if (gpu->hidden)
+            printf("  not shown by NVML");
+        printf("\n");
     }
+}
+
+static void print_group(const struct sf_facts *facts, uint32_t gpus)
+{
+    struct sf_nvlink_group group;
+    const char *separator = "";
+
+    sf_facts_describe_group(facts, gpus, &group);
+    printf("NVLink group ");
+    for (int gpu = 0; gpu < facts->gpu_count; gpu++) {
+        if (gpus >> gpu & 1) {
+            printf("%s%d", separator, gpu);
+            separator = ",";
+        }
+    }
+    if (group.width) {
+        printf(": %s", group.full ? "full" : "mesh");
+        if (facts->nvswitch)
+            printf(" through NVSwitch");
+        printf(", %d link%s wide", group.width, sf_plural(group.width));
+        if (group.generation)
+            printf(", generation %d", group.generation);
+    } else {
+        printf(": alone");
+    }
+    if (group.memory_mib)
+        printf(", %d GiB", group.memory_mib / 1024);
+    printf("\n");
 }
 
 static void print_groups(const struct sf_facts *facts)
@@ -45,29 +91,15 @@ static void print_groups(const struct sf_facts *facts)
     uint32_t groups[SF_MAX_GPUS];
     int count = sf_facts_groups(facts, groups);
 
-    if (!facts->nvlink_known)
-        printf("NVLink: unknown%s%s\n", *facts->nvml_error ? "; " : "", facts->nvml_error);
+    if (!facts->nvlink_known && *facts->nvml_error)
+        printf("NVLink: unknown; %s\n", facts->nvml_error);
+    else if (!facts->nvlink_known)
+        printf("NVLink: unknown\n");
     else if (count == facts->gpu_count)
         printf("NVLink: none between these GPUs\n");
-    for (int i = 0; i < count && count < facts->gpu_count; i++) {
-        struct sf_nvlink_group group;
-
-        sf_facts_describe_group(facts, groups[i], &group);
-        printf("NVLink group ");
-        for (int gpu = 0; gpu < facts->gpu_count; gpu++)
-            if (groups[i] >> gpu & 1)
-                printf("%d%s", gpu, groups[i] >> gpu > 1 ? "," : ": ");
-        if (group.width)
-            printf("%s%s, %d link%s wide", group.full ? "full" : "mesh",
-                   facts->nvswitch ? " through NVSwitch" : "", group.width, sf_plural(group.width));
-        else
-            printf("alone");
-        if (group.width && group.generation)
-            printf(", generation %d", group.generation);
-        if (group.memory_mib)
-            printf(", %d GiB", group.memory_mib / 1024);
-        printf("\n");
-    }
+    if (count < facts->gpu_count)
+        for (int i = 0; i < count; i++)
+            print_group(facts, groups[i]);
     if (*facts->domain)
         printf("NVLink domain: %s\n", facts->domain);
     printf("GPUDirect RDMA: %s\n", sf_gdr_name(facts->gdr));
@@ -78,18 +110,19 @@ static void print_ports(const struct sf_facts *facts)
     int width = 4;
 
     for (int i = 0; i < facts->port_count; i++)
-        if ((int)strlen(facts->ports[i].name) > width)
-            width = (int)strlen(facts->ports[i].name);
+        width = MAX(width, (int)strlen(facts->ports[i].name));
     printf("%-*s  LAYER       STATE          Gb/s  COMPUTE\n", width, "PORT");
     for (int i = 0; i < facts->port_count; i++) {
         const struct sf_port *port = &facts->ports[i];
+        const char *layer = "-";
+        const char *state = "-";
 
-        printf("%-*s  %-10s  %-12s  ", width, port->name,
-               port->layer == SF_LAYER_ROCE ? "Ethernet"
-               : port->layer                ? sf_layer_name(port->layer)
-                                            : "-",
-               port->state ? sf_port_state_name(port->state) : "-");
-        print_figure(port->gbps, 1);
+        if (port->layer != SF_LAYER_UNKNOWN)
+            layer = sf_layer_kinds[port->layer].link;
+        if (port->state != SF_PORT_STATE_UNKNOWN)
+            state = sf_port_state_name(port->state);
+        printf("%-*s  %-10s  %-12s  ", width, port->name, layer, state);
+        print_figure(port->gbps, port->gbps > 0);
         printf("%s: %s\n", port->compute ? "yes" : "no", port->reason);
     }
 }
@@ -99,8 +132,10 @@ static void print_facts(const struct sf_facts *facts)
     int compute = 0;
 
     for (int i = 0; i < facts->port_count; i++)
-        compute += facts->ports[i].compute;
-    printf("%s%s", facts->host, *facts->host ? ": " : "");
+        if (facts->ports[i].compute)
+            compute++;
+    if (*facts->host)
+        printf("%s: ", facts->host);
     if (!facts->gpus_known)
         printf("GPUs unknown");
     else if (facts->gpu_count && *facts->gpus[0].name)
@@ -141,7 +176,11 @@ static int find_facts(struct sf_facts *facts, const struct sf_args *args, struct
         return -1;
 
     struct sf_conf *conf = sf_site_conf(sf_args_get(args, "conf"), error);
-    int status = conf ? sf_probe(facts, &source, conf, error) : -1;
+
+    if (!conf)
+        return -1;
+
+    int status = sf_probe(facts, &source, conf, error);
 
     sf_conf_destroy(conf);
     return status;

@@ -6,14 +6,13 @@
 #include <fnmatch.h>
 #include <ftw.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "plugin/core/util/child.h"
 #include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/gres.h"
 #include "tools/sfabric/probe/sources.h"
@@ -22,6 +21,7 @@
 #define MAX_ARCHIVE (64 << 20)
 #define MAX_FILE 65536
 #define MAX_LINKS 40
+#define CLASS_BRIDGE 0x0604
 
 /* Only what is named here is copied: reading some files in sysfs has effects on the hardware. */
 static const struct {
@@ -57,12 +57,13 @@ struct copy {
     bool failed;
 };
 
-static void note_failure(struct copy *copy, int result, const char *path)
+/* Keeps the first failure, from errno. Patterns overlap, so a file that exists is none. */
+static void note_failure(struct copy *copy, const char *path)
 {
-    if (result < 0 && errno != EEXIST && !copy->failed) {
-        sf_error_set(copy->error, "cannot write \"%s\": %s", path, strerror(errno));
-        copy->failed = true;
-    }
+    if (errno == EEXIST || copy->failed)
+        return;
+    sf_error_set(copy->error, "cannot write \"%s\": %s", path, strerror(errno));
+    copy->failed = true;
 }
 
 static void write_file(struct copy *copy, const char *name, const char *data, size_t length)
@@ -73,12 +74,14 @@ static void write_file(struct copy *copy, const char *name, const char *data, si
 
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
-    note_failure(copy, fd, path);
-    if (fd >= 0) {
-        errno = ENOSPC; /* what a short write means */
-        note_failure(copy, write(fd, data, length) == (ssize_t)length ? 0 : -1, path);
-        close(fd);
+    if (fd < 0) {
+        note_failure(copy, path);
+        return;
     }
+    errno = ENOSPC; /* what a short write means */
+    if (write(fd, data, length) != (ssize_t)length)
+        note_failure(copy, path);
+    close(fd);
 }
 
 static void copy_file(struct copy *copy, const char *name, const struct stat *status)
@@ -88,22 +91,27 @@ static void copy_file(struct copy *copy, const char *name, const struct stat *st
     char data[MAX_FILE];
     size_t size = sizeof(data);
 
-    /* Only bridges are read past the standard space, for ACS: some devices misbehave if one does.
-     */
+    /* A device is kept as an empty file, to show that it is there. */
+    if (!S_ISREG(status->st_mode)) {
+        write_file(copy, name, "", 0);
+        return;
+    }
+    /* Only bridges are read past the standard space, for ACS: some devices misbehave at that. */
     if (strcmp(file, "config") == 0 &&
-        sf_sysfs_number(copy->root, 0, "%.*sclass", (int)(file - name), name) >> 8 != 0x0604)
+        sf_sysfs_number(copy->root, 0, "%.*sclass", (int)(file - name), name) >> 8 != CLASS_BRIDGE)
         size = 256;
 
-    /* A device is kept as an empty file, to show that it is there. */
-    ssize_t length =
-        S_ISREG(status->st_mode) ? sf_sysfs_bytes(copy->root, data, size, "%s", name) : 0;
+    ssize_t length = sf_sysfs_bytes(copy->root, data, size, "%s", name);
 
-    /* The rest of the product data is serial numbers. */
-    if (strcmp(file, "vpd") == 0 && length > 0)
-        write_file(copy, name, management,
-                   memmem(data, length, "SW_MNG", 6) ? strlen(management) : 0);
-    else if (length >= 0)
+    if (length < 0)
+        return;
+    /* Of the product data only one mark is kept; the rest is serial numbers. */
+    if (strcmp(file, "vpd") != 0)
         write_file(copy, name, data, length);
+    else if (memmem(data, length, "SW_MNG", 6))
+        write_file(copy, name, management, strlen(management));
+    else
+        write_file(copy, name, "", 0);
 }
 
 /*
@@ -135,31 +143,43 @@ static void copy_path(struct copy *copy, char real[PATH_MAX], const char *path, 
     if (lstat(from, &status) < 0)
         return;
     if (S_ISDIR(status.st_mode)) {
-        note_failure(copy, mkdir(to, 0755), to);
+        if (mkdir(to, 0755) < 0)
+            note_failure(copy, to);
         copy_path(copy, real, path + length, links);
-    } else if (!S_ISLNK(status.st_mode)) {
-        copy_file(copy, real, &status);
-    } else if ((status.st_size = readlink(from, target, sizeof(target) - 1)) > 0 &&
-               *target != '/') {
-        target[status.st_size] = real[used] = '\0';
-        note_failure(copy, symlink(target, to), to);
-        snprintf(from, sizeof(from), "%s%s", target, path + length);
-        copy_path(copy, real, from, links + 1);
+        return;
     }
+    if (!S_ISLNK(status.st_mode)) {
+        copy_file(copy, real, &status);
+        return;
+    }
+
+    ssize_t target_length = readlink(from, target, sizeof(target) - 1);
+
+    if (target_length <= 0 || *target == '/')
+        return;
+    target[target_length] = '\0';
+    if (symlink(target, to) < 0)
+        note_failure(copy, to);
+    /* Go on from the link's own directory. */
+    real[used] = '\0';
+    snprintf(from, sizeof(from), "%s%s", target, path + length);
+    copy_path(copy, real, from, links + 1);
 }
 
-/* Copies what matches `pattern` below `done`. */
+/* Copies what matches `pattern`, which is "" or starts with a slash, below `done`. */
 static void copy_matches(struct copy *copy, const char *done, const char *pattern)
 {
     char path[PATH_MAX], step[NAME_MAX + 1];
     struct sf_sysfs_list list;
-    int length = (int)strcspn(pattern + (*pattern == '/'), "/");
 
     if (!*pattern) {
         *path = '\0';
         copy_path(copy, path, done, 0);
         return;
     }
+
+    int length = (int)strcspn(pattern + 1, "/");
+
     snprintf(step, sizeof(step), "%.*s", length, pattern + 1);
     if (!strpbrk(step, "*[")) {
         snprintf(path, sizeof(path), "%s/%s", done, step);
@@ -177,10 +197,12 @@ static void copy_matches(struct copy *copy, const char *done, const char *patter
 
 static void write_record(struct copy *copy, const char *name, struct json_object *record)
 {
+    if (!record)
+        return;
+
     const char *text = json_object_to_json_string_ext(record, JSON_C_TO_STRING_PRETTY);
 
-    if (record)
-        write_file(copy, name, text, strlen(text));
+    write_file(copy, name, text, strlen(text));
     json_object_put(record);
 }
 
@@ -196,8 +218,10 @@ static void write_records(struct copy *copy)
     write_file(copy, "/proc/sys/kernel/hostname", node, strlen(node));
     /* On a live machine no directory means no ports, but in a capture it means unknown. */
     snprintf(path, sizeof(path), "%s" SF_SYSFS_RDMA, copy->to);
-    note_failure(copy, mkdir(path, 0755), path);
-    copy->failed |= sf_gres_load_site(&gres, node, copy->error) < 0;
+    if (mkdir(path, 0755) < 0)
+        note_failure(copy, path);
+    if (sf_gres_load_site(&gres, node, copy->error) < 0)
+        copy->failed = true;
     sf_gres_format(&gres, &text);
     write_file(copy, SF_RECORD_GRES, sf_text_get(&text), text.length);
     sf_text_free(&text);
@@ -224,63 +248,90 @@ static int make_directory(char path[PATH_MAX], const char *name, struct sf_error
 {
     const char *base = getenv("TMPDIR");
 
+    if (!base || !*base)
+        base = "/tmp";
     if (!scratch_owner) {
-        snprintf(scratch, sizeof(scratch), "%s/sfabric-XXXXXX", base && *base ? base : "/tmp");
+        snprintf(scratch, sizeof(scratch), "%s/sfabric-XXXXXX", base);
         if (!mkdtemp(scratch))
             return sf_fail(error, "cannot create \"%s\": %s", scratch, strerror(errno));
         scratch_owner = getpid();
         atexit(remove_scratch);
     }
     snprintf(path, PATH_MAX, "%s/%s", scratch, name);
-    return mkdir(path, 0755) < 0 ? sf_fail(error, "cannot create \"%s\": %s", path, strerror(errno))
-                                 : 0;
+    if (mkdir(path, 0755) < 0)
+        return sf_fail(error, "cannot create \"%s\": %s", path, strerror(errno));
+    return 0;
 }
 
-static int run_tar(const char *const *argv, struct sf_error *error)
+static int run_tar(const char *const *arguments, struct sf_error *error)
 {
-    pid_t child;
-    int status = posix_spawnp(&child, "tar", NULL, NULL, (char *const *)argv, environ);
+    struct sf_child tar;
 
-    if (status != 0)
-        return sf_fail(error, "cannot run tar: %s", strerror(status));
-    return waitpid(child, &status, 0) < 0 || status != 0 ? sf_fail(error, "tar failed") : 0;
+    if (sf_child_spawn(&tar, (char *const *)arguments, NULL) < 0)
+        return sf_fail(error, "cannot run tar: %s", strerror(errno));
+    if (sf_child_wait(&tar, SF_CHILD_NO_DEADLINE) < 0 || tar.exit_code != 0)
+        return sf_fail(error, "tar failed");
+    return 0;
+}
+
+static void copy_machine(struct copy *copy)
+{
+    static const char *const records[] = {SF_RECORD_NVML, SF_RECORD_INTERFACES, SF_RECORD_GRES,
+                                          "/proc/sys/kernel/hostname"};
+    char pattern[PATH_MAX];
+
+    for (size_t i = 0; i < SF_COUNT(wanted); i++) {
+        for (const char *at = wanted[i].files; *at; at += strspn(at, " ")) {
+            int length = (int)strcspn(at, " ");
+
+            snprintf(pattern, sizeof(pattern), "%s/%.*s", wanted[i].directory, length, at);
+            copy_matches(copy, "", pattern);
+            at += length;
+        }
+    }
+    copy_matches(copy, "", SF_SYSFS_RDMA);
+    copy_matches(copy, "", SF_SYSFS_PCI);
+    if (!*copy->root) {
+        write_records(copy);
+        return;
+    }
+    for (size_t i = 0; i < SF_COUNT(records); i++)
+        copy_matches(copy, "", records[i]);
 }
 
 int sf_capture_write(const char *root, const char *path, struct sf_error *error)
 {
-    static const char *const records[] = {SF_RECORD_NVML, SF_RECORD_INTERFACES, SF_RECORD_GRES,
-                                          "/proc/sys/kernel/hostname"};
-    char tree[PATH_MAX], pattern[PATH_MAX];
-    struct copy copy = {root, tree, error, false};
+    char tree[PATH_MAX], archive[PATH_MAX];
+    const char *const pack[] = {"tar",
+                                "--force-local",
+                                "--numeric-owner",
+                                "--owner=0",
+                                "--group=0",
+                                "-czf",
+                                archive,
+                                "-C",
+                                tree,
+                                ".",
+                                NULL};
+    struct copy copy = {.root = root, .to = tree, .error = error};
     struct stat status;
     size_t length;
 
     if (make_directory(tree, "capture", error) < 0)
         return -1;
-    for (size_t i = 0; i < SF_COUNT(wanted); i++) {
-        for (const char *at = wanted[i].files; *at; at += length + (at[length] == ' ')) {
-            length = strcspn(at, " ");
-            snprintf(pattern, sizeof(pattern), "%s/%.*s", wanted[i].directory, (int)length, at);
-            copy_matches(&copy, "", pattern);
-        }
-    }
-    copy_matches(&copy, "", SF_SYSFS_RDMA);
-    copy_matches(&copy, "", SF_SYSFS_PCI);
-    if (!*root)
-        write_records(&copy);
-    for (size_t i = 0; *root && i < SF_COUNT(records); i++)
-        copy_matches(&copy, "", records[i]);
-    snprintf(pattern, sizeof(pattern), "%s.tar.gz", tree);
-    if (copy.failed ||
-        run_tar((const char *[]){"tar", "--force-local", "--numeric-owner", "--owner=0",
-                                 "--group=0", "-czf", pattern, "-C", tree, ".", NULL},
-                error) < 0)
+    copy_machine(&copy);
+    snprintf(archive, sizeof(archive), "%s.tar.gz", tree);
+    if (copy.failed || run_tar(pack, error) < 0)
         return -1;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return sf_fail(error, "cannot write \"%s\": it is there, and is not a regular file", path);
 
-    char *data = sf_file_read(pattern, MAX_ARCHIVE, &length, error);
-    int result = data ? sf_file_replace(path, data, length, 0644, error) : -1;
+    char *data = sf_file_read(archive, MAX_ARCHIVE, &length, error);
+
+    if (!data)
+        return -1;
+
+    int result = sf_file_replace(path, data, length, 0644, error);
 
     free(data);
     return result;
@@ -325,19 +376,34 @@ static const char *find_root(char tree[PATH_MAX], struct sf_error *error)
     return NULL;
 }
 
-const char *sf_capture_unpack(const char *path, struct sf_error *error)
+static const char *unpack(const char *path, struct sf_error *error)
 {
     static char tree[PATH_MAX];
-    const char *root = NULL;
+    const char *const extract[] = {"tar",
+                                   "--force-local",
+                                   "--no-same-owner",
+                                   "--touch",
+                                   "--no-same-permissions",
+                                   "-xf",
+                                   path,
+                                   "-C",
+                                   tree,
+                                   NULL};
     struct stat status;
 
-    if (stat(path, &status) == 0 && status.st_size > MAX_ARCHIVE)
+    if (stat(path, &status) == 0 && status.st_size > MAX_ARCHIVE) {
         sf_error_set(error, "it is larger than the limit of %d MiB", MAX_ARCHIVE >> 20);
-    else if (make_directory(tree, "unpacked", error) == 0 &&
-             run_tar((const char *[]){"tar", "--force-local", "--no-same-owner", "--touch",
-                                      "--no-same-permissions", "-xf", path, "-C", tree, NULL},
-                     error) == 0)
-        root = find_root(tree, error);
+        return NULL;
+    }
+    if (make_directory(tree, "unpacked", error) < 0 || run_tar(extract, error) < 0)
+        return NULL;
+    return find_root(tree, error);
+}
+
+const char *sf_capture_unpack(const char *path, struct sf_error *error)
+{
+    const char *root = unpack(path, error);
+
     if (!root)
         sf_error_set(error, "cannot unpack \"%s\": %s", path, error->text);
     return root;

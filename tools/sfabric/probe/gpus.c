@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tools/sfabric/probe/nvml_abi.h"
 #include "tools/sfabric/probe/sources.h"
@@ -48,9 +49,10 @@ struct sf_gpu *sf_gpus_add(struct sf_facts *facts, const char *pci, struct sf_er
         sf_error_set(error, "the node has more than the limit of %d GPUs", SF_MAX_GPUS);
         return NULL;
     }
-    for (at = facts->gpu_count++; at && sf_pci_compare(facts->gpus[at - 1].pci, gpu.pci) > 0; at--)
+    for (at = facts->gpu_count; at && sf_pci_compare(facts->gpus[at - 1].pci, gpu.pci) > 0; at--)
         facts->gpus[at] = facts->gpus[at - 1];
     facts->gpus[at] = gpu;
+    facts->gpu_count++;
     for (int i = 0; i < facts->gpu_count; i++)
         facts->gpus[i].gres_index = i;
     return &facts->gpus[at];
@@ -61,7 +63,8 @@ void sf_gpus_join_switched(struct sf_facts *facts, const int links[SF_MAX_GPUS])
     for (int i = 0; i < facts->gpu_count; i++) {
         facts->nvswitch |= links[i] > 0;
         for (int j = 0; j < facts->gpu_count; j++)
-            facts->gpus[i].links[j] += i == j ? 0 : links[i] < links[j] ? links[i] : links[j];
+            if (i != j)
+                facts->gpus[i].links[j] += MIN(links[i], links[j]);
     }
 }
 
@@ -74,8 +77,38 @@ static void read_minor(struct sf_gpu *gpu, const char *root)
 
     sf_sysfs_bytes(root, text, sizeof(text) - 1, "/proc/driver/nvidia/gpus/%s/information",
                    gpu->pci);
-    if ((at = strstr(text, label)))
+    at = strstr(text, label);
+    if (at)
         gpu->minor = (uint16_t)strtol(at + strlen(label), NULL, 10);
+}
+
+/* Adds the PCI function at `pci`, if it is a GPU for jobs. */
+static int read_function(struct sf_facts *facts, const char *root, const char *pci, bool nvml_works,
+                         struct sf_error *error)
+{
+    unsigned class = sf_sysfs_number(root, 0, SF_SYSFS_PCI "/%s/class", pci) >> 8;
+    char driver[SF_NAME_SIZE];
+
+    if (class >> 8 != CLASS_VGA >> 8 && class != CLASS_ACCELERATOR)
+        return 0;
+
+    uint32_t model = sf_sysfs_pci_model(root, SF_SYSFS_PCI, pci);
+    bool nvidia = model >> 16 == SF_VENDOR_NVIDIA;
+
+    if (!sf_gpus_is_gpu(model, class))
+        return 0;
+    /* A GPU that another driver holds drives a screen, or is passed through to a guest. */
+    sf_sysfs_link(root, driver, sizeof(driver), SF_SYSFS_PCI "/%s/driver", pci);
+    if (nvidia && *driver && strcmp(driver, "nvidia") != 0)
+        return 0;
+
+    struct sf_gpu *gpu = sf_gpus_add(facts, pci, error);
+
+    if (!gpu)
+        return -1;
+    gpu->model = model;
+    gpu->hidden = nvidia && nvml_works;
+    return 0;
 }
 
 static int read_bus(struct sf_facts *facts, const char *root, bool nvml_works,
@@ -85,29 +118,10 @@ static int read_bus(struct sf_facts *facts, const char *root, bool nvml_works,
     int status = 0;
 
     facts->gpus_known = sf_sysfs_list(root, &devices, SF_SYSFS_PCI) || nvml_works;
-    for (int i = 0; i < devices.count && status == 0; i++) {
-        const char *pci = devices.names[i];
-        unsigned class = sf_sysfs_number(root, 0, SF_SYSFS_PCI "/%s/class", pci) >> 8;
-        char driver[SF_NAME_SIZE];
-
-        if (class >> 8 != CLASS_VGA >> 8 && class != CLASS_ACCELERATOR)
-            continue;
-
-        uint32_t model = sf_sysfs_pci_model(root, SF_SYSFS_PCI, pci);
-        bool nvidia = model >> 16 == SF_VENDOR_NVIDIA;
-
-        /* A GPU that another driver holds drives a screen, or is passed through to a guest. */
-        sf_sysfs_link(root, driver, sizeof(driver), SF_SYSFS_PCI "/%s/driver", pci);
-        if (!sf_gpus_is_gpu(model, class) || (nvidia && *driver && strcmp(driver, "nvidia") != 0))
-            continue;
-
-        struct sf_gpu *gpu = sf_gpus_add(facts, pci, error);
-
-        if (gpu) {
-            gpu->model = model;
-            gpu->hidden = nvidia && nvml_works;
-        }
-        status = gpu ? 0 : -1;
+    for (int i = 0; i < devices.count; i++) {
+        status = read_function(facts, root, devices.names[i], nvml_works, error);
+        if (status < 0)
+            break;
     }
     sf_sysfs_list_free(&devices);
     return status;
@@ -124,7 +138,9 @@ static int figure(struct json_object *json, const char *key, int max)
 {
     int value = sf_json_int(json, key, 0);
 
-    return value < 0 || value > max ? 0 : value;
+    if (value < 0 || value > max)
+        return 0;
+    return value;
 }
 
 static void read_fabric(struct sf_gpu *gpu, struct json_object *fabric)
@@ -136,8 +152,10 @@ static void read_fabric(struct sf_gpu *gpu, struct json_object *fabric)
         gpu->fabric = SF_GPU_FABRIC_NOT_STARTED;
     else if (state == SF_NVML_FABRIC_IN_PROGRESS)
         gpu->fabric = SF_GPU_FABRIC_IN_PROGRESS;
+    else if (state == SF_NVML_FABRIC_COMPLETED && sf_json_int(fabric, "status", 0))
+        gpu->fabric = SF_GPU_FABRIC_FAILED;
     else if (state == SF_NVML_FABRIC_COMPLETED)
-        gpu->fabric = sf_json_int(fabric, "status", 0) ? SF_GPU_FABRIC_FAILED : SF_GPU_FABRIC_READY;
+        gpu->fabric = SF_GPU_FABRIC_READY;
     /* A lone HGX board is ready too, with a UUID of zeros. */
     if (gpu->fabric == SF_GPU_FABRIC_READY && strspn(uuid, "0123456789abcdef") == 32 &&
         strspn(uuid, "0") < 32)
@@ -150,16 +168,19 @@ static int generation_of(int version)
 {
     static const int generations[] = {0, 1, 2, 2, 3, 3, 4, 5};
 
-    return version < (int)SF_COUNT(generations) ? generations[version] : version - 2;
+    if (version < (int)SF_COUNT(generations))
+        return generations[version];
+    return version - 2;
 }
 
 /* Returns how many of the links go to switches. */
 static int read_links(struct sf_facts *facts, struct sf_gpu *gpu, struct json_object *links)
 {
-    size_t count = links ? json_object_array_length(links) : 0;
     int switched = 0;
 
-    for (size_t i = 0; i < count && i < SF_NVML_MAX_LINKS; i++) {
+    if (!links)
+        return 0;
+    for (size_t i = 0; i < json_object_array_length(links) && i < SF_NVML_MAX_LINKS; i++) {
         struct json_object *link = json_object_array_get_idx(links, i);
         int peer = find(facts, sf_json_string(link, "remote_pci", ""));
         int type = sf_json_int(link, "remote_type", -1);
@@ -208,9 +229,11 @@ static int read_answers(struct sf_facts *facts, struct json_object *answers, str
             gpu->minor = figure(answer, "minor", UINT16_MAX);
         gpu->memory_mib = figure(answer, "memory_mib", INT32_MAX / SF_MAX_GPUS);
         gpu->mig = sf_json_bool(answer, "mig");
-        gpu->mig_devices = gpu->mig ? figure(answer, "mig_devices", SF_MAX_GPUS) : 0;
+        if (gpu->mig)
+            gpu->mig_devices = figure(answer, "mig_devices", SF_MAX_GPUS);
         switched[index] = read_links(facts, gpu, sf_json_member(answer, "links", json_type_array));
-        gpu->nvlink_mbps = gpu->nvlinks ? figure(answer, "nvlink_mbps", INT32_MAX / UINT8_MAX) : 0;
+        if (gpu->nvlinks)
+            gpu->nvlink_mbps = figure(answer, "nvlink_mbps", INT32_MAX / UINT8_MAX);
         read_fabric(gpu, sf_json_member(answer, "fabric", json_type_object));
     }
     sf_gpus_join_switched(facts, switched);
@@ -229,7 +252,8 @@ static void find_domain(struct sf_facts *facts)
             return;
         domain = facts->gpus[i].domain;
     }
-    SF_COPY(facts->domain, domain ? domain : "");
+    if (domain)
+        SF_COPY(facts->domain, domain);
 }
 
 /* RDMA into a dma-buf came with Linux 5.12; enterprise kernels have it under older numbers. */
@@ -261,7 +285,9 @@ static enum sf_gdr read_gdr(const char *root)
         is_open = !strchr(text, 'P');
     else
         return SF_GDR_UNKNOWN;
-    return is_open && kernel_has_dmabuf(root) ? SF_GDR_DMABUF : SF_GDR_NONE;
+    if (is_open && kernel_has_dmabuf(root))
+        return SF_GDR_DMABUF;
+    return SF_GDR_NONE;
 }
 
 int sf_gpus_read(struct sf_facts *facts, const char *root, struct json_object *nvml,

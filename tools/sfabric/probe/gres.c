@@ -7,12 +7,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "plugin/core/util/tres.h"
 #include "tools/sfabric/util/site.h"
 #include "tools/sfabric/util/slurm_file.h"
 
-struct reading {
+struct gres_reading {
     struct sf_gres *gres;
     const char *node;
     bool has_own_line; /* which outranks a global or default one */
@@ -23,8 +25,9 @@ static int minor_of(const char *file)
 {
     int minor;
 
-    return !strncmp(file, "nvidia", 6) && sf_text_to_int(file + 6, 0, UINT16_MAX, &minor) ? minor
-                                                                                          : -1;
+    if (strncmp(file, "nvidia", 6) != 0 || !sf_text_to_int(file + 6, 0, UINT16_MAX, &minor))
+        return -1;
+    return minor;
 }
 
 /* File= is a hostlist of paths. Only their last parts matter here, and those are host names. */
@@ -35,7 +38,8 @@ static int expand_files(struct sf_hostlist *names, char *files, struct sf_error 
     bool bracket = false;
 
     for (const char *from = files; *from; from++) {
-        bracket = *from == '[' || (bracket && *from != ']');
+        if (*from == '[' || *from == ']')
+            bracket = *from == '[';
         if (*from == '/')
             to = item;
         else
@@ -49,51 +53,83 @@ static int expand_files(struct sf_hostlist *names, char *files, struct sf_error 
 
 static bool read_links(struct sf_gres_device *device, char *list)
 {
-    for (char *item; (item = strsep(&list, ",")); device->link_count++) {
+    for (char *item; (item = strsep(&list, ","));) {
+        int links = -1;
+
         if (device->link_count == SF_MAX_GPUS)
             return false;
-        device->links[device->link_count] = -1;
-        if (strcmp(item, "-1") != 0 &&
-            !sf_text_to_int(item, 0, 1023, &device->links[device->link_count]))
+        if (strcmp(item, "-1") != 0 && !sf_text_to_int(item, 0, 1023, &links))
             return false;
+        device->links[device->link_count++] = links;
     }
     return true;
+}
+
+/* What all the devices of a line share. */
+static void read_properties(struct sf_gres_device *device, const struct sf_slurm_line *line)
+{
+    char *type = sf_slurm_line_value(line, "Type");
+    char *links = sf_slurm_line_value(line, "Links");
+
+    *device = (struct sf_gres_device){.line = line->number};
+    if (type)
+        SF_COPY(device->type, type);
+    if (links && !read_links(device, links))
+        device->link_count = 0; /* as Slurm does, after logging it */
+    free(type);
+    free(links);
 }
 
 static int add_devices(struct sf_gres *gres, const struct sf_slurm_line *line,
                        struct sf_error *error)
 {
-    char *several = sf_slurm_line_value(line, "MultipleFiles"); /* all of one MIG device */
-    char *files = several ? several : sf_slurm_line_value(line, "File");
-    char *type = sf_slurm_line_value(line, "Type");
-    char *links = sf_slurm_line_value(line, "Links");
-    struct sf_gres_device device = {.line = line->number};
+    char *files = sf_slurm_line_value(line, "MultipleFiles");
+    bool one_device = files != NULL; /* those are the files of one MIG device */
     struct sf_hostlist names = {0};
+    struct sf_gres_device device;
 
-    files = files ? files : sf_slurm_line_value(line, "Files");
+    if (!files)
+        files = sf_slurm_line_value(line, "File");
+    if (!files)
+        files = sf_slurm_line_value(line, "Files");
+    if (!files)
+        return 0;
 
-    int status = files ? expand_files(&names, files, error) : 0;
+    int status = expand_files(&names, files, error);
 
-    SF_COPY(device.type, type ? type : "");
-    if (links && !read_links(&device, links))
-        device.link_count = 0; /* as Slurm does, after logging it */
-    for (int i = 0; status == 0 && i < names.count && !(several && i); i++) {
-        device.minor = minor_of(names.names[i]);
-        if (gres->count == SF_GRES_MAX_DEVICES)
+    if (status < 0)
+        goto out;
+    read_properties(&device, line);
+    for (int i = 0; i < names.count; i++) {
+        if (gres->count == SF_GRES_MAX_DEVICES) {
             status = sf_fail(error, "a node has more than %d GPU devices", SF_GRES_MAX_DEVICES);
-        else
-            gres->devices[gres->count++] = device;
+            goto out;
+        }
+        device.minor = minor_of(names.names[i]);
+        gres->devices[gres->count++] = device;
+        if (one_device)
+            break;
     }
+out:
+    if (status < 0)
+        sf_error_set(error, "%s:%d: %s", line->path, line->number, error->text);
     sf_hostlist_free(&names);
     free(files);
-    free(type);
-    free(links);
-    return status < 0 ? sf_fail(error, "%s:%d: %s", line->path, line->number, error->text) : 0;
+    return status;
+}
+
+static enum sf_gres_detection parse_detection(const char *word)
+{
+    if (strcasecmp(word, "off") == 0)
+        return SF_GRES_LISTED;
+    if (strcasecmp(word, "nvidia") == 0)
+        return SF_GRES_NVIDIA;
+    return SF_GRES_NVML;
 }
 
 static int visit_gres(void *context, const struct sf_slurm_line *line, struct sf_error *error)
 {
-    struct reading *reading = context;
+    struct gres_reading *reading = context;
     char *nodes = sf_slurm_line_value(line, "NodeName");
 
     if (nodes && !sf_hostlist_has(nodes, reading->node)) {
@@ -103,13 +139,13 @@ static int visit_gres(void *context, const struct sf_slurm_line *line, struct sf
 
     char *name = sf_slurm_line_value(line, "Name");
     char *detection = sf_slurm_line_value(line, "AutoDetect");
-    int status = name && !strcasecmp(name, "gpu") ? add_devices(reading->gres, line, error) : 0;
+    int status = 0;
 
+    if (name && strcasecmp(name, "gpu") == 0)
+        status = add_devices(reading->gres, line, error);
     if (detection && (nodes || name || !reading->has_own_line)) {
         reading->has_own_line = nodes || name;
-        reading->gres->detection = !strcasecmp(detection, "off")      ? SF_GRES_LISTED
-                                   : !strcasecmp(detection, "nvidia") ? SF_GRES_NVIDIA
-                                                                      : SF_GRES_NVML;
+        reading->gres->detection = parse_detection(detection);
     }
     free(nodes);
     free(name);
@@ -123,20 +159,22 @@ int sf_gres_load(struct sf_gres *gres, const char *path, const char *node, struc
     gres->count = 0;
     if (access(path, F_OK) < 0)
         return 0;
-    return sf_slurm_file_read(path, visit_gres, &(struct reading){gres, node}, error);
+    return sf_slurm_file_read(path, visit_gres, &(struct gres_reading){.gres = gres, .node = node},
+                              error);
 }
 
 void sf_gres_order_types(struct sf_gres *gres, const char *node_gres)
 {
+    struct sf_tres_node_gpus gpus;
     int placed = 0;
 
-    for (const char *at = node_gres; at && (at = strstr(at, "gpu:"));) {
-        size_t length = strcspn(at += 4, ":,(");
-
+    while (sf_tres_next_node_gpus(&node_gres, &gpus)) {
+        if (!*gpus.type)
+            continue;
         for (int i = placed; i < gres->count; i++) {
             struct sf_gres_device device = gres->devices[i];
 
-            if (strlen(device.type) != length || strncasecmp(device.type, at, length) != 0)
+            if (strcasecmp(device.type, gpus.type) != 0)
                 continue;
             memmove(&gres->devices[placed + 1], &gres->devices[placed],
                     (i - placed) * sizeof(device));
@@ -147,14 +185,15 @@ void sf_gres_order_types(struct sf_gres *gres, const char *node_gres)
 
 static int visit_node(void *context, const struct sf_slurm_line *line, struct sf_error *error)
 {
-    struct reading *reading = context;
+    struct gres_reading *reading = context;
     char *nodes = sf_slurm_line_value(line, "NodeName");
     bool own = nodes && sf_hostlist_has(nodes, reading->node);
-    char *value = own || (nodes && !reading->has_own_line && !strcasecmp(nodes, "DEFAULT"))
-                      ? sf_slurm_line_value(line, "Gres")
-                      : NULL;
+    bool is_default = nodes && strcasecmp(nodes, "DEFAULT") == 0;
+    char *value = NULL;
 
     (void)error;
+    if (own || (is_default && !reading->has_own_line))
+        value = sf_slurm_line_value(line, "Gres");
     reading->has_own_line |= own;
     if (value) {
         free(reading->node_gres);
@@ -167,7 +206,7 @@ static int visit_node(void *context, const struct sf_slurm_line *line, struct sf
 int sf_gres_load_site(struct sf_gres *gres, const char *node, struct sf_error *error)
 {
     const char *slurm_conf = sf_site_slurm_conf();
-    struct reading reading = {.node = node};
+    struct gres_reading reading = {.node = node};
     char path[PATH_MAX] = "";
     bool mixed = false;
 
@@ -177,8 +216,10 @@ int sf_gres_load_site(struct sf_gres *gres, const char *node, struct sf_error *e
         return -1;
     for (int i = 1; i < gres->count; i++)
         mixed |= strcasecmp(gres->devices[i].type, gres->devices[0].type) != 0;
+    if (!mixed)
+        return 0;
 
-    int status = mixed ? sf_slurm_file_read(slurm_conf, visit_node, &reading, error) : 0;
+    int status = sf_slurm_file_read(slurm_conf, visit_node, &reading, error);
 
     sf_gres_order_types(gres, reading.node_gres);
     free(reading.node_gres);
@@ -197,20 +238,26 @@ static bool find_positions(const struct sf_gres *gres, const struct sf_facts *fa
 
     for (int i = 0; i < facts->gpu_count; i++) {
         positions[i] = -1;
-        for (int at = 0; at < gres->count && facts->gpus[i].minor >= 0; at++) {
+        if (facts->gpus[i].minor < 0)
+            continue;
+        for (int at = 0; at < gres->count; at++) {
             if (gres->devices[at].minor != facts->gpus[i].minor)
                 continue;
-            positions[i] = positions[i] < 0 ? at : positions[i];
-            listed = taken[at] = true;
+            if (positions[i] < 0)
+                positions[i] = at;
+            taken[at] = true;
+            listed = true;
         }
     }
-    for (int i = 0; i < facts->gpu_count && listed; i++) {
+    if (!listed)
+        return false;
+    for (int i = 0; i < facts->gpu_count; i++) {
         while (spare < gres->count && taken[spare])
             spare++;
         if (facts->gpus[i].minor < 0 && spare < gres->count)
             positions[i] = spare++;
     }
-    return listed;
+    return true;
 }
 
 void sf_gres_number(const struct sf_gres *gres, struct sf_facts *facts)
@@ -232,8 +279,12 @@ void sf_gres_number(const struct sf_gres *gres, struct sf_facts *facts)
         for (int j = 0; j < facts->gpu_count; j++) {
             const struct sf_gpu *other = &facts->gpus[j];
 
-            if ((by_minor ? other->minor < gpu->minor : j < i) && (!listed || positions[j] >= 0))
-                gpu->gres_index += other->mig_devices && !by_minor ? other->mig_devices : 1;
+            if (listed && positions[j] < 0)
+                continue;
+            if (by_minor && other->minor < gpu->minor)
+                gpu->gres_index++;
+            else if (!by_minor && j < i)
+                gpu->gres_index += MAX(other->mig_devices, 1);
         }
     }
 }

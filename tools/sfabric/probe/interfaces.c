@@ -6,40 +6,66 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tools/sfabric/probe/sources.h"
 
 #define TYPE_INFINIBAND 32
 #define MAX_STACK 4 /* a bridge on a VLAN on a bond on an adapter */
 
-static struct json_object *find_entry(struct json_object *record, const char *name)
-{
-    struct json_object *list = sf_json_member(record, "interfaces", json_type_array);
+/* Best first. Every node is on the ordinary network, and a job keeps that when a rail fails. */
+enum interface_rank {
+    RANK_ORDINARY,
+    RANK_IPOIB,
+    RANK_RDMA_ETHERNET,
+    RANK_NOT_FOR_BOOTSTRAP,
+    RANK_NO_ADDRESS,
+};
 
-    for (size_t i = 0; list && i < json_object_array_length(list); i++)
+static struct json_object *find_entry(struct json_object *list, const char *name)
+{
+    for (size_t i = 0; i < json_object_array_length(list); i++)
         if (!strcmp(sf_json_string(json_object_array_get_idx(list, i), "name", ""), name))
             return json_object_array_get_idx(list, i);
     return NULL;
 }
 
-/* An interface's first IPv4 address is kept, as NCCL takes that one; or else a global IPv6 one. */
-static void record_address(struct json_object *entry, const struct ifaddrs *at)
+/* Sets the entry's "address", in CIDR form. */
+static void set_address(struct json_object *entry, int family, const void *address,
+                        const void *netmask, size_t size)
 {
-    const char *old = sf_json_string(entry, "address", NULL);
-    int family = at->ifa_addr && at->ifa_netmask ? at->ifa_addr->sa_family : AF_UNSPEC;
-    size_t offset = family == AF_INET ? offsetof(struct sockaddr_in, sin_addr)
-                                      : offsetof(struct sockaddr_in6, sin6_addr);
+    const unsigned char *mask = netmask;
     char text[INET6_ADDRSTRLEN + 4];
     int bits = 0;
 
-    if (family == AF_INET ? old && !strchr(old, ':') : old || family != AF_INET6)
-        return;
-    inet_ntop(family, (const char *)at->ifa_addr + offset, text, INET6_ADDRSTRLEN);
-    for (int i = 0; i < (family == AF_INET ? 4 : 16); i++)
-        bits += __builtin_popcount(((const unsigned char *)at->ifa_netmask)[offset + i]);
+    inet_ntop(family, address, text, INET6_ADDRSTRLEN);
+    for (size_t i = 0; i < size; i++)
+        bits += __builtin_popcount(mask[i]);
     snprintf(text + strlen(text), 5, "/%d", bits);
     if (strncmp(text, "fe80:", 5) != 0)
         sf_json_add_string(entry, "address", text);
+}
+
+/* An interface's first IPv4 address is kept, as NCCL takes that one; or else a global IPv6 one. */
+static void record_address(struct json_object *entry, const struct ifaddrs *at)
+{
+    const char *old = sf_json_string(entry, "address", "");
+    bool has_ipv4 = *old && !strchr(old, ':');
+
+    if (!at->ifa_addr || !at->ifa_netmask)
+        return;
+    if (at->ifa_addr->sa_family == AF_INET && !has_ipv4) {
+        const struct sockaddr_in *address = (const void *)at->ifa_addr;
+        const struct sockaddr_in *mask = (const void *)at->ifa_netmask;
+
+        set_address(entry, AF_INET, &address->sin_addr, &mask->sin_addr, sizeof(mask->sin_addr));
+    } else if (at->ifa_addr->sa_family == AF_INET6 && !*old) {
+        const struct sockaddr_in6 *address = (const void *)at->ifa_addr;
+        const struct sockaddr_in6 *mask = (const void *)at->ifa_netmask;
+
+        set_address(entry, AF_INET6, &address->sin6_addr, &mask->sin6_addr,
+                    sizeof(mask->sin6_addr));
+    }
 }
 
 struct json_object *sf_interfaces_record(void)
@@ -53,7 +79,7 @@ struct json_object *sf_interfaces_record(void)
     struct json_object *list = sf_json_add_array(record, "interfaces");
 
     for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
-        struct json_object *entry = find_entry(record, at->ifa_name);
+        struct json_object *entry = find_entry(list, at->ifa_name);
 
         if (!entry) {
             entry = sf_json_append_object(list);
@@ -73,8 +99,12 @@ static bool find_subnet(char subnet[SF_SUBNET_SIZE], const char *address)
     int width = family == AF_INET ? 32 : 128;
     unsigned char bytes[16];
     char text[SF_SUBNET_SIZE];
-    char *slash = SF_COPY(text, address) ? strchr(text, '/') : NULL;
     int bits;
+
+    if (!SF_COPY(text, address))
+        return false;
+
+    char *slash = strchr(text, '/');
 
     if (!slash)
         return false;
@@ -101,25 +131,27 @@ static bool leaves_the_node(const char *root, const char *name, int depth)
         sf_sysfs_link(root, bus, sizeof(bus), SF_SYSFS_NET "/%s/device/subsystem", name);
         return strcmp(bus, "usb") != 0;
     }
+    if (depth >= MAX_STACK)
+        return false;
     sf_sysfs_list(root, &entries, SF_SYSFS_NET "/%s", name);
-    for (int i = 0; i < entries.count && depth < MAX_STACK && !found; i++)
+    for (int i = 0; i < entries.count && !found; i++)
         if (strncmp(entries.names[i], "lower_", 6) == 0)
             found = leaves_the_node(root, entries.names[i] + 6, depth + 1);
     sf_sysfs_list_free(&entries);
     return found;
 }
 
-/*
- * Lower is better. The node's ordinary network comes first: every node is on it, and a job keeps it
- * when a rail fails.
- */
-static int rank(const struct sf_interface *interface, const char *root)
+static enum interface_rank rank_of(const struct sf_interface *interface, const char *root)
 {
+    if (!*interface->address)
+        return RANK_NO_ADDRESS;
     if (!interface->bootstrap)
-        return *interface->address ? 3 : 4;
+        return RANK_NOT_FOR_BOOTSTRAP;
     if (sf_sysfs_number(root, 0, SF_SYSFS_NET "/%s/type", interface->name) == TYPE_INFINIBAND)
-        return 1;
-    return sf_sysfs_exists(root, SF_SYSFS_NET "/%s/device/infiniband", interface->name) ? 2 : 0;
+        return RANK_IPOIB;
+    if (sf_sysfs_exists(root, SF_SYSFS_NET "/%s/device/infiniband", interface->name))
+        return RANK_RDMA_ETHERNET;
+    return RANK_ORDINARY;
 }
 
 static void read_interface(struct sf_interface *interface, const char *root,
@@ -142,34 +174,38 @@ static void read_interface(struct sf_interface *interface, const char *root,
                            leaves_the_node(root, interface->name, 0);
 }
 
+/* Keeps the best in order of rank, so that hundreds of veths push out nothing that counts. */
+static void insert(struct sf_facts *facts, enum interface_rank *ranks,
+                   const struct sf_interface *interface, enum interface_rank rank)
+{
+    int at = facts->interface_count;
+
+    while (at > 0 && ranks[at - 1] > rank)
+        at--;
+    if (at == SF_MAX_INTERFACES)
+        return;
+    facts->interface_count = MIN(facts->interface_count + 1, SF_MAX_INTERFACES);
+    for (int i = facts->interface_count - 1; i > at; i--) {
+        facts->interfaces[i] = facts->interfaces[i - 1];
+        ranks[i] = ranks[i - 1];
+    }
+    facts->interfaces[at] = *interface;
+    ranks[at] = rank;
+}
+
 void sf_interfaces_read(struct sf_facts *facts, const char *root, struct json_object *record)
 {
     struct json_object *list = sf_json_member(record, "interfaces", json_type_array);
-    int ranks[SF_MAX_INTERFACES];
+    enum interface_rank ranks[SF_MAX_INTERFACES] = {0};
 
     facts->interfaces_known = list != NULL;
     facts->interface_count = 0;
-    /* Kept in order of rank as they come, so that hundreds of veths push out nothing that counts.
-     */
-    for (size_t i = 0; list && i < json_object_array_length(list); i++) {
-        struct json_object *entry = json_object_array_get_idx(list, i);
+    if (!list)
+        return;
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
         struct sf_interface interface = {0};
-        int at = facts->interface_count;
 
-        read_interface(&interface, root, entry);
-
-        int own = rank(&interface, root);
-
-        facts->interface_count += at < SF_MAX_INTERFACES;
-        for (; at > 0 && ranks[at - 1] > own; at--) {
-            if (at < SF_MAX_INTERFACES) {
-                facts->interfaces[at] = facts->interfaces[at - 1];
-                ranks[at] = ranks[at - 1];
-            }
-        }
-        if (at < SF_MAX_INTERFACES) {
-            facts->interfaces[at] = interface;
-            ranks[at] = own;
-        }
+        read_interface(&interface, root, json_object_array_get_idx(list, i));
+        insert(facts, ranks, &interface, rank_of(&interface, root));
     }
 }

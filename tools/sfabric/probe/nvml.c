@@ -34,9 +34,11 @@ static int load(struct nvml *nvml, struct sf_error *error)
         SF_NVML_FUNCTIONS(ROW){"nvmlErrorString", true, (void **)&nvml->describe},
     };
 
-    for (size_t i = 0; i < SF_COUNT(functions); i++)
-        if (!(*functions[i].function = dlsym(library, functions[i].name)) && functions[i].required)
+    for (size_t i = 0; i < SF_COUNT(functions); i++) {
+        *functions[i].function = dlsym(library, functions[i].name);
+        if (!*functions[i].function && functions[i].required)
             return sf_fail(error, LIBRARY " is too old: it lacks %s", functions[i].name);
+    }
     return 0;
 }
 
@@ -127,7 +129,8 @@ static void record_mig(const struct nvml *nvml, struct sf_nvml_gpu *gpu, struct 
 
     if (mig && CALL(nvmlDeviceGetMaxMigDeviceCount, gpu, &most))
         for (unsigned i = 0; i < most; i++)
-            devices += CALL(nvmlDeviceGetMigDeviceHandleByIndex, gpu, i, &device);
+            if (CALL(nvmlDeviceGetMigDeviceHandleByIndex, gpu, i, &device))
+                devices++;
     sf_json_add_bool(json, "mig", mig);
     sf_json_add_int(json, "mig_devices", devices);
 }
@@ -162,27 +165,35 @@ static void record_gpu(const struct nvml *nvml, unsigned index, struct json_obje
     record_fabric(nvml, gpu, json);
 }
 
+static int record_gpus(const struct nvml *nvml, struct json_object *record, struct sf_error *error)
+{
+    unsigned count = 0;
+    int status = nvml->nvmlDeviceGetCount_v2(&count);
+
+    if (status != SF_NVML_SUCCESS)
+        return sf_fail(error, "nvmlDeviceGetCount failed: %s", nvml->describe(status));
+
+    struct json_object *gpus = sf_json_add_array(record, "gpus");
+
+    for (unsigned i = 0; i < count; i++)
+        record_gpu(nvml, i, gpus);
+    return 0;
+}
+
 static int record_all(const struct nvml *nvml, struct json_object *record, struct sf_error *error)
 {
     char driver[SF_NVML_TEXT_SIZE];
-    unsigned count = 0;
-    int status = nvml->nvmlInit_v2();
+    int started = nvml->nvmlInit_v2();
 
-    if (status != SF_NVML_SUCCESS)
-        return sf_fail(error, "nvmlInit failed: %s", nvml->describe(status));
+    if (started != SF_NVML_SUCCESS)
+        return sf_fail(error, "nvmlInit failed: %s", nvml->describe(started));
     if (nvml->nvmlSystemGetDriverVersion(driver, sizeof(driver)) == SF_NVML_SUCCESS)
         sf_json_add_string(record, "driver", driver);
-    status = nvml->nvmlDeviceGetCount_v2(&count);
-    if (status == SF_NVML_SUCCESS) {
-        struct json_object *gpus = sf_json_add_array(record, "gpus");
 
-        for (unsigned i = 0; i < count; i++)
-            record_gpu(nvml, i, gpus);
-    } else {
-        sf_error_set(error, "nvmlDeviceGetCount failed: %s", nvml->describe(status));
-    }
+    int status = record_gpus(nvml, record, error);
+
     nvml->nvmlShutdown();
-    return status == SF_NVML_SUCCESS ? 0 : -1;
+    return status;
 }
 
 struct json_object *sf_nvml_record(void)

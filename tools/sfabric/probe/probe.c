@@ -9,7 +9,9 @@
 
 #include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/capture.h"
+#include "tools/sfabric/probe/cores.h"
 #include "tools/sfabric/probe/gres.h"
+#include "tools/sfabric/probe/import/saved.h"
 #include "tools/sfabric/probe/port_roles.h"
 #include "tools/sfabric/probe/sources.h"
 #include "tools/sfabric/util/site.h"
@@ -32,10 +34,13 @@ int sf_probe_source_parse(struct sf_probe_source *source, const struct sf_args *
         else
             source->root = path;
     }
-    if (source->root && !*source->root)
+    if (!source->root)
+        return 0;
+    if (!*source->root)
         return sf_fail(error, "--root needs a directory");
-    if (source->root && sf_capture_is_archive(source->root) &&
-        !(source->root = sf_capture_unpack(source->root, error)))
+    if (sf_capture_is_archive(source->root))
+        source->root = sf_capture_unpack(source->root, error);
+    if (!source->root)
         return -1;
     return 0;
 }
@@ -53,7 +58,9 @@ static int load_record(struct json_object **record, const char *root, const char
 
     char *text = sf_file_read_regular(path, MAX_FILE_SIZE, &length, error);
 
-    *record = text ? sf_json_parse(text, length, path, "record", SF_RECORD_FORMAT, error) : NULL;
+    if (!text)
+        return -1;
+    *record = sf_json_parse(text, length, path, "record", SF_RECORD_FORMAT, error);
     free(text);
     return *record ? 0 : -1;
 }
@@ -93,10 +100,14 @@ static int number_gpus(struct sf_facts *facts, const char *root, struct sf_error
 {
     struct sf_gres gres;
     char path[PATH_MAX];
+    int status;
 
     snprintf(path, sizeof(path), "%s" SF_RECORD_GRES, root);
-    if (*root ? sf_gres_load(&gres, path, facts->host, error) < 0
-              : sf_gres_load_site(&gres, facts->host, error) < 0)
+    if (*root)
+        status = sf_gres_load(&gres, path, facts->host, error);
+    else
+        status = sf_gres_load_site(&gres, facts->host, error);
+    if (status < 0)
         return -1;
     sf_gres_number(&gres, facts);
     return 0;
@@ -104,17 +115,19 @@ static int number_gpus(struct sf_facts *facts, const char *root, struct sf_error
 
 static int read_tree(struct sf_facts *facts, const char *root, bool quick, struct sf_error *error)
 {
-    struct json_object *nvml = *root ? NULL : sf_nvml_record();
-    struct json_object *interfaces = *root ? NULL : sf_interfaces_record();
+    struct json_object *nvml = NULL;
+    struct json_object *interfaces = NULL;
     int status = -1;
 
-    if (!*root) {
-        SF_COPY(facts->host, sf_site_node_name());
-    } else if (check_root(root, error) < 0 || load_record(&nvml, root, SF_RECORD_NVML, error) < 0 ||
-               load_record(&interfaces, root, SF_RECORD_INTERFACES, error) < 0) {
-        goto out;
-    } else {
+    if (*root) {
+        if (check_root(root, error) < 0 || load_record(&nvml, root, SF_RECORD_NVML, error) < 0 ||
+            load_record(&interfaces, root, SF_RECORD_INTERFACES, error) < 0)
+            goto out;
         sf_sysfs_text(root, facts->host, sizeof(facts->host), "/proc/sys/kernel/hostname");
+    } else {
+        nvml = sf_nvml_record();
+        interfaces = sf_interfaces_record();
+        SF_COPY(facts->host, sf_site_node_name());
     }
     sf_interfaces_read(facts, root, interfaces);
     if (sf_gpus_read(facts, root, nvml, error) < 0 || sf_ports_read(facts, root, error) < 0 ||
@@ -122,7 +135,7 @@ static int read_tree(struct sf_facts *facts, const char *root, bool quick, struc
         goto out;
     measure_distances(facts, root);
     if (!quick)
-        sf_topology_read_cores(facts, root);
+        sf_cores_read(facts, root);
     status = 0;
 out:
     json_object_put(nvml);
@@ -130,23 +143,31 @@ out:
     return status;
 }
 
+static int read_saved(struct sf_facts *facts, const char *path, struct sf_error *error)
+{
+    size_t length;
+    char *bytes = sf_file_read(path, MAX_FILE_SIZE, &length, error);
+
+    if (!bytes)
+        return -1;
+
+    int status = sf_saved_read(facts, bytes, length, path, error);
+
+    free(bytes);
+    return status;
+}
+
 int sf_probe(struct sf_facts *facts, const struct sf_probe_source *source,
              const struct sf_conf *conf, struct sf_error *error)
 {
     const char *root = sf_probe_root(source);
-    int status = 0;
 
     memset(facts, 0, sizeof(*facts));
-    if (root)
-        status = read_tree(facts, root, source->quick, error);
-    for (int i = 0; i < source->from_count && status == 0; i++) {
-        size_t length;
-        char *text = sf_file_read(source->from[i], MAX_FILE_SIZE, &length, error);
-
-        status = text ? sf_saved_read(facts, text, length, source->from[i], error) : -1;
-        free(text);
-    }
-    if (status == 0)
-        sf_port_roles_assign(facts, conf);
-    return status;
+    if (root && read_tree(facts, root, source->quick, error) < 0)
+        return -1;
+    for (int i = 0; i < source->from_count; i++)
+        if (read_saved(facts, source->from[i], error) < 0)
+            return -1;
+    sf_port_roles_assign(facts, conf);
+    return 0;
 }

@@ -40,7 +40,9 @@ static inline bool sf_probe_is_live(const struct sf_probe_source *source)
 /* The root for sysfs.h: "" on this machine, and NULL if only files were given. */
 static inline const char *sf_probe_root(const struct sf_probe_source *source)
 {
-    return source->root ? source->root : source->from_count ? NULL : "";
+    if (sf_probe_is_live(source))
+        return "";
+    return source->root;
 }
 
 /*

@@ -27,9 +27,7 @@ struct json_object *sf_interfaces_record(void);
 void sf_interfaces_read(struct sf_facts *facts, const char *root, struct json_object *record);
 int sf_gpus_read(struct sf_facts *facts, const char *root, struct json_object *nvml,
                  struct sf_error *error);
-
 int sf_ports_read(struct sf_facts *facts, const char *root, struct sf_error *error);
-void sf_topology_read_cores(struct sf_facts *facts, const char *root);
 
 /* Whether a PCI function is a GPU that computes. `class` is the base class and subclass. */
 bool sf_gpus_is_gpu(uint32_t model, unsigned class);
@@ -40,29 +38,15 @@ void sf_gpus_join_switched(struct sf_facts *facts, const int links[SF_MAX_GPUS])
 
 /* Sets the names of a port. False if the device's name is too long. */
 bool sf_ports_name(struct sf_port *port, const char *device, int number);
+/* What a device is for, as far as its name alone tells. */
+enum sf_port_kind sf_ports_kind_by_name(const char *device);
 /* Adds a copy of `port`. At the limit, ports that can carry no job's traffic make room. */
 int sf_ports_add(struct sf_facts *facts, const struct sf_port *port, struct sf_error *error);
 /* The link layer from the kernel's word for it, which is "Unknown" for EFA. */
 enum sf_layer sf_ports_layer(const struct sf_port *port, const char *word);
 /* Takes the subnet prefix and the GUID from an InfiniBand port's first GID. */
 void sf_ports_take_gid(struct sf_port *port, const char *gid);
+/* By PCI address, device and port number; ports without an address come last. */
 void sf_ports_sort(struct sf_facts *facts);
-
-/* Reads a saved file of any known form, and adds what it shows. */
-int sf_saved_read(struct sf_facts *facts, const char *text, size_t length, const char *path,
-                  struct sf_error *error);
-
-/*
- * Each fills empty `facts` from cleaned text, which it may change. Returns 1 if the text is of its
- * form, 0 if it is not, or -1.
- */
-int sf_saved_read_matrix(struct sf_facts *facts, char *text, const char *path,
-                         struct sf_error *error);
-int sf_saved_read_ibstat(struct sf_facts *facts, char *text, const char *path,
-                         struct sf_error *error);
-int sf_saved_read_xml(struct sf_facts *facts, char *text, const char *path, struct sf_error *error);
-
-/* Where both know something, `from` wins. */
-int sf_merge(struct sf_facts *to, const struct sf_facts *from, struct sf_error *error);
 
 #endif

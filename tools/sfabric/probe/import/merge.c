@@ -2,10 +2,18 @@
 /* Several sources of one machine: GPUs are joined by their order, and ports by name. */
 #include <string.h>
 
+#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/sources.h"
 
+/* Each copies a member from `from` to `to`, if `from` knows it. */
 #define TAKE(member) (to->member = from->member ? from->member : to->member)
-#define TAKE_TEXT(member) (void)(*from->member && SF_COPY(to->member, from->member))
+#define TAKE_TEXT(member) take_text(to->member, sizeof(to->member), from->member)
+
+static void take_text(char *to, size_t size, const char *from)
+{
+    if (*from)
+        sf_text_copy(to, size, from);
+}
 
 static void merge_gpu(struct sf_gpu *to, const struct sf_gpu *from, bool links)
 {
@@ -76,7 +84,9 @@ static int add_port(struct sf_facts *facts, const struct sf_port *from, struct s
             found = true;
         }
     }
-    return found ? 0 : sf_ports_add(facts, &added, error);
+    if (found)
+        return 0;
+    return sf_ports_add(facts, &added, error);
 }
 
 static int merge_gpus(struct sf_facts *to, const struct sf_facts *from, struct sf_error *error)
@@ -103,7 +113,7 @@ static int merge_gpus(struct sf_facts *to, const struct sf_facts *from, struct s
     return 0;
 }
 
-int sf_merge(struct sf_facts *to, const struct sf_facts *from, struct sf_error *error)
+int sf_saved_merge(struct sf_facts *to, const struct sf_facts *from, struct sf_error *error)
 {
     if (from->gpus_known && merge_gpus(to, from, error) < 0)
         return sf_fail(error, "%s; are they of one machine?", error->text);

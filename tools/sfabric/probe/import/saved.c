@@ -1,103 +1,55 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Output that people saved or pasted: cleans it, and finds out by its content what it is. */
-#include <ctype.h>
+#include "tools/sfabric/probe/import/saved.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/sfabric/probe/sources.h"
+#include "plugin/core/util/json.h"
+#include "plugin/core/util/saved_text.h"
+#include "tools/sfabric/probe/import/readers.h"
 
-#define ESCAPE "\x1b"
-
-/* Windows PowerShell saves UTF-16. All that these forms need of it is ASCII. */
-static size_t narrow(char *text, size_t length)
+/* The '{' that is first on its line, or NULL. */
+static char *find_object(char *text)
 {
-    bool marked = length >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2));
-    size_t low = *text == '\xfe' || *text == '\0';
-    size_t used = 0;
-
-    if (!marked && !(length >= 4 && text[low] && !text[!low] && !text[2 + !low]))
-        return length;
-    for (size_t i = marked ? 2 : 0; i + 1 < length; i += 2)
-        text[used++] = text[i + !low] || text[i + low] & 0x80 ? ' ' : text[i + low];
-    return used;
-}
-
-/* The length of the terminal's escape code at `at`, or 0. Pasting often mangles its first byte. */
-static size_t escape_length(const char *at)
-{
-    static const char *const spellings[] = {ESCAPE,  "^[",           "\\033",        "\\e",
-                                            "\\x1b", "\xef\xbf\xbd", "\xe2\x90\x9b", ""};
-
-    if (strncmp(at, ESCAPE "]", 2) == 0) /* a window's title */
-        return 2 + strcspn(at + 2, "\a\n" ESCAPE);
-    if (strncmp(at, ESCAPE "(", 2) == 0 && at[2])
-        return 3;
-    for (size_t i = 0; i < SF_COUNT(spellings); i++) {
-        size_t length = strlen(spellings[i]);
-
-        if (strncmp(at, spellings[i], length) != 0 || at[length] != '[')
-            continue;
-
-        size_t digits = strspn(at + length + 1, "0123456789;?");
-        char last = at[length + 1 + digits];
-
-        if (i == 0 ? isalpha((unsigned char)last) : last == 'm' && digits)
-            return length + digits + 2;
+    for (;;) {
+        text += strspn(text, " \t\n");
+        if (*text == '{')
+            return text;
+        if (!*text)
+            return NULL;
+        text += strcspn(text, "\n");
     }
-    return 0;
-}
-
-/* Leaves lines that end in '\n' alone, with plain spaces and quotes and no terminal codes. */
-static void clean(char *text)
-{
-    static const char *const swaps[][2] = {
-        {"\r\r\n", "\n"},      {"\r\n", "\n"},    {"\r", "\n"},          {"\xef\xbb\xbf", ""},
-        {"\xe2\x80\x8b", ""},  {"\xc2\xa0", " "}, {"\xe2\x80\xaf", " "}, {"\xe2\x80\x98", "'"},
-        {"\xe2\x80\x99", "'"}, {"\a", ""},        {"\x1a", ""},          {"\f", ""},
-    };
-    char *to = text;
-
-    for (const char *from = text; *from;) {
-        bool plain = *from >= ' ' && !strchr("[^\\", *from) && !(*from & 0x80);
-        size_t skip = plain ? 0 : escape_length(from);
-
-        for (size_t i = 0; i < SF_COUNT(swaps) && !plain && !skip; i++) {
-            if (strncmp(from, swaps[i][0], strlen(swaps[i][0])) != 0)
-                continue;
-            skip = strlen(swaps[i][0]);
-            if (*swaps[i][1])
-                *to++ = *swaps[i][1];
-        }
-        if (!skip)
-            *to++ = *from++;
-        from += skip;
-    }
-    *to = '\0';
 }
 
 /* The object starts a line; a prompt may stand above it and below. */
 static int read_json(struct sf_facts *facts, char *text, const char *path, struct sf_error *error)
 {
-    char *start = text;
+    char *start = find_object(text);
 
-    while (*(start += strspn(start, " \t\n")) && *start != '{')
-        start += strcspn(start, "\n");
-    if (!*start || start[1 + strspn(start + 1, " \t\n")] != '"')
+    if (!start || start[1 + strspn(start + 1, " \t\n")] != '"')
         return 0;
 
     char *end = strrchr(start, '}');
 
+    if (end)
+        end[1] = '\0';
+    /* The line ends stay, for the line numbers in messages. */
     for (char *at = text; at < start; at++)
-        *at = *at == '\n' ? '\n' : ' ';
+        if (*at != '\n')
+            *at = ' ';
 
-    struct json_object *json = sf_json_parse(text, end ? (size_t)(end + 1 - text) : strlen(text),
-                                             path, "node facts file", SF_FACTS_FORMAT, error);
-    int status = json ? sf_facts_from_json(facts, json, error) : -1;
+    struct json_object *json =
+        sf_json_parse(text, strlen(text), path, "node facts file", SF_FACTS_FORMAT, error);
 
-    if (json && status < 0)
-        sf_error_set(error, "%s: %s", path, error->text);
+    if (!json)
+        return -1;
+
+    int status = sf_facts_from_json(facts, json, error);
+
     json_object_put(json);
-    return status < 0 ? -1 : 1;
+    if (status < 0)
+        return sf_fail(error, "%s: %s", path, error->text);
+    return 1;
 }
 
 static int refuse(const char *text, const char *path, struct sf_error *error)
@@ -127,38 +79,63 @@ static int refuse(const char *text, const char *path, struct sf_error *error)
                    path);
 }
 
-int sf_saved_read(struct sf_facts *facts, const char *text, size_t length, const char *path,
-                  struct sf_error *error)
+/* Runs a reader on a copy of `text`, and adds what it finds to `facts`. Returns as a reader does.
+ */
+static int run_reader(sf_saved_reader *reader, struct sf_facts *facts, const char *text,
+                      const char *path, struct sf_error *error)
 {
-    /* A saved terminal may hold the output of several commands, so each reader has its turn. */
-    static int (*const readers[])(struct sf_facts *, char *, const char *, struct sf_error *) = {
-        read_json, sf_saved_read_xml, sf_saved_read_matrix, sf_saved_read_ibstat};
-    struct sf_facts *part = malloc(sizeof(*part));
-    char *cleaned = calloc(length + 1, 1);
-    char *copy = malloc(length + 1);
-    int status = part && cleaned && copy ? 0 : sf_fail_memory(error);
+    struct sf_facts *part = calloc(1, sizeof(*part));
+    char *copy = strdup(text);
+    int found;
+
+    if (!part || !copy) {
+        found = sf_fail_memory(error);
+        goto out;
+    }
+    found = reader(part, copy, path, error);
+    if (found > 0 && sf_saved_merge(facts, part, error) < 0)
+        found = sf_fail(error, "%s: %s", path, error->text);
+out:
+    free(part);
+    free(copy);
+    return found;
+}
+
+static int read_text(struct sf_facts *facts, const char *text, const char *path,
+                     struct sf_error *error)
+{
+    static sf_saved_reader *const readers[] = {sf_saved_read_xml, sf_saved_read_matrix,
+                                               sf_saved_read_ibstat};
+    int found = run_reader(read_json, facts, text, path, error);
     bool known = false;
 
-    if (status == 0) {
-        memcpy(cleaned, text, length);
-        length = narrow(cleaned, length);
-        cleaned[length] = '\0';
-        if (strlen(cleaned) < length)
-            status = sf_fail(error, "%s is not text: it holds NUL bytes", path);
-        clean(cleaned);
+    if (found < 0)
+        return -1;
+    if (found)
+        return 0;
+    /* A saved terminal may hold the output of several commands, so every reader is run. */
+    for (size_t i = 0; i < SF_COUNT(readers); i++) {
+        found = run_reader(readers[i], facts, text, path, error);
+        if (found < 0)
+            return -1;
+        if (found)
+            known = true;
     }
-    for (size_t i = 0; i < SF_COUNT(readers) && status >= 0 && !(i == 1 && known); i++) {
-        memset(part, 0, sizeof(*part));
-        memcpy(copy, cleaned, length + 1);
-        status = readers[i](part, copy, path, error);
-        known |= status > 0;
-        if (status > 0 && sf_merge(facts, part, error) < 0)
-            status = sf_fail(error, "%s: %s", path, error->text);
-    }
-    if (status >= 0 && !known)
-        status = refuse(cleaned, path, error);
-    free(part);
-    free(cleaned);
-    free(copy);
-    return status < 0 ? -1 : 0;
+    if (!known)
+        return refuse(text, path, error);
+    return 0;
+}
+
+int sf_saved_read(struct sf_facts *facts, const char *bytes, size_t length, const char *path,
+                  struct sf_error *error)
+{
+    char *text = sf_saved_text_read(bytes, length, path, error);
+
+    if (!text)
+        return -1;
+
+    int status = read_text(facts, text, path, error);
+
+    free(text);
+    return status;
 }

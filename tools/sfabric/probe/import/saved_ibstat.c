@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/sources.h"
 #include "tools/sfabric/util/command.h"
 
@@ -24,10 +25,13 @@ static char *value_of(char *line, const char *label)
 {
     char *at = strstr(line, label);
 
-    return at ? sf_text_trim(at + strlen(label)) : NULL;
+    if (!at)
+        return NULL;
+    return sf_text_trim(at + strlen(label));
 }
 
-static int index_of(const char *word, const char *const *words, int count)
+/* The kernel's number for a state, given the states' names; 0 is unknown. */
+static int state_number(const char *word, const char *const *words, int count)
 {
     for (int i = 1; i < count; i++)
         if (strcasecmp(word, words[i]) == 0)
@@ -51,7 +55,7 @@ static int finish_port(struct listing *listing, struct sf_error *error)
     /* Old releases print no link layer. */
     if (!listing->has_layer && port->sm_lid)
         port->layer = SF_LAYER_IB;
-    if (port->layer != SF_LAYER_IB)
+    if (!sf_layer_kinds[port->layer].subnet_manager)
         port->guid = 0;
     if (sf_ports_add(listing->facts, port, error) < 0)
         return sf_fail(error, "%s:%d: %s", listing->path, listing->port_line, error->text);
@@ -76,7 +80,7 @@ static int start_device(struct listing *listing, char *name, struct sf_error *er
         return -1;
     name[strcspn(name, "'")] = '\0';
     sf_text_sanitize(name, false);
-    listing->device = (struct sf_port){.kind = strncmp(name, "smi", 3) ? 0 : SF_PORT_SMI};
+    listing->device = (struct sf_port){.kind = sf_ports_kind_by_name(name)};
     listing->device_line = listing->line;
     listing->device_ports = 0;
     if (!*name || !sf_ports_name(&listing->device, name, UINT16_MAX))
@@ -96,38 +100,81 @@ static int start_port(struct listing *listing, int number, struct sf_error *erro
     return 0;
 }
 
-static int read_port_line(struct listing *listing, char *line, struct sf_error *error)
+static bool read_state(struct listing *listing, char *value)
 {
     static const char *const states[] = {"", "Down", "Initializing", "Armed", "Active"};
-    static const char *const physical[] = {"",
-                                           "Sleep",
-                                           "Polling",
-                                           "Disabled",
-                                           "PortConfigurationTraining",
-                                           "LinkUp",
-                                           "LinkErrorRecovery"};
-    struct sf_port *port = &listing->port;
-    bool good = true;
-    char *value;
 
-    if ((value = value_of(line, "State:"))) {
-        good = !port->state && (port->state = index_of(value, states, SF_COUNT(states)));
-    } else if ((value = value_of(line, "Physical state:"))) {
-        port->phys_state = index_of(value, physical, SF_COUNT(physical));
-    } else if ((value = value_of(line, "Rate:"))) {
-        value[strcspn(value, ". ")] = '\0'; /* "2.5", "40 (FDR10)" */
-        good = listing->has_rate = sf_text_to_int(value, 0, UINT16_MAX, &port->gbps);
-    } else if ((value = value_of(line, "SM lid:"))) {
-        good = sf_text_to_int(value, 0, UINT16_MAX, &port->sm_lid);
-    } else if ((value = value_of(line, "Port GUID:"))) {
-        port->guid = strtoull(value, NULL, 16);
-    } else if ((value = value_of(line, "Link layer:"))) {
-        port->layer = sf_ports_layer(port, value);
-        good = listing->has_layer = port->layer || strcasecmp(value, "Unknown") == 0;
+    if (listing->port.state != SF_PORT_STATE_UNKNOWN)
+        return false;
+    listing->port.state = state_number(value, states, SF_COUNT(states));
+    return listing->port.state != SF_PORT_STATE_UNKNOWN;
+}
+
+static bool read_physical_state(struct listing *listing, char *value)
+{
+    static const char *const states[] = {
+        "",
+        "Sleep",
+        "Polling",
+        "Disabled",
+        "PortConfigurationTraining",
+        "LinkUp",
+        "LinkErrorRecovery",
+    };
+
+    listing->port.phys_state = state_number(value, states, SF_COUNT(states));
+    return true;
+}
+
+static bool read_rate(struct listing *listing, char *value)
+{
+    value[strcspn(value, ". ")] = '\0'; /* "2.5", "40 (FDR10)" */
+    listing->has_rate = sf_text_to_int(value, 0, UINT16_MAX, &listing->port.gbps);
+    return listing->has_rate;
+}
+
+static bool read_sm_lid(struct listing *listing, char *value)
+{
+    return sf_text_to_int(value, 0, UINT16_MAX, &listing->port.sm_lid);
+}
+
+static bool read_guid(struct listing *listing, char *value)
+{
+    listing->port.guid = strtoull(value, NULL, 16);
+    return true;
+}
+
+static bool read_layer(struct listing *listing, char *value)
+{
+    struct sf_port *port = &listing->port;
+
+    port->layer = sf_ports_layer(port, value);
+    listing->has_layer = port->layer != SF_LAYER_UNKNOWN || strcasecmp(value, "Unknown") == 0;
+    return listing->has_layer;
+}
+
+static int read_port_line(struct listing *listing, char *line, struct sf_error *error)
+{
+    static const struct {
+        const char *label;
+        bool (*read)(struct listing *listing, char *value); /* false if it is not valid */
+    } fields[] = {
+        {"State:", read_state},    {"Physical state:", read_physical_state},
+        {"Rate:", read_rate},      {"SM lid:", read_sm_lid},
+        {"Port GUID:", read_guid}, {"Link layer:", read_layer},
+    };
+
+    for (size_t i = 0; i < SF_COUNT(fields); i++) {
+        char *value = value_of(line, fields[i].label);
+
+        if (!value)
+            continue;
+        if (fields[i].read(listing, value))
+            return 0;
+        return sf_fail(error, "%s:%d: cannot read \"%.80s\" for port %s", listing->path,
+                       listing->line, sf_text_trim(line), listing->port.name);
     }
-    return good ? 0
-                : sf_fail(error, "%s:%d: cannot read \"%.80s\" for port %s", listing->path,
-                          listing->line, sf_text_trim(line), port->name);
+    return 0;
 }
 
 /* Joins each run of blanks into one space, so that labels match however they were aligned. */
@@ -135,20 +182,41 @@ static void squeeze(char *line)
 {
     char *to = line;
 
-    for (const char *from = line; *from; from++)
-        if (!strchr(" \t", *from) || (to > line && to[-1] != ' '))
-            *to++ = *from == '\t' ? ' ' : *from;
+    for (const char *from = line; *from; from++) {
+        if (*from != ' ' && *from != '\t')
+            *to++ = *from;
+        else if (to > line && to[-1] != ' ')
+            *to++ = ' ';
+    }
     *to = '\0';
+}
+
+/* The number in a heading such as "Port 1:", or 0 for any other line. */
+static int port_number(char *line)
+{
+    char *value = value_of(line, "Port ");
+    char *end;
+
+    if (!value)
+        return 0;
+
+    int number = (uint16_t)strtoul(value, &end, 10);
+
+    if (strcmp(end, ":") != 0)
+        return 0;
+    return number;
 }
 
 static int read_line(struct listing *listing, char *line, struct sf_error *error)
 {
     char *value;
-    char *end;
     int id;
 
     squeeze(line);
-    if ((value = value_of(line, "CA '")) || (value = value_of(line, "CA: '")))
+    value = value_of(line, "CA '");
+    if (!value)
+        value = value_of(line, "CA: '");
+    if (value)
         return start_device(listing, value, error);
     if (!*listing->device.device)
         return 0;
@@ -158,18 +226,23 @@ static int read_line(struct listing *listing, char *line, struct sf_error *error
         return 0;
     }
     /* The type is the PCI device's number, in decimal. */
-    if ((value = value_of(line, "CA type: MT")) && sf_text_to_int(value, 1, UINT16_MAX, &id))
+    value = value_of(line, "CA type: MT");
+    if (value && sf_text_to_int(value, 1, UINT16_MAX, &id))
         listing->device.model = (uint32_t)SF_VENDOR_MELLANOX << 16 | id;
-    if ((value = value_of(line, "Port ")) && (id = (uint16_t)strtoul(value, &end, 10)) &&
-        strcmp(end, ":") == 0)
-        return start_port(listing, id, error);
-    return listing->port.number ? read_port_line(listing, line, error) : 0;
+
+    int number = port_number(line);
+
+    if (number)
+        return start_port(listing, number, error);
+    if (!listing->port.number)
+        return 0;
+    return read_port_line(listing, line, error);
 }
 
 int sf_saved_read_ibstat(struct sf_facts *facts, char *text, const char *path,
                          struct sf_error *error)
 {
-    struct listing listing = {facts, path};
+    struct listing listing = {.facts = facts, .path = path};
 
     for (char *line; (line = strsep(&text, "\n"));) {
         listing.line++;

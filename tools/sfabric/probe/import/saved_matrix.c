@@ -6,7 +6,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/sources.h"
 #include "tools/sfabric/util/command.h"
 
@@ -25,6 +27,12 @@ struct matrix {
     uint32_t rows; /* those read so far */
 };
 
+/* Both are 0 on the diagonal. */
+struct matrix_cell {
+    int nvlinks;
+    enum sf_distance distance;
+};
+
 #define FAIL(matrix, error, format, ...) \
     sf_fail(error, "%s:%d: " format, (matrix)->path, (matrix)->line, __VA_ARGS__)
 
@@ -32,7 +40,11 @@ struct matrix {
 static int take_label(char **at, const char *word)
 {
     size_t length = strlen(word);
-    size_t digits = strncmp(*at, word, length) ? 0 : strspn(*at + length, DIGITS);
+
+    if (strncmp(*at, word, length) != 0)
+        return -1;
+
+    size_t digits = strspn(*at + length, DIGITS);
 
     if (digits == 0 || digits > 4)
         return -1;
@@ -58,8 +70,8 @@ static int find_label(char **at, const char *word)
     return -1;
 }
 
-/* Reads a cell: NVLinks as a negative number, a distance, or 0 for the diagonal. */
-static bool take_cell(char **at, int *value)
+/* Passes over a cell. False if there is none. */
+static bool take_cell(char **at, struct matrix_cell *cell)
 {
     static const struct {
         const char *word;
@@ -70,19 +82,22 @@ static bool take_cell(char **at, int *value)
         {"X", SF_DISTANCE_UNKNOWN},
     };
 
+    *cell = (struct matrix_cell){0};
     if (strncmp(*at, "NV", 2) == 0 && isdigit((unsigned char)(*at)[2])) {
-        *value = '0' - (*at)[2];
-        *at += 3;
-        if (isdigit((unsigned char)**at))
-            *value = *value * 10 + '0' - *(*at)++;
+        const char *digits = *at + 2;
+        size_t length = MIN(strspn(digits, DIGITS), 2);
+
+        for (size_t i = 0; i < length; i++)
+            cell->nvlinks = 10 * cell->nvlinks + (digits[i] - '0');
+        *at += 2 + length;
         *at += strspn(*at, BETWEEN);
-        return *value != 0;
+        return cell->nvlinks != 0;
     }
     for (size_t i = 0; i < SF_COUNT(words); i++) {
         if (strncmp(*at, words[i].word, strlen(words[i].word)) == 0) {
             *at += strlen(words[i].word);
             *at += strspn(*at, BETWEEN);
-            *value = words[i].distance;
+            cell->distance = words[i].distance;
             return true;
         }
     }
@@ -91,11 +106,13 @@ static bool take_cell(char **at, int *value)
 
 static bool is_heading(char *line)
 {
-    int value;
+    struct matrix_cell cell;
 
-    return find_label(&line, "GPU") == 0 && !take_cell(&line, &value) &&
-           (!*line || take_label(&line, "GPU") == 1 || take_label(&line, "NIC") == 0 ||
-            strstr(line, "CPU") || !strncmp(line, "mlx", 3));
+    if (find_label(&line, "GPU") != 0 || take_cell(&line, &cell))
+        return false;
+    if (!*line || take_label(&line, "GPU") == 1 || take_label(&line, "NIC") == 0)
+        return true;
+    return strstr(line, "CPU") || strncmp(line, "mlx", 3) == 0;
 }
 
 /* A name ends at a separator or, where those were lost, where the next heading starts. */
@@ -123,8 +140,7 @@ static int read_heading(struct matrix *matrix, char *at, struct sf_error *error)
             return FAIL(matrix, error, "the node has more than the limit of %d GPUs", SF_MAX_GPUS);
         facts->gpus[facts->gpu_count++] = (struct sf_gpu){.minor = -1, .gres_index = number};
     }
-    for (; *at && strncmp(at, "CPU", 3) != 0 && strncmp(at, "NUMA", 4) != 0;
-         at += strspn(at, BETWEEN)) {
+    while (*at && strncmp(at, "CPU", 3) != 0 && strncmp(at, "NUMA", 4) != 0) {
         size_t length = name_length(at);
 
         if (matrix->nic_count == SF_MAX_PORTS)
@@ -132,6 +148,7 @@ static int read_heading(struct matrix *matrix, char *at, struct sf_error *error)
                         SF_MAX_PORTS);
         snprintf(matrix->nics[matrix->nic_count++], SF_NAME_SIZE, "%.*s", (int)length, at);
         at += length;
+        at += strspn(at, BETWEEN);
     }
     return 0;
 }
@@ -158,16 +175,25 @@ static int read_row(struct matrix *matrix, int row, char *at, struct sf_error *e
 {
     struct sf_facts *facts = matrix->facts;
 
-    for (int column = 0, value; column < facts->gpu_count + matrix->nic_count; column++) {
-        if (!take_cell(&at, &value))
+    for (int column = 0; column < facts->gpu_count + matrix->nic_count; column++) {
+        struct matrix_cell cell;
+
+        if (!take_cell(&at, &cell))
             return refuse_cell(matrix, row, column, at, error);
-        if ((value == 0) != (column == row))
+
+        bool is_x = !cell.nvlinks && cell.distance == SF_DISTANCE_UNKNOWN;
+
+        if (is_x != (column == row))
             return FAIL(matrix, error, "the row of GPU%d has its X in the wrong column", row);
-        if (column >= facts->gpu_count)
-            matrix->distances[column - facts->gpu_count][row] = value < 0 ? SF_DISTANCE_PIX : value;
-        /* The left half: with no tabs, the last cell on the right runs into the list of CPUs. */
-        else if (column < row && value < 0)
-            facts->gpus[row].links[column] = facts->gpus[column].links[row] = -value;
+        if (column >= facts->gpu_count) {
+            int nic = column - facts->gpu_count;
+
+            matrix->distances[nic][row] = cell.nvlinks ? SF_DISTANCE_PIX : cell.distance;
+        } else if (column < row && cell.nvlinks) {
+            /* The left half: with no tabs, the last cell on the right runs into the CPU list. */
+            facts->gpus[row].links[column] = cell.nvlinks;
+            facts->gpus[column].links[row] = cell.nvlinks;
+        }
     }
     matrix->rows |= 1U << row;
     return 0;
@@ -227,11 +253,13 @@ static void count_links(struct sf_facts *facts)
     for (int i = 0; i < facts->gpu_count; i++) {
         for (int j = 0; j < facts->gpu_count; j++) {
             facts->gpus[i].nvlinks += facts->gpus[i].links[j];
-            widest[i] = facts->gpus[i].links[j] > widest[i] ? facts->gpus[i].links[j] : widest[i];
+            widest[i] = MAX(widest[i], facts->gpus[i].links[j]);
         }
         facts->nvswitch |= facts->gpus[i].nvlinks > MAX_NVLINKS;
     }
-    for (int i = 0; i < facts->gpu_count && facts->nvswitch; i++)
+    if (!facts->nvswitch)
+        return;
+    for (int i = 0; i < facts->gpu_count; i++)
         facts->gpus[i].nvlinks = widest[i];
 }
 
@@ -239,7 +267,7 @@ static int add_ports(struct matrix *matrix, struct sf_error *error)
 {
     for (int i = 0; i < matrix->nic_count; i++) {
         char *name = matrix->nics[i];
-        struct sf_port port = {.kind = strncmp(name, "smi", 3) ? SF_PORT_DATA : SF_PORT_SMI};
+        struct sf_port port = {.kind = sf_ports_kind_by_name(name)};
 
         sf_text_sanitize(name, false);
         if (strncmp(name, "NIC", 3) == 0) {
@@ -261,7 +289,7 @@ static int add_ports(struct matrix *matrix, struct sf_error *error)
 int sf_saved_read_matrix(struct sf_facts *facts, char *text, const char *path,
                          struct sf_error *error)
 {
-    struct matrix matrix = {facts, path, text};
+    struct matrix matrix = {.facts = facts, .path = path, .rest = text};
     char *line;
 
     do {

@@ -1,101 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Every call into hwloc: the cores near each GPU, and machines saved as XML. */
+/* A machine that hwloc has saved as XML. */
 #include <errno.h>
-#include <hwloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "plugin/core/util/child.h"
+#include "tools/sfabric/probe/cores.h"
+#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/sources.h"
 
 #define CLASS_INFINIBAND 0x0207
 #define FORMAT_3_OPENFABRICS 32 /* osdev_type became a set of bits */
 #define MAX_NVLINKS 18
-
-/* Each of these saves reading files for every CPU or memory node. */
-#if HWLOC_API_VERSION >= 0x20800
-#define ONLY_PROCESSORS                                                  \
-    (HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | \
-     HWLOC_TOPOLOGY_FLAG_NO_DISTANCES)
-#else
-#define ONLY_PROCESSORS 0
-#endif
-
-/* Slurm numbers cores by hwloc's logical index, which is not the kernel's number. */
-static void name_cores(struct sf_gpu *gpu, hwloc_topology_t topology, hwloc_const_cpuset_t cpus)
-{
-    hwloc_bitmap_t cores = hwloc_bitmap_alloc();
-
-    for (hwloc_obj_t core = NULL; cores && (core = hwloc_get_next_obj_covering_cpuset_by_type(
-                                                topology, cpus, HWLOC_OBJ_CORE, core));)
-        hwloc_bitmap_set(cores, core->logical_index);
-    if (!cores || hwloc_bitmap_list_snprintf(gpu->cores, SF_NAME_SIZE, cores) >= SF_NAME_SIZE)
-        *gpu->cores = '\0';
-    hwloc_bitmap_free(cores);
-}
-
-/* hwloc takes its source from the environment, where the caller may have named another machine. */
-static const char *const steering[] = {"HWLOC_FSROOT", "HWLOC_COMPONENTS", "HWLOC_HIDE_ERRORS",
-                                       "HWLOC_XMLFILE", "HWLOC_SYNTHETIC"};
-
-/* Sets those variables to `values`, and leaves copies of the old ones there. Frees the new. */
-static void swap_environment(char *values[SF_COUNT(steering)])
-{
-    for (size_t i = 0; i < SF_COUNT(steering); i++) {
-        const char *old = getenv(steering[i]);
-        char *kept = old ? strdup(old) : NULL;
-
-        if (values[i])
-            setenv(steering[i], values[i], 1);
-        else
-            unsetenv(steering[i]);
-        free(values[i]);
-        values[i] = kept;
-    }
-}
-
-/*
- * Only processors are loaded. hwloc's PCI discovery reads the configuration space of every device,
- * which wakes sleeping ones, and the links in sysfs already spell out the tree.
- */
-void sf_topology_read_cores(struct sf_facts *facts, const char *root)
-{
-    hwloc_topology_t topology;
-
-    /* Where the tree shows no processors, hwloc would count those of this machine. */
-    if (!facts->gpu_count || !sf_sysfs_exists(root, "/sys/devices/system/cpu/cpu0/topology"))
-        return;
-
-    char *values[SF_COUNT(steering)] = {*root ? strdup(root) : NULL, strdup("linux,stop"),
-                                        strdup("2")};
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-
-    swap_environment(values);
-    if (cpus && hwloc_topology_init(&topology) == 0) {
-        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM | ONLY_PROCESSORS);
-        hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-
-        bool loaded = hwloc_topology_load(topology) == 0;
-
-        for (int i = 0; loaded && i < facts->gpu_count; i++) {
-            char mask[4096];
-
-            if (sf_sysfs_text(root, mask, sizeof(mask), SF_SYSFS_PCI "/%s/local_cpus",
-                              facts->gpus[i].pci) &&
-                *mask && *mask != ',' && hwloc_bitmap_sscanf(cpus, mask) == 0)
-                name_cores(&facts->gpus[i], topology, cpus);
-        }
-        hwloc_topology_destroy(topology);
-    }
-    hwloc_bitmap_free(cpus);
-    swap_environment(values);
-    for (size_t i = 0; i < SF_COUNT(steering); i++)
-        free(values[i]);
-}
 
 static void name_pci(char pci[SF_PCI_SIZE], const struct hwloc_pcidev_attr_s *device)
 {
@@ -115,8 +34,9 @@ static void find_path(hwloc_topology_t topology, const char *pci, struct sf_pci_
     int count = 0;
 
     *path = (struct sf_pci_path){.numa = -1};
-    for (hwloc_obj_t at = device ? device->parent : NULL; at && at->type == HWLOC_OBJ_BRIDGE;
-         at = at->parent) {
+    if (!device)
+        return;
+    for (hwloc_obj_t at = device->parent; at && at->type == HWLOC_OBJ_BRIDGE; at = at->parent) {
         const struct hwloc_bridge_attr_s *bridge = &at->attr->bridge;
 
         if (bridge->upstream_type == HWLOC_OBJ_BRIDGE_HOST) {
@@ -128,8 +48,9 @@ static void find_path(hwloc_topology_t topology, const char *pci, struct sf_pci_
             above[count++] = at;
         }
     }
-    while (count > 0)
-        name_pci(path->bridges[path->count++], &above[--count]->attr->bridge.upstream.pci);
+    path->count = count;
+    for (int i = 0; i < count; i++)
+        name_pci(path->bridges[i], &above[count - 1 - i]->attr->bridge.upstream.pci);
 }
 
 static const char *info(hwloc_obj_t object, const char *name)
@@ -158,10 +79,11 @@ static int read_gpus(struct sf_facts *facts, hwloc_topology_t topology, struct s
         if (!sf_gpus_is_gpu(model_of(device), device->attr->pcidev.class_id))
             continue;
         name_pci(pci, &device->attr->pcidev);
-        if (!(gpu = sf_gpus_add(facts, pci, error)))
+        gpu = sf_gpus_add(facts, pci, error);
+        if (!gpu)
             return -1;
         gpu->model = model_of(device);
-        name_cores(gpu, topology, hwloc_get_non_io_ancestor_obj(topology, device)->cpuset);
+        sf_cores_set(gpu, topology, hwloc_get_non_io_ancestor_obj(topology, device)->cpuset);
         SF_COPY(gpu->name, info(device, "PCIDevice"));
         for (hwloc_obj_t child = device->io_first_child; child; child = child->next_sibling) {
             if (*info(child, "GPUModel"))
@@ -200,18 +122,24 @@ static void read_port(struct sf_port *port, hwloc_obj_t device)
     }
 }
 
+static bool is_rdma_device(hwloc_obj_t device, bool format_3)
+{
+    unsigned type = device->attr->osdev.type;
+
+    if (format_3)
+        return type & FORMAT_3_OPENFABRICS;
+    return type == HWLOC_OBJ_OSDEV_OPENFABRICS;
+}
+
 static int read_ports(struct sf_facts *facts, hwloc_topology_t topology, bool format_3,
                       struct sf_error *error)
 {
     for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(topology, device));) {
-        unsigned type = device->attr->osdev.type;
-
-        if (!device->name ||
-            !(format_3 ? type & FORMAT_3_OPENFABRICS : type == HWLOC_OBJ_OSDEV_OPENFABRICS))
+        if (!device->name || !is_rdma_device(device, format_3))
             continue;
         sf_text_sanitize(device->name, false);
         for (int number = 1; number == 1 || *port_info(device, number, "State"); number++) {
-            struct sf_port port = {.kind = strncmp(device->name, "smi", 3) ? 0 : SF_PORT_SMI};
+            struct sf_port port = {.kind = sf_ports_kind_by_name(device->name)};
 
             if (!sf_ports_name(&port, device->name, number))
                 return sf_fail(error, "the name of RDMA device \"%s\" is too long", device->name);
@@ -238,10 +166,46 @@ static int gpu_of(const struct sf_facts *facts, hwloc_obj_t object)
     return -1;
 }
 
-/*
- * The matrix holds MB/s, at 20,000 a link for the first generation and 25,000 or twice that for
- * later ones. It is read raw: hwloc's own closure erases direct links where there is no switch.
- */
+/* MB/s per link: 20,000 for the first generation, and 25,000 or twice that for later ones. */
+static unsigned link_rate(const struct hwloc_distances_s *matrix, unsigned row)
+{
+    hwloc_uint64_t total = 0;
+
+    for (unsigned column = 0; column < matrix->nbobjs; column++)
+        if (column != row)
+            total += matrix->values[(size_t)row * matrix->nbobjs + column];
+    if (total % 25000)
+        return 20000;
+    if (total > MAX_NVLINKS * 25000UL)
+        return 50000;
+    return 25000;
+}
+
+/* Reads one GPU's row of the matrix. Returns how many of its links go to switches. */
+static int read_row(struct sf_facts *facts, struct sf_gpu *gpu,
+                    const struct hwloc_distances_s *matrix, unsigned row)
+{
+    const hwloc_uint64_t *mbps = matrix->values + (size_t)row * matrix->nbobjs;
+    unsigned rate = link_rate(matrix, row);
+    int switched = 0;
+
+    for (unsigned column = 0; column < matrix->nbobjs; column++) {
+        hwloc_obj_t other = matrix->objs[column];
+        int peer = gpu_of(facts, other);
+        int links = 0;
+
+        if (column != row)
+            links = (int)((mbps[column] + rate - 1) / rate % 64);
+        gpu->nvlinks = (uint8_t)(gpu->nvlinks + links);
+        if (peer >= 0)
+            gpu->links[peer] = links;
+        else if (other && other->type == HWLOC_OBJ_PCI_DEVICE)
+            switched += links;
+    }
+    return switched;
+}
+
+/* The matrix is read raw: hwloc's own closure erases direct links where there is no switch. */
 static void read_nvlinks(struct sf_facts *facts, hwloc_topology_t topology)
 {
     struct hwloc_distances_s *matrix = NULL;
@@ -251,27 +215,11 @@ static void read_nvlinks(struct sf_facts *facts, hwloc_topology_t topology)
     if (hwloc_distances_get_by_name(topology, "NVLinkBandwidth", &count, &matrix, 0) < 0 || !count)
         return;
     facts->nvlink_known = true;
-    count = matrix->nbobjs;
-    for (unsigned row = 0; row < count; row++) {
-        const hwloc_uint64_t *mbps = matrix->values + (size_t)row * count;
-        int self = gpu_of(facts, matrix->objs[row]);
-        hwloc_uint64_t total = 0;
+    for (unsigned row = 0; row < matrix->nbobjs; row++) {
+        int gpu = gpu_of(facts, matrix->objs[row]);
 
-        for (unsigned column = 0; column < count; column++)
-            total += column == row ? 0 : mbps[column];
-
-        unsigned unit = total % 25000 ? 20000 : total > MAX_NVLINKS * 25000UL ? 50000 : 25000;
-
-        for (unsigned column = 0; self >= 0 && column < count; column++) {
-            int links = column == row ? 0 : (int)((mbps[column] + unit - 1) / unit % 64);
-            int peer = gpu_of(facts, matrix->objs[column]);
-
-            facts->gpus[self].nvlinks = (uint8_t)(facts->gpus[self].nvlinks + links);
-            if (peer >= 0)
-                facts->gpus[self].links[peer] = links;
-            else if (matrix->objs[column] && matrix->objs[column]->type == HWLOC_OBJ_PCI_DEVICE)
-                switched[self] += links;
-        }
+        if (gpu >= 0)
+            switched[gpu] += read_row(facts, &facts->gpus[gpu], matrix, row);
     }
     hwloc_distances_release(topology, matrix);
     sf_gpus_join_switched(facts, switched);
@@ -280,70 +228,103 @@ static void read_nvlinks(struct sf_facts *facts, hwloc_topology_t topology)
 #define read_nvlinks(facts, topology) /* this hwloc cannot read that matrix */
 #endif
 
+static void measure_distances(struct sf_facts *facts, hwloc_topology_t topology)
+{
+    struct sf_pci_path gpus[SF_MAX_GPUS];
+    struct sf_pci_path port;
+
+    for (int i = 0; i < facts->gpu_count; i++)
+        find_path(topology, facts->gpus[i].pci, &gpus[i]);
+    for (int i = 0; i < facts->port_count; i++) {
+        find_path(topology, facts->ports[i].pci, &port);
+        for (int gpu = 0; gpu < facts->gpu_count; gpu++)
+            facts->ports[i].distance[gpu] = sf_pci_distance(&gpus[gpu], &port);
+    }
+}
+
 static int read_xml(struct sf_facts *facts, const char *xml, bool format_3, struct sf_error *error)
 {
     hwloc_topology_t topology;
-    struct sf_pci_path gpu, port;
+    int status = -1;
 
     if (hwloc_topology_init(&topology) < 0)
         return sf_fail_memory(error);
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM);
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);
-
-    int status = hwloc_topology_set_xmlbuffer(topology, xml, (int)strlen(xml) + 1) < 0 ||
-                         hwloc_topology_load(topology) < 0
-                     ? sf_fail(error, "hwloc " HWLOC_VERSION " cannot read this XML; "
-                                      "HWLOC_XML_VERBOSE=1 makes it say why")
-                     : read_gpus(facts, topology, error);
-
-    if (status == 0 && (status = read_ports(facts, topology, format_3, error)) == 0) {
-        SF_COPY(facts->host, info(hwloc_get_root_obj(topology), "HostName"));
-        sf_text_sanitize(facts->host, false);
-        read_nvlinks(facts, topology);
-        for (int i = 0; i < facts->gpu_count * facts->port_count; i++) {
-            find_path(topology, facts->gpus[i % facts->gpu_count].pci, &gpu);
-            find_path(topology, facts->ports[i / facts->gpu_count].pci, &port);
-            facts->ports[i / facts->gpu_count].distance[i % facts->gpu_count] =
-                sf_pci_distance(&gpu, &port);
-        }
+    if (hwloc_topology_set_xmlbuffer(topology, xml, (int)strlen(xml) + 1) < 0 ||
+        hwloc_topology_load(topology) < 0) {
+        sf_error_set(error, "hwloc " HWLOC_VERSION " cannot read this XML; "
+                            "HWLOC_XML_VERBOSE=1 makes it say why");
+        goto out;
     }
+    if (read_gpus(facts, topology, error) < 0 || read_ports(facts, topology, format_3, error) < 0)
+        goto out;
+    SF_COPY(facts->host, info(hwloc_get_root_obj(topology), "HostName"));
+    sf_text_sanitize(facts->host, false);
+    read_nvlinks(facts, topology);
+    measure_distances(facts, topology);
+    status = 0;
+out:
     hwloc_topology_destroy(topology);
     return status;
 }
 
-/* hwloc trusts its XML, and aborts on some that is wrong; so a child process reads it. */
-static int read_xml_apart(struct sf_facts *facts, const char *xml, bool format_3,
-                          struct sf_error *error)
+/* In memory that is shared with the child process. */
+struct xml_reading {
+    const char *xml;
+    bool format_3;
+    struct sf_facts facts;
+    struct sf_error error;
+    int status;
+};
+
+static int run_reading(void *argument)
 {
-    struct {
-        struct sf_facts facts;
-        struct sf_error error;
-        bool read;
-    } *shared =
-        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct xml_reading *reading = argument;
 
-    if (shared == MAP_FAILED)
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    reading->status = read_xml(&reading->facts, reading->xml, reading->format_3, &reading->error);
+    return 0;
+}
+
+/* hwloc trusts its XML, and aborts on some that is wrong; so a child process reads it. */
+static int read_xml_in_child(struct sf_facts *facts, const char *xml, bool format_3,
+                             struct sf_error *error)
+{
+    struct xml_reading *reading =
+        mmap(NULL, sizeof(*reading), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct sf_child child;
+
+    if (reading == MAP_FAILED)
         return sf_fail_memory(error);
-    sf_error_set(&shared->error, "hwloc " HWLOC_VERSION " finds this XML inconsistent");
-
-    pid_t child = fork();
-
-    if (child == 0) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        shared->read = read_xml(&shared->facts, xml, format_3, &shared->error) == 0;
-        _exit(0);
-    }
-    if (child < 0)
-        sf_error_set(&shared->error, "cannot start a process to read it: %s", strerror(errno));
+    reading->xml = xml;
+    reading->format_3 = format_3;
+    /* What stays if the child aborts. */
+    reading->status =
+        sf_fail(&reading->error, "hwloc " HWLOC_VERSION " finds this XML inconsistent");
+    if (sf_child_fork(&child, run_reading, reading, NULL) < 0)
+        sf_error_set(&reading->error, "cannot start a process to read it: %s", strerror(errno));
     else
-        waitpid(child, NULL, 0);
+        sf_child_wait(&child, SF_CHILD_NO_DEADLINE);
 
-    int status = shared->read ? 0 : -1;
+    int status = reading->status;
 
-    *facts = shared->facts;
-    *error = shared->error;
-    munmap(shared, sizeof(*shared));
+    *facts = reading->facts;
+    *error = reading->error;
+    munmap(reading, sizeof(*reading));
     return status;
+}
+
+static void blank_comments(char *text)
+{
+    for (char *start; (start = strstr(text, "<!--"));) {
+        char *end = strstr(start, "-->");
+
+        if (!end)
+            return;
+        text = end + strlen("-->");
+        memset(start, ' ', text - start);
+    }
 }
 
 /* hwloc's built-in parser takes no comments, and nothing around the document. */
@@ -353,14 +334,15 @@ int sf_saved_read_xml(struct sf_facts *facts, char *text, const char *path, stru
     static const char version_3[] = "<topology version=\"3.";
     struct sf_error why;
 
-    for (char *at = text, *end; (at = strstr(at, "<!--")) && (end = strstr(at, "-->")); at = end)
-        memset(at, ' ', end + 3 - at);
+    blank_comments(text);
 
     char *start = strstr(text, "<topology");
-    char *end = start ? strstr(start, closing) : NULL;
 
     if (!start)
         return 0;
+
+    char *end = strstr(start, closing);
+
     if (!end)
         return sf_fail(error, "%s: the XML is cut short: it has no %s", path, closing);
     end[strlen(closing)] = '\0';
@@ -370,10 +352,12 @@ int sf_saved_read_xml(struct sf_facts *facts, char *text, const char *path, stru
 
     if (format_3)
         start[strlen(version_3) - 2] = '2';
-    if (read_xml_apart(facts, start, format_3, &why) < 0)
-        return sf_fail(error, "%s: %s%s", path, why.text,
-                       format_3 ? "\nit has format 3; save it with lstopo --export-xml-flags v2"
-                                : "");
+    if (read_xml_in_child(facts, start, format_3, &why) < 0) {
+        if (!format_3)
+            return sf_fail(error, "%s: %s", path, why.text);
+        return sf_fail(error, "%s: %s\nit has format 3; save it with lstopo --export-xml-flags v2",
+                       path, why.text);
+    }
     if (!facts->gpus_known)
         return sf_fail(error, "%s: the XML has no PCI devices; save it with lstopo --whole-io",
                        path);
