@@ -11,9 +11,22 @@
 #include "tools/sfabric/launch/prolog.h"
 #include "tools/sfabric/util/site.h"
 
-static void print_findings(const struct sf_subject *subject)
+static void print_finding(const struct sf_finding *finding, bool colour)
 {
     static const char *const colours[] = {"\033[36m", "\033[33m", "\033[1;31m"};
+    const char *severity = sf_severity_key(finding->severity);
+
+    if (colour)
+        printf("%s%s:\033[0m", colours[finding->severity], severity);
+    else
+        printf("%s:", severity);
+    printf(" %s [%s]\n", finding->message, finding->kind->id);
+}
+
+static void print_findings(const struct sf_subject *subject)
+{
+    int rails = __builtin_popcountll(subject->plan.needed);
+    int gpus = __builtin_popcount(subject->plan.gpus);
     bool colour = sf_command_colour(stdout);
     int counts[SF_SEVERITY_ERROR + 1] = {0};
 
@@ -23,9 +36,7 @@ static void print_findings(const struct sf_subject *subject)
 
             if ((int)finding->severity != severity)
                 continue;
-            printf("%s%s:%s %s [%s]\n", colour ? colours[severity] : "",
-                   sf_severity_key(finding->severity), colour ? "\033[0m" : "", finding->message,
-                   finding->kind->id);
+            print_finding(finding, colour);
             counts[severity]++;
         }
     }
@@ -37,10 +48,7 @@ static void print_findings(const struct sf_subject *subject)
         printf("%d error%s and %d warning%s", counts[SF_SEVERITY_ERROR],
                sf_plural(counts[SF_SEVERITY_ERROR]), counts[SF_SEVERITY_WARNING],
                sf_plural(counts[SF_SEVERITY_WARNING]));
-    printf("; checked %d rail%s and %d GPU%s\n", __builtin_popcountll(subject->plan.needed),
-           sf_plural(__builtin_popcountll(subject->plan.needed)),
-           __builtin_popcount(subject->plan.gpus),
-           sf_plural(__builtin_popcount(subject->plan.gpus)));
+    printf("; checked %d rail%s and %d GPU%s\n", rails, sf_plural(rails), gpus, sf_plural(gpus));
 }
 
 static int publish(const struct sf_subject *subject, struct sf_error *error)
@@ -55,7 +63,9 @@ static int publish(const struct sf_subject *subject, struct sf_error *error)
     if (sf_health_publish(&subject->survey, subject->result, subject->node, subject->conf,
                           &subject->conf->policy, live, error) < 0)
         return -1;
-    return live ? sf_survey_save_counters(&subject->survey, error) : 0;
+    if (!live)
+        return 0;
+    return sf_survey_save_counters(&subject->survey, error);
 }
 
 static enum sf_exit check(const struct sf_args *args)

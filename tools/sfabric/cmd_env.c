@@ -3,6 +3,11 @@
 #include "plugin/core/env/env.h"
 #include "tools/sfabric/check/subject.h"
 
+static const char *origin_of(const struct sf_setting *setting, const char *environment)
+{
+    return setting->origin ? setting->origin : environment;
+}
+
 static void print_json(const struct sf_settings *wanted, const struct sf_settings *kept)
 {
     struct json_object *json = sf_json_create(SF_JSON_FORMAT);
@@ -17,8 +22,7 @@ static void print_json(const struct sf_settings *wanted, const struct sf_setting
         sf_text_sanitize(kept->items[i].value, false);
         sf_json_add_string(object, "name", kept->items[i].name);
         sf_json_add_string(object, "value", kept->items[i].value);
-        sf_json_add_string(object, "origin",
-                           kept->items[i].origin ? kept->items[i].origin : "environment");
+        sf_json_add_string(object, "origin", origin_of(&kept->items[i], "environment"));
     }
     sf_command_print_json(json);
 }
@@ -29,11 +33,11 @@ static void print_lines(const struct sf_settings *wanted, const struct sf_settin
         printf("%s=%s\n", wanted->items[i].name, wanted->items[i].value);
     for (int i = 0; i < kept->count; i++)
         sf_command_warn("%s is left as %s has it; sfabric check judges it", kept->items[i].name,
-                        kept->items[i].origin ? kept->items[i].origin : "the environment");
+                        origin_of(&kept->items[i], "the environment"));
 }
 
 /* Without what was asked for, the lines would pass for a working setup. */
-static enum sf_exit report_lacks(struct sf_subject *subject)
+static enum sf_exit report_faults(struct sf_subject *subject)
 {
     enum sf_exit status = SF_EXIT_GOOD;
 
@@ -63,7 +67,7 @@ static enum sf_exit run(const struct sf_args *args)
     if (!subject)
         return sf_command_fail("%s", error.text);
 
-    enum sf_exit status = report_lacks(subject);
+    enum sf_exit status = report_faults(subject);
 
     sf_env_compute(&subject->plan, subject->plan.verdict->node_count, &subject->settings, &wanted,
                    &kept);

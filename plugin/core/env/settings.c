@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "plugin/core/util/file.h"
+#include "plugin/core/util/saved_text.h"
 #include "plugin/core/util/text.h"
 
 #define GROWTH 64 /* settings per enlargement of the array */
@@ -95,12 +96,12 @@ void sf_settings_read_environment(struct sf_settings *settings, char *const *env
 /* NCCL takes all that stands before the first '=' as the name. Finds the name that was meant. */
 static char *meant_name(char *name, const char **flaw)
 {
-    static const char mark[] = "\xef\xbb\xbf";
     size_t length = strlen(name);
+    size_t mark = sf_saved_text_bom_length(name, length);
 
-    if (strncmp(name, mark, strlen(mark)) == 0) {
+    if (mark) {
         *flaw = "NCCL ignores a line that starts with a byte-order mark; save the file without it";
-        name += strlen(mark);
+        name += mark;
     }
     name = sf_text_trim(name);
     if (strncmp(name, "export", 6) == 0 && (name[6] == ' ' || name[6] == '\t')) {

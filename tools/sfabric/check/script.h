@@ -12,7 +12,7 @@ struct sf_script {
     bool has_request;
     struct sf_request request;
     bool one_node;
-    int binds_gpus; /* the line of a --gpus-per-task without task sharing, or 0 */
+    int gpus_per_task_line; /* of a --gpus-per-task without task sharing, or 0 */
 };
 
 /*
@@ -21,6 +21,7 @@ struct sf_script {
  */
 int sf_script_parse(struct sf_script *script, struct sf_settings *settings, const char *text,
                     size_t length, const char *path, struct sf_error *error);
+/* The same for the file at `path`. */
 int sf_script_load(struct sf_script *script, struct sf_settings *settings, const char *path,
                    struct sf_error *error);
 

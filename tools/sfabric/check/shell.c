@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define BLANKS " \t\r"
 #define ENDS_WORD BLANKS "\n;&|()<>"
@@ -21,8 +22,11 @@ size_t sf_shell_name_length(const char *text)
 
 static void advance(struct sf_shell *shell, size_t length)
 {
-    for (; length && *shell->at; length--)
-        shell->line += *shell->at++ == '\n';
+    for (size_t i = 0; i < length && *shell->at; i++) {
+        if (*shell->at == '\n')
+            shell->line++;
+        shell->at++;
+    }
 }
 
 static void take(struct sf_shell *shell, struct sf_word *word, size_t length)
@@ -50,90 +54,129 @@ static const struct sf_setting *look_up(const struct sf_shell *shell, struct sf_
         return NULL;
     }
     /* The job will have its own. */
-    return strncmp(name, "SLURM", 5) == 0 || strcmp(name, "HOSTNAME") == 0 ? NULL : variable;
+    if (strncmp(name, "SLURM", 5) == 0 || strcmp(name, "HOSTNAME") == 0)
+        return NULL;
+    return variable;
 }
 
-/* The length of $(...), ${...} or `...` at `text`, or of all the rest if it is not closed. */
-static size_t enclosed_length(const char *text)
+/* The length of text up to the `close` that ends it, or of all of it if there is none. */
+static size_t length_to_close(const char *text, char open, char close)
 {
-    const char *pair = *text == '`' ? "``" : text[1] == '(' ? "()" : "{}";
-    size_t length = *text == '`' ? 1 : 2;
+    const char *at = text;
+    int depth = 1;
 
-    for (int depth = 1; text[length] && depth; length++) {
-        const char *closing =
-            strchr("'\"", text[length]) ? strchr(text + length + 1, text[length]) : NULL;
+    for (; *at && depth; at++) {
+        const char *closing_quote = NULL;
 
-        if (text[length] == '\\' && text[length + 1])
-            length++;
-        else if (closing && *pair == '(')
-            length = (size_t)(closing - text);
-        else
-            depth += text[length] == pair[1] ? -1 : text[length] == pair[0];
+        if (open == '(' && (*at == '\'' || *at == '"'))
+            closing_quote = strchr(at + 1, *at);
+        if (*at == '\\' && at[1])
+            at++;
+        else if (closing_quote)
+            at = closing_quote;
+        else if (*at == close)
+            depth--;
+        else if (*at == open)
+            depth++;
     }
-    return length;
+    return (size_t)(at - text);
+}
+
+/* The length of the `...`, $(...), ${...} or $NAME at `text`. */
+static size_t expansion_length(const char *text)
+{
+    if (*text == '`')
+        return 1 + length_to_close(text + 1, '`', '`');
+    if (text[1] == '(')
+        return 2 + length_to_close(text + 2, '(', ')');
+    if (text[1] == '{')
+        return 2 + length_to_close(text + 2, '{', '}');
+    return 1 + sf_shell_name_length(text + 1);
+}
+
+/* Appends the default in ${NAME:-default}, without quotes. False if it has expansions itself. */
+static bool append_default(struct sf_word *word, const char *text, const char *end)
+{
+    if (text + strcspn(text, "$`}") != end)
+        return false;
+    for (; text < end; text++)
+        if (*text != '"' && *text != '\'')
+            sf_text_append(&word->text, text, 1);
+    return true;
 }
 
 /* For $NAME, ${NAME} and ${NAME:-literal}. False if the value is not known. */
 static bool expand_simple(const struct sf_shell *shell, struct sf_word *word, size_t length)
 {
-    bool braces = shell->at[1] == '{';
-    const char *name = shell->at + 1 + braces;
+    const char *name = shell->at + 1;
+    const char *end = shell->at + length;
+    const char *fallback = NULL;
+
+    if (*shell->at != '$')
+        return false;
+    if (*name == '{') {
+        name++;
+        end--;
+    }
+
     size_t name_length = sf_shell_name_length(name);
     const char *rest = name + name_length;
-    const char *end = shell->at + length - braces;
 
-    if (*shell->at != '$' || !name_length)
+    if (!name_length)
         return false;
 
     const struct sf_setting *variable = look_up(shell, word, name, name_length);
-    size_t operator_length = rest == end ? 0 : strspn(rest, ":") + 1;
-    bool has_default =
-        operator_length && rest + operator_length <= end && strchr("-=", rest[operator_length - 1]);
 
-    if (word->per_rank || (operator_length && !has_default) || (variable && !variable->value))
+    if (word->per_rank || (variable && !variable->value))
         return false;
-    if (variable && (*variable->value || !has_default)) {
+    if (rest != end) {
+        rest += strspn(rest, ":");
+        if (rest >= end || (*rest != '-' && *rest != '='))
+            return false;
+        fallback = rest + 1;
+    }
+    if (variable && (*variable->value || !fallback)) {
         if (word->text.length + strlen(variable->value) > WORD_LIMIT)
             return false;
         sf_text_puts(&word->text, variable->value);
         return true;
     }
-    rest += operator_length;
-    if (!has_default || rest + strcspn(rest, "$`}") != end || strncmp(name, "SLURM", 5) == 0)
+    if (!fallback || strncmp(name, "SLURM", 5) == 0)
         return false;
-    for (; rest < end; rest++)
-        if (*rest != '"' && *rest != '\'')
-            sf_text_append(&word->text, rest, 1);
-    return true;
+    return append_default(word, fallback, end);
 }
 
 static void expand(struct sf_shell *shell, struct sf_word *word)
 {
     const char *text = shell->at;
-    size_t length = *text == '`' || text[1] == '(' || text[1] == '{'
-                        ? enclosed_length(text)
-                        : 1 + sf_shell_name_length(text + 1);
+    size_t length = expansion_length(text);
 
     if (expand_simple(shell, word, length)) {
         advance(shell, length);
         return;
     }
     /* Arithmetic names its variables without a $. */
-    for (size_t i = 1, name_length; i < length; i += name_length ? name_length : 1)
-        if ((name_length = sf_shell_name_length(text + i)))
+    for (size_t i = 1; i < length;) {
+        size_t name_length = sf_shell_name_length(text + i);
+
+        if (name_length)
             look_up(shell, word, text + i, name_length);
+        i += MAX(name_length, 1);
+    }
     word->unknown = true;
     take(shell, word, length);
 }
 
+/* Passes over a backslash at the end of a line. False if there is none. */
 static bool skip_continuation(struct sf_shell *shell)
 {
-    size_t length = strncmp(shell->at, "\\\n", 2) == 0     ? 2
-                    : strncmp(shell->at, "\\\r\n", 3) == 0 ? 3
-                                                           : 0;
-
-    advance(shell, length);
-    return length;
+    if (strncmp(shell->at, "\\\n", 2) == 0)
+        advance(shell, 2);
+    else if (strncmp(shell->at, "\\\r\n", 3) == 0)
+        advance(shell, 3);
+    else
+        return false;
+    return true;
 }
 
 static enum sf_token read_word(struct sf_shell *shell, struct sf_word *word)
@@ -141,24 +184,36 @@ static enum sf_token read_word(struct sf_shell *shell, struct sf_word *word)
     char quote = '\0';
     int quote_line = 0;
 
-    for (char next; (next = *shell->at) && (quote || !strchr(ENDS_WORD, next));) {
-        if (next == quote || (!quote && (next == '"' || next == '\''))) {
-            quote = quote ? '\0' : next;
+    while (*shell->at) {
+        char next = *shell->at;
+
+        if (!quote && strchr(ENDS_WORD, next))
+            break;
+        if (next == quote) {
+            quote = '\0';
+            advance(shell, 1);
+        } else if (quote == '\'') {
+            take(shell, word, 1);
+        } else if (!quote && (next == '"' || next == '\'')) {
+            quote = next;
             quote_line = shell->line;
             advance(shell, 1);
-        } else if (quote != '\'' && (next == '$' || next == '`')) {
+        } else if (next == '$' || next == '`') {
             expand(shell, word);
-        } else if (quote == '\'' || !skip_continuation(shell)) {
-            if (next == '\\' && (!quote || (quote == '"' && strchr("$`\"\\", shell->at[1]))))
+        } else if (!skip_continuation(shell)) {
+            /* Between double quotes a backslash escapes only these. */
+            if (next == '\\' && (!quote || strchr("$`\"\\", shell->at[1])))
                 advance(shell, 1);
             take(shell, word, 1);
         }
     }
     /* NAME=( starts an array. */
-    word->unknown |= *shell->at == '(';
-    if (quote)
-        word->line = quote_line;
-    return quote ? SF_TOKEN_UNCLOSED : SF_TOKEN_WORD;
+    if (*shell->at == '(')
+        word->unknown = true;
+    if (!quote)
+        return SF_TOKEN_WORD;
+    word->line = quote_line;
+    return SF_TOKEN_UNCLOSED;
 }
 
 static void read_document(struct sf_shell *shell, struct sf_word *word)

@@ -10,7 +10,8 @@
 #include "tools/sfabric/check/script.h"
 #include "tools/sfabric/util/site.h"
 
-#define PUBLISH_TIME 10 /* seconds */
+#define PUBLISH_TIME 10    /* seconds */
+#define MAX_COMPONENTS 128 /* of a heterogeneous job; Slurm's limit */
 
 static struct sf_launch *own_launch(void)
 {
@@ -22,15 +23,16 @@ static struct sf_launch *own_launch(void)
 
     struct sf_launch *launch = sf_launch_load((uint32_t)job_id, NULL);
 
+    if (launch || !getenv("SLURM_HET_SIZE"))
+        return launch;
     /* A heterogeneous step calls all its components by the first one's id. */
-    for (int i = 1; !launch && getenv("SLURM_HET_SIZE") && i < 128; i++) {
+    for (int i = 1; i < MAX_COMPONENTS; i++) {
         launch = sf_launch_load((uint32_t)job_id + i, NULL);
-        if (launch && launch->leader_id != (uint32_t)job_id) {
-            sf_launch_destroy(launch);
-            launch = NULL;
-        }
+        if (launch && launch->leader_id == (uint32_t)job_id)
+            return launch;
+        sf_launch_destroy(launch);
     }
-    return launch;
+    return NULL;
 }
 
 static int read_settings(struct sf_subject *subject, const char *path, struct sf_script *script,
@@ -61,7 +63,7 @@ static int probe_timeout(const struct sf_conf *conf)
     return MIN(conf->policy.probe_timeout, MAX(limit - PUBLISH_TIME, limit / 2));
 }
 
-static int survey(struct sf_subject *subject, struct sf_error *error)
+static int read_hardware(struct sf_subject *subject, struct sf_error *error)
 {
     bool live = sf_probe_is_live(&subject->source);
 
@@ -88,6 +90,23 @@ static void forget_login_node(struct sf_subject *subject)
     *subject->node = '\0';
 }
 
+/* Outside a job, the request is `asked`, or else the script's, or else whatever the node has. */
+static void make_plan(struct sf_subject *subject, const struct sf_request *asked,
+                      const struct sf_script *script)
+{
+    const struct sf_facts *facts = &subject->survey.facts;
+    const struct sf_launch *launch = subject->launch;
+
+    if (launch) {
+        sf_plan_init(&subject->plan, subject->node, facts, launch->verdict, launch->gpus);
+        return;
+    }
+    if (!asked && script->has_request)
+        asked = &script->request;
+    subject->local = sf_plan_local_verdict(asked, &subject->conf->policy, script->one_node ? 1 : 2);
+    sf_plan_init(&subject->plan, subject->node, facts, &subject->local, SF_ALL_GPUS);
+}
+
 static int fill(struct sf_subject *subject, const struct sf_args *args, bool in_job,
                 struct sf_error *error)
 {
@@ -96,36 +115,27 @@ static int fill(struct sf_subject *subject, const struct sf_args *args, bool in_
     struct sf_script script = {0};
     struct sf_request request;
 
-    if ((asked && sf_request_parse(&request, asked, error) < 0) ||
-        sf_probe_source_parse(&subject->source, args, error) < 0 ||
-        !(subject->conf = sf_site_conf(sf_args_get(args, "conf"), error)) ||
-        read_settings(subject, path, &script, error) < 0 || survey(subject, error) < 0)
+    if (asked && sf_request_parse(&request, asked, error) < 0)
+        return -1;
+    if (sf_probe_source_parse(&subject->source, args, error) < 0)
+        return -1;
+    subject->conf = sf_site_conf(sf_args_get(args, "conf"), error);
+    if (!subject->conf)
+        return -1;
+    if (read_settings(subject, path, &script, error) < 0 || read_hardware(subject, error) < 0)
         return -1;
     if (in_job && !asked && sf_probe_is_live(&subject->source))
         subject->launch = own_launch();
     if (path)
         forget_login_node(subject);
-
-    if (subject->launch) {
-        sf_plan_init(&subject->plan, subject->node, &subject->survey.facts,
-                     subject->launch->verdict, subject->launch->gpus);
-    } else {
-        const struct sf_request *wanted = asked                ? &request
-                                          : script.has_request ? &script.request
-                                                               : NULL;
-
-        subject->local =
-            sf_plan_local_verdict(wanted, &subject->conf->policy, script.one_node ? 1 : 2);
-        sf_plan_init(&subject->plan, subject->node, &subject->survey.facts, &subject->local,
-                     SF_ALL_GPUS);
-    }
-    if (script.binds_gpus && subject->plan.request.nvlink)
+    make_plan(subject, asked ? &request : NULL, &script);
+    if (script.gpus_per_task_line && subject->plan.request.nvlink)
         sf_check_add(&(struct sf_check){.plan = &subject->plan, .findings = &subject->findings},
                      sf_finding_make(SF_FINDING_GPUS_HIDDEN,
                                      "%s:%d: where device cgroups are on, --gpus-per-task hides "
                                      "each task's GPUs from the others, so NCCL cannot use NVLink; "
                                      "use --gpus-per-node, or add --gres-flags=allow-task-sharing",
-                                     path, script.binds_gpus));
+                                     path, script.gpus_per_task_line));
     return 0;
 }
 
@@ -136,9 +146,11 @@ struct sf_subject *sf_subject_create(const struct sf_args *args, bool in_job,
 
     if (!subject) {
         sf_error_set(error, "out of memory");
-    } else if (fill(subject, args, in_job, error) < 0) {
+        return NULL;
+    }
+    if (fill(subject, args, in_job, error) < 0) {
         sf_subject_destroy(subject);
-        subject = NULL;
+        return NULL;
     }
     return subject;
 }

@@ -36,9 +36,10 @@ struct sf_subject {
  */
 struct sf_subject *sf_subject_create(const struct sf_args *args, bool in_job,
                                      struct sf_error *error);
+/* Takes NULL too. */
 void sf_subject_destroy(struct sf_subject *subject);
 
-/* Adds to the subject's findings. */
+/* Runs the checks of `stages`, a mask of SF_STAGE_ bits, and adds to `findings`. */
 void sf_subject_check(struct sf_subject *subject, unsigned stages);
 
 #endif

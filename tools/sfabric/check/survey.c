@@ -3,21 +3,19 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "plugin/core/node/plan.h"
 #include "plugin/core/node/sysfs.h"
+#include "plugin/core/util/child.h"
 
 #define MAX_GIDS 256
 
-/* What the child leaves for its parent. */
-struct shared {
+/* In memory that is shared with the child process. */
+struct probe_call {
+    const struct sf_probe_source *source;
+    const struct sf_conf *conf;
     struct sf_survey survey;
     struct sf_error error;
     bool done;
@@ -52,8 +50,8 @@ static bool imex_stopped(const char *root)
     return !running;
 }
 
-static int look(struct sf_survey *survey, const struct sf_probe_source *source,
-                const struct sf_conf *conf, struct sf_error *error)
+static int read_node(struct sf_survey *survey, const struct sf_probe_source *source,
+                     const struct sf_conf *conf, struct sf_error *error)
 {
     const char *root = sf_probe_root(source);
 
@@ -73,37 +71,43 @@ static int look(struct sf_survey *survey, const struct sf_probe_source *source,
     return 0;
 }
 
-/* A child that is stuck must not hold the pipe through which our own caller waits for us. */
-static void leave_output(void)
+static int run_probe(void *argument)
 {
-    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct probe_call *call = argument;
 
-    dup2(null, STDOUT_FILENO);
-    dup2(null, STDERR_FILENO);
+    call->done = read_node(&call->survey, call->source, call->conf, &call->error) == 0;
+    return 0;
 }
 
-static enum sf_survey_result await(pid_t child, int pipe_end, int seconds, struct shared *shared,
-                                   struct sf_error *error)
+static enum sf_survey_result run_in_child(struct probe_call *call, int seconds,
+                                          struct sf_error *error)
 {
-    struct pollfd waiting = {.fd = pipe_end, .events = POLLIN};
-    int status = 0;
-    int ready;
+    /* A child that is stuck must not hold the pipe through which our own caller waits for us. */
+    const struct sf_child_options quiet = {.out = SF_CHILD_DISCARD, .err = SF_CHILD_DISCARD};
+    int64_t deadline = SF_CHILD_NO_DEADLINE;
+    struct sf_child child;
 
-    do
-        ready = poll(&waiting, 1, seconds > 0 ? seconds * 1000 : -1);
-    while (ready < 0 && errno == EINTR);
-    if (ready <= 0) {
-        kill(child, SIGKILL);
+    if (sf_child_fork(&child, run_probe, call, &quiet) < 0) {
+        sf_error_set(error, "cannot start the probe: %s", strerror(errno));
+        return SF_SURVEY_FAILED;
+    }
+    if (seconds > 0)
+        deadline = sf_child_now() + seconds * INT64_C(1000);
+    if (sf_child_read_all(&child, NULL, deadline) < 0) {
+        sf_child_kill(&child);
         sf_error_set(error, "reading the GPUs and ports took more than %d s", seconds);
         return SF_SURVEY_TIMED_OUT;
     }
-    if (shared->done)
+    /* Its exit is not awaited: that is slow where a GPU driver is open. */
+    if (call->done) {
+        sf_child_release(&child);
         return SF_SURVEY_DONE;
-    waitpid(child, &status, 0);
-    if (WIFSIGNALED(status))
-        sf_error_set(error, "the probe died of signal %d", WTERMSIG(status));
+    }
+    sf_child_wait(&child, SF_CHILD_NO_DEADLINE);
+    if (child.signal)
+        sf_error_set(error, "the probe died of signal %d", child.signal);
     else
-        sf_error_set(error, "%s", shared->error.text);
+        sf_error_set(error, "%s", call->error.text);
     return SF_SURVEY_FAILED;
 }
 
@@ -111,36 +115,28 @@ enum sf_survey_result sf_survey_take(struct sf_survey *survey, const struct sf_p
                                      const struct sf_conf *conf, int seconds,
                                      struct sf_error *error)
 {
-    enum sf_survey_result result = SF_SURVEY_FAILED;
-    int ends[2];
-
     memset(survey, 0, sizeof(*survey));
-    if (!sf_probe_is_live(source))
-        return look(survey, source, conf, error) < 0 ? SF_SURVEY_FAILED : SF_SURVEY_DONE;
-
-    struct shared *shared =
-        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    bool piped = shared != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0;
-    pid_t child = piped ? fork() : -1;
-
-    if (child == 0) {
-        leave_output();
-        shared->done = look(&shared->survey, source, conf, &shared->error) == 0;
-        close(ends[1]);
-        _exit(0);
+    if (!sf_probe_is_live(source)) {
+        if (read_node(survey, source, conf, error) < 0)
+            return SF_SURVEY_FAILED;
+        return SF_SURVEY_DONE;
     }
-    if (child < 0)
+
+    struct probe_call *call =
+        mmap(NULL, sizeof(*call), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (call == MAP_FAILED) {
         sf_error_set(error, "cannot start the probe: %s", strerror(errno));
-    if (piped)
-        close(ends[1]);
-    if (child > 0)
-        result = await(child, ends[0], seconds, shared, error);
+        return SF_SURVEY_FAILED;
+    }
+    call->source = source;
+    call->conf = conf;
+
+    enum sf_survey_result result = run_in_child(call, seconds, error);
+
     if (result == SF_SURVEY_DONE)
-        *survey = shared->survey;
-    if (piped)
-        close(ends[0]);
-    if (shared != MAP_FAILED)
-        munmap(shared, sizeof(*shared));
+        *survey = call->survey;
+    munmap(call, sizeof(*call));
     return result;
 }
 

@@ -20,9 +20,10 @@ static struct json_object *load_earlier(const char *root)
     sf_text_printf(&path, "%s" COUNTERS_FILE, root);
 
     char *text = sf_file_read_regular(sf_text_get(&path), COUNTERS_LIMIT, &length, NULL);
-    struct json_object *json =
-        text ? sf_json_parse(text, length, COUNTERS_FILE, "counters", COUNTERS_FORMAT, NULL) : NULL;
+    struct json_object *json = NULL;
 
+    if (text)
+        json = sf_json_parse(text, length, COUNTERS_FILE, "counters", COUNTERS_FORMAT, NULL);
     free(text);
     sf_text_free(&path);
     return json;
@@ -38,7 +39,9 @@ void sf_survey_counters(struct sf_survey *survey, const char *root)
         struct json_object *old = sf_json_member(earlier, port->name, json_type_object);
 
         /* Each read is a command to the adapter's firmware, so only rails are asked. */
-        for (int c = 0; c < SF_HOST_COUNTERS && port->compute; c++) {
+        if (!port->compute)
+            continue;
+        for (int c = 0; c < SF_HOST_COUNTERS; c++) {
             const char *name = sf_host_counter_names[c];
             struct json_object *before = sf_json_member(old, name, json_type_int);
             long long now = sf_sysfs_number(root, -1, SF_SYSFS_RDMA "/%s/ports/%d/counters/%s",

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "plugin/core/node/plan.h"
@@ -24,7 +25,9 @@ static int read_speed(const char *root, const char *pci, const char *which)
 
     double speed = strtod(text, NULL);
 
-    return speed > 0 && speed < 1000 ? (int)(speed * 1000) : 0;
+    if (speed > 0 && speed < 1000)
+        return (int)(speed * 1000);
+    return 0;
 }
 
 /* The kernel shows 63 or 255 lanes for a function without a link of its own. */
@@ -32,17 +35,14 @@ static int read_width(const char *root, const char *pci, const char *which)
 {
     long long width = sf_sysfs_number(root, 0, SF_SYSFS_PCI "/%s/%s_link_width", pci, which);
 
-    return width > 0 && width <= 32 ? (int)width : 0;
+    if (width > 0 && width <= 32)
+        return (int)width;
+    return 0;
 }
 
-static int lesser(int one, int other)
-{
-    return one < other ? one : other;
-}
-
-/* `rests` is for a GPU's own link, which drops its speed while the GPU is idle. */
+/* `may_idle` is for a GPU's own link, which drops its speed while the GPU is idle. */
 static struct sf_host_link *find_slow_link(struct sf_host *host, const char *root,
-                                           const char *lower, const char *upper, bool rests)
+                                           const char *lower, const char *upper, bool may_idle)
 {
     for (int i = 0; i < host->link_count; i++)
         if (strcmp(host->links[i].pci, lower) == 0)
@@ -57,10 +57,15 @@ static struct sf_host_link *find_slow_link(struct sf_host *host, const char *roo
 
     if (link.speed >= link.best_speed && link.width >= link.best_width)
         return NULL;
-    link.best_speed = lesser(link.best_speed, read_speed(root, upper, "max"));
-    link.best_width = lesser(link.best_width, read_width(root, upper, "max"));
-    if (!link.speed || !link.width || host->link_count == SF_HOST_LINKS ||
-        ((rests || link.speed >= link.best_speed) && link.width >= link.best_width))
+    if (!link.speed || !link.width || host->link_count == SF_HOST_LINKS)
+        return NULL;
+
+    int upper_speed = read_speed(root, upper, "max");
+    int upper_width = read_width(root, upper, "max");
+
+    link.best_speed = MIN(link.best_speed, upper_speed);
+    link.best_width = MIN(link.best_width, upper_width);
+    if ((may_idle || link.speed >= link.best_speed) && link.width >= link.best_width)
         return NULL;
     SF_COPY(link.pci, lower);
     host->links[host->link_count] = link;
@@ -73,8 +78,9 @@ static void read_links(struct sf_host *host, const char *root, const char *pci,
 {
     for (int upper = path->count - 1; upper >= 0; upper -= 2) {
         bool own = upper == path->count - 1;
-        struct sf_host_link *link = find_slow_link(host, root, own ? pci : path->bridges[upper + 1],
-                                                   path->bridges[upper], own && gpus);
+        const char *lower = own ? pci : path->bridges[upper + 1];
+        struct sf_host_link *link =
+            find_slow_link(host, root, lower, path->bridges[upper], own && gpus);
 
         if (link) {
             link->ports |= ports;
@@ -83,36 +89,42 @@ static void read_links(struct sf_host *host, const char *root, const char *pci,
     }
 }
 
-/* 1 if the bridge redirects, 0 if not or not shown, -1 if it takes privilege to tell. */
-static int read_acs(const char *root, const char *pci)
+/* Word by word: reading all 4 KiB of configuration space takes milliseconds per device. */
+static int find_acs_redirect(int config_fd)
 {
-    struct sf_text path = {0};
     off_t offset = FIRST_EXTENDED_CAPABILITY;
     uint32_t words[2];
-    int result = 0;
 
-    sf_text_printf(&path, "%s" SF_SYSFS_PCI "/%s/config", root, pci);
-
-    /* Word by word: reading all 4 KiB of configuration space takes milliseconds a device. */
-    int fd = open(sf_text_get(&path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-    for (int i = 0; fd >= 0 && i < MAX_EXTENDED_CAPABILITIES; i++) {
-        if (pread(fd, words, sizeof(words), offset) != (ssize_t)sizeof(words)) {
+    for (int i = 0; i < MAX_EXTENDED_CAPABILITIES; i++) {
+        if (pread(config_fd, words, sizeof(words), offset) != (ssize_t)sizeof(words)) {
             /* Without privilege the kernel ends the file after the 64-byte header. */
-            result = pread(fd, words, 1, 0x80) == 1 ? 0 : -1;
-            break;
+            return pread(config_fd, words, 1, 0x80) == 1 ? 0 : -1;
         }
-        if ((le32toh(words[0]) & 0xffff) == ACS_CAPABILITY) {
-            result = (le32toh(words[1]) >> 16 & ACS_REDIRECTS) != 0;
-            break;
-        }
+        if ((le32toh(words[0]) & 0xffff) == ACS_CAPABILITY)
+            return (le32toh(words[1]) >> 16 & ACS_REDIRECTS) != 0;
         offset = le32toh(words[0]) >> 20 & 0xffc;
         if (offset < FIRST_EXTENDED_CAPABILITY)
             break;
     }
-    if (fd >= 0)
-        close(fd);
+    return 0;
+}
+
+/* 1 if the bridge redirects, 0 if not or not shown, -1 if it takes privilege to tell. */
+static int read_acs(const char *root, const char *pci)
+{
+    struct sf_text path = {0};
+
+    sf_text_printf(&path, "%s" SF_SYSFS_PCI "/%s/config", root, pci);
+
+    int fd = open(sf_text_get(&path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
     sf_text_free(&path);
+    if (fd < 0)
+        return 0;
+
+    int result = find_acs_redirect(fd);
+
+    close(fd);
     return result;
 }
 
@@ -144,11 +156,13 @@ static bool read_between(struct sf_host *host, const char *root, const struct sf
     while (common < gpu->count && common < adapter->count &&
            strcmp(gpu->bridges[common], adapter->bridges[common]) == 0)
         common++;
-    for (int i = common; common && i < gpu->count; i++)
+    if (!common)
+        return false;
+    for (int i = common; i < gpu->count; i++)
         read_bridge(host, root, gpu->bridges[i], port);
-    for (int i = common; common && i < adapter->count; i++)
+    for (int i = common; i < adapter->count; i++)
         read_bridge(host, root, adapter->bridges[i], port);
-    return common > 0;
+    return true;
 }
 
 static bool is_virtual(const char *root)
