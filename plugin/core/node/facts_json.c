@@ -20,7 +20,7 @@ enum type {
     WORD, /* an enum */
 };
 
-struct field {
+struct facts_field {
     const char *key;
     enum type type;
     size_t offset;
@@ -57,7 +57,7 @@ WORDS(state_word, sf_port_state_name)
 WORDS(kind_word, sf_port_kind_name)
 WORDS(distance_word, sf_distance_name)
 
-static const struct field node_fields[] = {
+static const struct facts_field node_fields[] = {
     NODE("host", host, TEXT, 0),
     NODE("driver", driver, TEXT, 0),
     NODE("nvml_error", nvml_error, TEXT, 0),
@@ -67,7 +67,7 @@ static const struct field node_fields[] = {
     {0},
 };
 
-static const struct field known_fields[] = {
+static const struct facts_field known_fields[] = {
     NODE("gpus", gpus_known, FLAG, 0),
     NODE("nvlink", nvlink_known, FLAG, 0),
     NODE("ports", ports_known, FLAG, 0),
@@ -75,7 +75,7 @@ static const struct field known_fields[] = {
     {0},
 };
 
-static const struct field gpu_fields[] = {
+static const struct facts_field gpu_fields[] = {
     GPU("pci", pci, TEXT, 0),
     GPU("minor", minor, INDEX, 1 << 20),
     GPU("gres_index", gres_index, INDEX, 1024),
@@ -96,7 +96,7 @@ static const struct field gpu_fields[] = {
     {0},
 };
 
-static const struct field port_fields[] = {
+static const struct facts_field port_fields[] = {
     PORT("name", name, TEXT, 0),
     PORT("link_layer", layer, WORD, SF_LAYER_COUNT - 1, layer_word),
     PORT("state", state, WORD, SF_PORT_ACTIVE, state_word),
@@ -117,7 +117,7 @@ static const struct field port_fields[] = {
     {0},
 };
 
-static const struct field interface_fields[] = {
+static const struct facts_field interface_fields[] = {
     INTERFACE("name", name, TEXT, 0),           INTERFACE("address", address, TEXT, 0),
     INTERFACE("subnet", subnet, TEXT, 0),       INTERFACE("up", up, FLAG, 0),
     INTERFACE("bootstrap", bootstrap, FLAG, 0), {0},
@@ -134,7 +134,7 @@ static void add_text(struct json_object *json, const char *key, const char *text
     sf_json_add_string(json, key, *text ? text : NULL);
 }
 
-static void add_field(struct json_object *json, const struct field *field, const void *at)
+static void add_field(struct json_object *json, const struct facts_field *field, const void *at)
 {
     const int *number = at;
     const uint32_t *model = at;
@@ -173,7 +173,7 @@ static void add_field(struct json_object *json, const struct field *field, const
     }
 }
 
-static void add_fields(struct json_object *json, const struct field *field, const void *owner)
+static void add_fields(struct json_object *json, const struct facts_field *field, const void *owner)
 {
     for (; field->key; field++)
         add_field(json, field, (const char *)owner + field->offset);
@@ -293,7 +293,7 @@ static bool take_word(const char *text, const char *(*word)(int), int max, int *
     return false;
 }
 
-static bool take_field(const struct field *field, struct json_object *value, void *at)
+static bool take_field(const struct facts_field *field, struct json_object *value, void *at)
 {
     bool is_text = json_object_is_type(value, json_type_string);
     const char *text = is_text ? json_object_get_string(value) : "";
@@ -321,7 +321,7 @@ static bool take_field(const struct field *field, struct json_object *value, voi
     }
 }
 
-static int take_fields(struct json_object *json, const struct field *field, void *owner,
+static int take_fields(struct json_object *json, const struct facts_field *field, void *owner,
                        struct sf_error *error)
 {
     if (!json_object_is_type(json, json_type_object))
