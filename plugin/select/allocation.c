@@ -6,7 +6,8 @@
 
 #include "plugin/core/format/history.h"
 #include "plugin/core/place/verdict.h"
-#include "plugin/select/job_test.h"
+#include "plugin/select/het.h"
+#include "plugin/select/problem.h"
 #include "plugin/slurm/api.h"
 #include "plugin/slurm/environ.h"
 #include "plugin/slurm/gres.h"

@@ -10,4 +10,9 @@
 bool sf_selection_keeps(const struct sf_problem *problem, const job_record_t *record,
                         struct sf_error *why);
 
+/* select_p_job_begin. */
+int sf_select_job_begin(job_record_t *record);
+/* Whether select_p_job_expand may add nodes to the job. */
+bool sf_select_may_expand(job_record_t *record);
+
 #endif

@@ -3,22 +3,7 @@
 #ifndef SF_SELECT_ANSWER_H
 #define SF_SELECT_ANSWER_H
 
-#include "plugin/slurm/candidates.h"
-
-struct sf_trial;
-
-struct sf_answer {
-    bitstr_t *nodes; /* NULL for no answer */
-    time_t start;
-    sf_list *victims; /* or NULL */
-    struct sf_harm harm;
-    bool ours; /* the core chose the nodes, the time and the victims */
-
-    /* What cons_tres left in the job's record. */
-    uint64_t memory;
-    uint32_t cpus;
-    bool best_switch;
-};
+#include "plugin/select/job_test.h"
 
 /* Whether cons_tres has left resources in the job's record, which its next call would free. */
 bool sf_answer_is_allocation(const struct sf_trial *trial, const struct sf_answer *answer);

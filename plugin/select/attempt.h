@@ -7,7 +7,7 @@
 #ifndef SF_SELECT_ATTEMPT_H
 #define SF_SELECT_ATTEMPT_H
 
-#include "plugin/select/job_test.h"
+#include "plugin/select/answer.h"
 
 /* Exactly the nodes of a placement, which the core has found to be free from `start` on. */
 bool sf_attempt_exact(struct sf_trial *trial, const struct sf_placement *placement, time_t start,

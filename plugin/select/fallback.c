@@ -7,6 +7,8 @@
  * tried. Otherwise stock's own call is, so that no job waits which stock would place within its
  * promise, and then as many scopes as the budget pays for. The job's next call goes on from there.
  */
+#include "plugin/select/fallback.h"
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,6 +3,8 @@
  * Heterogeneous jobs. Slurm tests and starts their components one by one, in order, so the first
  * finds a fabric with room for all of them and the others follow it there.
  */
+#include "plugin/select/het.h"
+
 #include "plugin/core/format/verdict.h"
 #include "plugin/select/het_plan.h"
 #include "plugin/slurm/environ.h"

@@ -9,6 +9,7 @@
 
 #include "plugin/core/place/shape.h"
 #include "plugin/core/util/gpu_set.h"
+#include "plugin/select/problem.h"
 
 /* Reading a component's offers and holdings, and bisecting over them; for each node. */
 #define STEPS_PER_COMPONENT 100

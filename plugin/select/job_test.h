@@ -3,10 +3,24 @@
 #ifndef SF_SELECT_JOB_TEST_H
 #define SF_SELECT_JOB_TEST_H
 
-#include "plugin/select/answer.h"
 #include "plugin/select/stock.h"
 #include "plugin/slurm/cache.h"
 #include "plugin/slurm/offers.h"
+#include "plugin/slurm/candidates.h"
+
+/* What cons_tres has answered to one call. */
+struct sf_answer {
+    bitstr_t *nodes; /* NULL for no answer */
+    time_t start;
+    sf_list *victims; /* or NULL */
+    struct sf_harm harm;
+    bool ours; /* the core chose the nodes, the time and the victims */
+
+    /* What cons_tres left in the job's record. */
+    uint64_t memory;
+    uint32_t cpus;
+    bool best_switch;
+};
 
 struct sf_trial {
     const struct sf_call *call;
@@ -37,32 +51,5 @@ struct sf_trial {
     uint64_t saved_memory;
     time_t saved_start;
 };
-
-/*
- * Sets a problem's cluster, shape and `component`, and its request with `auto` resolved and
- * unusable parts dropped. Returns where the request came from, or SF_ORIGIN_NONE if we leave the
- * job alone.
- */
-enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *record,
-                             struct sf_job *job, struct sf_problem *problem);
-
-/* Allocates or plans the job, as the call's mode asks, and returns Slurm's code. */
-int sf_schedule(struct sf_trial *trial);
-
-/*
- * For when cons_tres does not agree with the core: lets it choose, until no answer could be better
- * than trial->best.
- */
-void sf_fall_back(struct sf_trial *trial);
-
-/*
- * Bounds the problem to where all components of the heterogeneous job can go. False, with the job's
- * comment set, if there is no such place.
- */
-bool sf_het_bound(struct sf_trial *trial);
-/* The bound that components which already run impose; all zero if none does. */
-struct sf_scope sf_het_running_scope(const struct sf_problem *problem, const job_record_t *record);
-/* The nodes of all components. */
-int sf_het_count_nodes(const job_record_t *record, int own);
 
 #endif

@@ -3,12 +3,15 @@
  * Starting or planning a job: on free nodes, else by preemption, else later. The core chooses and
  * cons_tres confirms. Where that leaves room for a better answer, fallback.c looks for it.
  */
+#include "plugin/select/schedule.h"
+
 #include <stdlib.h>
 
 #include "plugin/core/place/admit.h"
 #include "plugin/core/place/preempt.h"
 #include "plugin/core/place/shape.h"
 #include "plugin/select/attempt.h"
+#include "plugin/select/fallback.h"
 
 static void say_waiting(struct sf_trial *trial)
 {

@@ -1,59 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* select_p_job_test: decides whether a job is ours, and sets up its trial. */
+/* select_p_job_test: decides whether a job is ours, and sets up its test. */
+#include "plugin/select/select.h"
+
 #include "plugin/core/place/admit.h"
 #include "plugin/select/attempt.h"
+#include "plugin/select/het.h"
 #include "plugin/select/preference.h"
-
-/* False if the job names nodes that do not exist, or memory ran out. */
-static bool resolve_auto(struct sf_problem *problem, const struct sf_job *job,
-                         const part_record_t *partition)
-{
-    struct sf_problem ever = *problem;
-    struct sf_offers nominal = {0};
-
-    if (!sf_judge_has_use_for_fabric(problem)) {
-        problem->request = (struct sf_request){.env_off = problem->request.env_off};
-        return true;
-    }
-
-    bool read = sf_offers_nominal(&nominal, job, partition);
-
-    ever.offers = nominal.current;
-    ever.nominal = true;
-    ever.request.reshape = false; /* that was for the submission */
-    if (read) {
-        sf_judge_relax(&ever);
-        sf_judge_resolve(&ever, NULL);
-        problem->request = ever.request;
-    }
-    sf_offers_free(&nominal);
-    return read;
-}
-
-enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *record,
-                             struct sf_job *job, struct sf_problem *problem)
-{
-    *problem = (struct sf_problem){cache->cluster};
-
-    enum sf_origin origin = sf_job_request(record->spank_job_env, record->spank_job_env_size,
-                                           cache->conf, record->part_ptr, &problem->request, NULL);
-    bool in_range = sf_job_read(job, record, NULL, record->part_ptr, NULL) == 0;
-
-    problem->shape = job->shape;
-    problem->component = job->component;
-    if (origin == SF_ORIGIN_NONE || origin == SF_ORIGIN_BAD)
-        return origin;
-    if (!cache->cluster || !in_range)
-        return SF_ORIGIN_BAD;
-    if (!problem->request.automatic)
-        sf_place_trim(problem, NULL);
-    else if (!resolve_auto(problem, job, record->part_ptr))
-        return SF_ORIGIN_BAD;
-    /* If a site default trims to none, the job has no request. An explicit one gets a verdict. */
-    if (origin == SF_ORIGIN_SITE && sf_request_is_none(&problem->request))
-        return SF_ORIGIN_NONE;
-    return origin;
-}
+#include "plugin/select/problem.h"
+#include "plugin/select/schedule.h"
 
 static bool prepare(struct sf_trial *trial)
 {
@@ -93,9 +47,7 @@ static void set_ideal(struct sf_trial *trial)
     struct sf_placement placement = {0};
     struct sf_offers nominal = {0};
 
-    trial->deadline =
-        (details->begin_time > details->submit_time ? details->begin_time : details->submit_time) +
-        (wait < trial->cache->conf->max_wait ? wait : trial->cache->conf->max_wait);
+    trial->deadline = MAX(details->begin_time, details->submit_time) + MIN(wait, trial->cache->conf->max_wait);
     if (!wait || trial->from >= trial->deadline)
         return;
     if (sf_offers_nominal(&nominal, &trial->job, trial->call->job->part_ptr)) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The entry points of select/cons_tres_fabric. Slurm wants every function of its release, and most
- * go straight to cons_tres.
+ * Slurm wants every select_p_* function of its release. All but those of entry.c go straight to
+ * cons_tres.
  *
  * cons_tres is opened with dlopen, not linked: it tests its own plugin_id, and must not find ours.
  */
@@ -11,20 +11,6 @@
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "plugin/select/locations.h"
-#include "plugin/slurm/cache.h"
-#include "plugin/slurm/controller.h"
-
-const char plugin_name[] = "cons_tres with slurm-fabric's placement";
-const char plugin_type[] = "select/cons_tres_fabric"; /* Slurm looks for "cons_tres" in it */
-const uint32_t plugin_version = SLURM_VERSION_NUMBER;
-
-/*
- * Up to 24.11 every select plugin is loaded and equal ids are fatal. The id is then stored with
- * each job, so it can never change. Later releases know cons_tres by its id.
- */
-const uint32_t plugin_id = SF_SLURM_FROM(25, 5) ? SELECT_PLUGIN_CONS_TRES : 164;
 
 /* F(return type, name, parameters, arguments). Pointers that we never follow are void here. */
 #define IN_EVERY_RELEASE(F)                                              \
@@ -91,30 +77,15 @@ const uint32_t plugin_id = SF_SLURM_FROM(25, 5) ? SELECT_PLUGIN_CONS_TRES : 164;
 #endif
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these stand for types and lists */
-#if SF_SLURM_FROM(24, 11)
-#define TEST_TAIL void *reserved, will_run_data_t *window
-#define TEST_TAIL_FROM(call) (call)->reserved, (call)->window
-#define TEST_TAIL_INTO window ? window->start : 0, reserved, window
-#else
-#define TEST_TAIL void *reserved
-#define TEST_TAIL_FROM(call) (call)->reserved
-#define TEST_TAIL_INTO 0, reserved
-#endif
-
-#define TEST_PARAMETERS                                                            \
-    (job_record_t * job, bitstr_t * nodes, uint32_t min_nodes, uint32_t max_nodes, \
-     uint32_t req_nodes, uint16_t mode, sf_list * preemptable, sf_list * *victims, TEST_TAIL)
-
 #define FORWARDED(F) IN_EVERY_RELEASE(F) FROM_26_05(F) UP_TO_24_11(F) UP_TO_23_02(F)
 #define TAKEN_OVER(F)                         \
-    F(int, job_test, TEST_PARAMETERS, )       \
+    F(int, job_test, SF_TEST_PARAMETERS, )       \
     F(int, job_begin, (job_record_t * job), ) \
     F(int, job_expand, (job_record_t * from, job_record_t * to), )
 
-#define DECLARE(type, name, parameters, arguments) \
-    type select_p_##name parameters;               \
-    static type(*stock_##name) parameters;
+#define DECLARE(type, name, parameters, arguments) static type(*stock_##name) parameters;
 #define DEFINE(type, name, parameters, arguments) \
+    type select_p_##name parameters; \
     type select_p_##name parameters               \
     {                                             \
         return stock_##name arguments;            \
@@ -167,55 +138,38 @@ static bool bind_stock(void)
     return true;
 }
 
-SF_FINI_TYPE fini(void);
-SF_FINI_TYPE fini(void)
+void sf_stock_stop(void)
 {
-    SF_FINI_TYPE (*stock_fini)(void) = stock ? (SF_FINI_TYPE(*)(void))dlsym(stock, "fini") : NULL;
+    if (!stock)
+        return;
 
-    sf_places_stop();
-    sf_cache_fini();
+    SF_FINI_TYPE (*stock_fini)(void) = (SF_FINI_TYPE(*)(void))dlsym(stock, "fini");
+
     if (stock_fini)
         stock_fini();
-    if (stock)
-        dlclose(stock);
+    dlclose(stock);
     stock = NULL;
-    return SF_FINI_VALUE;
 }
 
-static bool start_stock(void)
+bool sf_stock_start(void)
 {
     stock = open_stock();
-    if (stock && bind_stock()) {
-        int (*stock_init)(void) = (int (*)(void))dlsym(stock, "init");
+    if (!stock)
+        return false;
 
-        if (!stock_init || stock_init() == SLURM_SUCCESS)
-            return true;
-    }
-    if (stock)
-        dlclose(stock);
+    int (*stock_init)(void) = (int (*)(void))dlsym(stock, "init");
+
+    if (bind_stock() && (!stock_init || stock_init() == SLURM_SUCCESS))
+        return true;
+    dlclose(stock);
     stock = NULL;
     return false;
-}
-
-/* slurmctld calls this after it has forked and changed its user, and holds none of its locks. */
-int init(void);
-int init(void)
-{
-    if (!start_stock())
-        return SLURM_ERROR;
-    /* Clients and slurmd load us too. Up to 24.11, so does slurmctld with any SelectType. */
-    if (!sf_controller_is_here() || !sf_controller_selects_us())
-        return SLURM_SUCCESS;
-    if (sf_cache_init() == 0 && sf_places_start() == 0)
-        return SLURM_SUCCESS;
-    fini();
-    return SLURM_ERROR;
 }
 
 int sf_stock_job_test(const struct sf_call *call)
 {
     return stock_job_test(call->job, call->nodes, call->min_nodes, call->max_nodes, call->req_nodes,
-                          call->mode, call->preemptable, call->victims, TEST_TAIL_FROM(call));
+                          call->mode, call->preemptable, call->victims, SF_TEST_TAIL_FROM(call));
 }
 
 int sf_stock_job_begin(job_record_t *job)
@@ -223,20 +177,7 @@ int sf_stock_job_begin(job_record_t *job)
     return stock_job_begin(job);
 }
 
-int select_p_job_test TEST_PARAMETERS
+int sf_stock_job_expand(job_record_t *from, job_record_t *to)
 {
-    const struct sf_call call = {job,  nodes,       min_nodes, max_nodes,     req_nodes,
-                                 mode, preemptable, victims,   TEST_TAIL_INTO};
-
-    return sf_select_job_test(&call);
-}
-
-int select_p_job_begin(job_record_t *job)
-{
-    return sf_select_job_begin(job);
-}
-
-int select_p_job_expand(job_record_t *from, job_record_t *to)
-{
-    return sf_select_may_expand(to) ? stock_job_expand(from, to) : ESLURM_NOT_SUPPORTED;
+    return stock_job_expand(from, to);
 }

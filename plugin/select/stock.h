@@ -20,12 +20,27 @@ struct sf_call {
     void *window;
 };
 
+/* What follows the arguments that every release has. */
+#if SF_SLURM_FROM(24, 11)
+#define SF_TEST_TAIL void *reserved, will_run_data_t *window
+#define SF_TEST_TAIL_FROM(call) (call)->reserved, (call)->window
+#define SF_TEST_TAIL_INTO .not_before = window ? window->start : 0, .reserved = reserved, .window = window
+#else
+#define SF_TEST_TAIL void *reserved
+#define SF_TEST_TAIL_FROM(call) (call)->reserved
+#define SF_TEST_TAIL_INTO .reserved = reserved
+#endif
+
+#define SF_TEST_PARAMETERS                                                            \
+    (job_record_t * job, bitstr_t * nodes, uint32_t min_nodes, uint32_t max_nodes, \
+     uint32_t req_nodes, uint16_t mode, sf_list * preemptable, sf_list * *victims, SF_TEST_TAIL)
+
+/* Loads cons_tres and runs its init. False, with the cause logged, if that fails. */
+bool sf_stock_start(void);
+void sf_stock_stop(void);
+
 int sf_stock_job_test(const struct sf_call *call);
 int sf_stock_job_begin(job_record_t *job);
-
-/* What plugin/select provides. */
-int sf_select_job_test(const struct sf_call *call);
-int sf_select_job_begin(job_record_t *record);
-bool sf_select_may_expand(job_record_t *record);
+int sf_stock_job_expand(job_record_t *from, job_record_t *to);
 
 #endif

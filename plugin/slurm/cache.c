@@ -161,7 +161,7 @@ static void rebuild(void)
     }
     state.needs_map = false;
     for (int i = 0; i < state.cluster->node_count; i++)
-        state.needs_map |= state.cluster->nodes[i].unplaced == SF_LAYER_IB;
+        state.needs_map |= sf_layer_kinds[state.cluster->nodes[i].unplaced].subnet_manager;
     debug("fabric: rebuilt the picture of %d nodes", state.cluster->node_count);
 }
 

@@ -33,7 +33,7 @@ static uint32_t to_mask(bitstr_t *bits)
 
 static uint32_t first_gpus(uint64_t count)
 {
-    return sf_gpu_set_first(count < SF_MAX_GPUS ? (int)count : SF_MAX_GPUS);
+    return sf_gpu_set_first((int)MIN(count, SF_MAX_GPUS));
 }
 
 static gres_node_state_t *node_state(const node_record_t *node)

@@ -45,17 +45,20 @@ static int shape_job(struct sf_job *job, struct asked *asked, const part_record_
 
 static void take32(uint32_t *into, uint32_t value)
 {
-    *into = value == NO_VAL || value == INFINITE ? *into : value;
+    if (value != NO_VAL && value != INFINITE)
+        *into = value;
 }
 
 static void take16(uint32_t *into, uint16_t value)
 {
-    *into = value == NO_VAL16 || value == INFINITE16 ? *into : value;
+    if (value != NO_VAL16 && value != INFINITE16)
+        *into = value;
 }
 
 static void take_string(const char **into, const char *value)
 {
-    *into = !value ? *into : *value ? value : NULL;
+    if (value)
+        *into = *value ? value : NULL;
 }
 
 /* Lays what a description sets over what is there. */
@@ -115,8 +118,8 @@ static void take_record(struct sf_job *job, struct asked *asked, const job_recor
     take_string(&job->required, details->req_nodes);
     take_string(&job->excluded, details->exc_nodes);
     take_string(&job->reservation, record->resv_name);
-    asked->sizes.cpus_per_node =
-        asked->sizes.cpus_per_node == NO_VAL16 ? 0 : asked->sizes.cpus_per_node;
+    if (asked->sizes.cpus_per_node == NO_VAL16)
+        asked->sizes.cpus_per_node = 0;
     asked->sizes.memory = details->pn_min_memory;
     asked->flags = record->bit_flags;
     asked->sizes.exclusive = sf_slurm_whole_nodes(record);
@@ -180,7 +183,9 @@ enum sf_origin sf_job_request(char *const *spank_env, uint32_t count, const stru
         }
         *request = *sf_conf_default_request(conf, partition ? partition->name : NULL);
     }
-    return sf_request_is_none(request) ? SF_ORIGIN_NONE : text ? SF_ORIGIN_USER : SF_ORIGIN_SITE;
+    if (sf_request_is_none(request))
+        return SF_ORIGIN_NONE;
+    return text ? SF_ORIGIN_USER : SF_ORIGIN_SITE;
 }
 
 void sf_job_comment(job_record_t *record, const char *text)

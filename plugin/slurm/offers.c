@@ -168,7 +168,7 @@ static bool add_holding(struct reader *reader, job_record_t *job, int candidate,
         return false;
     *held = (struct sf_holding){
         .node = node,
-        .end = job->end_time > reader->now ? job->end_time : reader->now + 1,
+        .end = MAX(job->end_time, reader->now + 1),
         .memory = resources->memory_allocated ? resources->memory_allocated[offset] : 0,
         .gpus = sf_gres_held(job, offset, reader->taken[node]),
         .cpus = takes_cores && resources->cpus ? resources->cpus[offset] : 0,

@@ -55,7 +55,7 @@ inside() {
 	common='plugin_(name|type|version)|init|fini'
 	for row in 'spank_fabric slurm_spank_[a-z_]+|spank_plugin_version' \
 		'job_submit_fabric job_submit|job_modify' \
-		'select_cons_tres_fabric plugin_id|select_p_[a-z_]+'; do
+		'select_cons_tres_fabric plugin_id|select_p_[a-z_]+|sf_cache_provider'; do
 		run -0 exported "${row% *}"
 		assert_contains "$output" plugin_type
 		assert_every_line "$output" "^($common|${row#* })\$"

@@ -76,7 +76,7 @@ add_include() {
 	assert_contains "$output" 'plugin/a -> plugin/b'
 }
 
-@test "no tag of a struct, union or enum is defined twice" {
+@test "no public tag of a struct, union or enum is defined twice" {
 	holds tags
 }
 

@@ -130,8 +130,8 @@ def defined_twice(top: Path, pattern: str) -> Iterator[str]:
 
 
 def tags(top: Path) -> Iterator[str]:
-    """Structs, unions and enums share one name space."""
-    return defined_twice(top, r"\b(?:struct|union|enum)\s+(\w+)\s*\{")
+    """Structs, unions and enums share one name space. One without the prefix is local to a file."""
+    return defined_twice(top, r"\b(?:struct|union|enum)\s+(sf_\w+)\s*\{")
 
 
 def guards(top: Path) -> Iterator[str]:

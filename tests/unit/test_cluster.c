@@ -60,7 +60,7 @@ static void other_builds_are_not_faults(void **state)
 
     add_nodes(model, 4, 0, 8);
     add_nodes(model, 1, 1, 4);
-    for (int i = 0; i < 3; i++) { /* CASES 24 and 28: a port never cabled, and 8 links on all */
+    for (int i = 0; i < 3; i++) { /* a port never cabled, and 8 links on all */
         struct sf_summary *summary = model_add(model, -1, 8, 5);
 
         summary->gpu_model++;

@@ -99,7 +99,7 @@ static void a_total_of_gpus_takes_whole_groups(void **state)
                         "needs 31 GPUs on one InfiniBand fabric; the most free is 30, in ib0");
 }
 
-static void case_18_only_bridged_pairs(void **state)
+static void bridged_pairs_give_a_job_one_pair_a_node(void **state)
 {
     struct model *model = *state;
 
@@ -182,7 +182,7 @@ static void a_missing_fact_only_makes_a_job_wait(void **state)
     assert_int_equal(outlook(model, "roce", SHAPE(2, 2)), SF_OUTLOOK_NEVER);
 }
 
-static void case_9_nodes_need_a_common_partition(void **state)
+static void nodes_need_a_common_partition(void **state)
 {
     struct model *model = *state;
 
@@ -345,11 +345,11 @@ int main(void)
         MODEL_TEST(small_jobs_leave_whole_units_free),
         MODEL_TEST(a_range_gets_the_most_that_one_fabric_has),
         MODEL_TEST(a_total_of_gpus_takes_whole_groups),
-        MODEL_TEST(case_18_only_bridged_pairs),
+        MODEL_TEST(bridged_pairs_give_a_job_one_pair_a_node),
         MODEL_TEST(options_narrow_the_nodes),
         MODEL_TEST(a_fault_only_makes_a_job_wait),
         MODEL_TEST(a_missing_fact_only_makes_a_job_wait),
-        MODEL_TEST(case_9_nodes_need_a_common_partition),
+        MODEL_TEST(nodes_need_a_common_partition),
         MODEL_TEST(auto_is_the_first_that_could_run),
         MODEL_TEST(reshape_divides_gpus_and_tasks),
         MODEL_TEST(the_plan_waits_for_the_right_gpus),

@@ -14,13 +14,12 @@
 static void print_finding(const struct sf_finding *finding, bool colour)
 {
     static const char *const colours[] = {"\033[36m", "\033[33m", "\033[1;31m"};
-    const char *severity = sf_severity_key(finding->severity);
+    const struct sf_finding_line line = {finding->kind, finding->severity, finding->message};
+    struct sf_text text = {0};
 
-    if (colour)
-        printf("%s%s:\033[0m", colours[finding->severity], severity);
-    else
-        printf("%s:", severity);
-    printf(" %s [%s]\n", finding->message, finding->kind->id);
+    sf_finding_line_format(line, colour ? colours[finding->severity] : NULL, &text);
+    puts(sf_text_get(&text));
+    sf_text_free(&text);
 }
 
 static void print_findings(const struct sf_subject *subject)

@@ -51,6 +51,13 @@ void sf_cluster_assign_domains(struct sf_build *build);
 /* Compares every node with its peers, and sets what is nominal, healthy and degraded. */
 void sf_cluster_compare(struct sf_build *build);
 
+/* No GPUs, no ports and an empty string. */
+extern const union sf_cluster_zeroes {
+    struct sf_gpu_layout gpus;
+    struct sf_port_layout ports;
+    char bytes[sizeof(struct sf_port_layout)];
+} sf_cluster_zeroes;
+
 /* The cluster's own copy. If memory runs out, sets `failed` and returns zeroes. */
 const void *sf_cluster_keep(struct sf_build *build, const void *bytes, size_t length);
 

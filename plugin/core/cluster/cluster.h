@@ -130,8 +130,8 @@ void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct
 /* The NVLink groups of a layout as GPU masks, ordered by lowest GPU. Returns how many. */
 int sf_gpu_layout_groups(const struct sf_gpu_layout *layout, uint32_t groups[SF_MAX_GPUS]);
 
-/* Whether a node, as it is now, could be one of a job's for this request. If not, says why. */
-bool sf_cluster_node_serves(const struct sf_cluster *cluster, int node,
-                            const struct sf_request *request, struct sf_error *why);
+/* Appends the nodes as a hostlist, cut short if it is long. */
+void sf_judge_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
+                           struct sf_text *text);
 
 #endif

@@ -2,15 +2,23 @@
 /* What each node should have, by declaration or by most of its peers, and what it lacks. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/cluster/build.h"
 #include "plugin/core/util/gpu_set.h"
+#include "plugin/core/util/majority.h"
 
-/* A node with its kind of hardware, and its vote in the ballot under way. */
+/* A node with its kind of hardware. */
 struct voter {
     uint32_t kind[5];
     int node;
-    uint64_t vote; /* 0 abstains; a tie goes to the higher */
+};
+
+/* What the nodes of one kind vote on. */
+enum question {
+    RATE = 1,
+    PORTS,
+    NVLINKS
 };
 
 static uint64_t first_positions(int count)
@@ -18,37 +26,19 @@ static uint64_t first_positions(int count)
     return count >= SF_MAX_PORTS ? UINT64_MAX : (1ULL << count) - 1;
 }
 
-static int by_kind_and_vote(const void *left, const void *right)
+static int by_kind(const void *left, const void *right)
 {
     const struct voter *a = left, *b = right;
     int order = memcmp(a->kind, b->kind, sizeof(a->kind));
 
-    return order ? order : a->vote != b->vote ? (a->vote < b->vote ? -1 : 1) : a->node - b->node;
-}
-
-/* One of those who cast the winning vote. If all abstained, its vote is 0. */
-static struct voter ballot(struct voter *voters, int count)
-{
-    struct voter winner = voters[0];
-    int most = 0;
-
-    qsort(voters, (size_t)count, sizeof(*voters), by_kind_and_vote);
-    for (int start = 0, end; start < count; start = end) {
-        for (end = start; end < count && voters[end].vote == voters[start].vote;)
-            end++;
-        if (voters[start].vote && end - start >= most) {
-            most = end - start;
-            winner = voters[start];
-        }
-    }
-    return winner;
+    return order ? order : a->node - b->node;
 }
 
 /* Calls `compare` for each run of voters of one kind. */
 static void for_each_kind(struct sf_build *build, struct voter *voters, int count,
                           void (*compare)(struct sf_build *, struct voter *, int))
 {
-    qsort(voters, (size_t)count, sizeof(*voters), by_kind_and_vote);
+    qsort(voters, (size_t)count, sizeof(*voters), by_kind);
     for (int start = 0, end; start < count; start = end) {
         for (end = start; end < count; end++)
             if (memcmp(voters[end].kind, voters[start].kind, sizeof(voters->kind)) != 0)
@@ -62,7 +52,7 @@ static int fastest(const struct sf_port_layout *ports)
     int gbps = 0;
 
     for (int i = 0; i < ports->count; i++)
-        gbps = ports->gbps[i] > gbps ? ports->gbps[i] : gbps;
+        gbps = MAX(gbps, ports->gbps[i]);
     return gbps;
 }
 
@@ -74,6 +64,50 @@ static int slowest_up(const struct sf_port_layout *ports)
         if (ports->gbps[i] && (!gbps || ports->gbps[i] < gbps))
             gbps = ports->gbps[i];
     return gbps;
+}
+
+static int total_links(const struct sf_gpu_layout *gpus)
+{
+    int links = 0;
+
+    for (int i = 0; i < gpus->count; i++)
+        links += gpus->nvlinks[i];
+    return links;
+}
+
+/* The node's answer, or -1 if it has none. */
+static int answer(const struct sf_node *node, enum question question)
+{
+    int value;
+
+    if (question == NVLINKS)
+        return node->nvlink_unknown ? -1 : total_links(node->gpus);
+    value = question == RATE ? fastest(node->ports) : node->ports->count;
+    return value ? value : -1;
+}
+
+/* The first node with the commonest answer; a tie goes to the higher answer. */
+static const struct sf_node *typical(struct sf_build *build, const struct voter *voters, int count,
+                                     enum question question)
+{
+    const struct sf_node *nodes = build->cluster->nodes;
+    struct sf_votes votes = {0};
+
+    for (int i = 0; i < count; i++) {
+        int given = answer(&nodes[voters[i].node], question);
+
+        if (given >= 0)
+            sf_votes_add(&votes, question, given);
+    }
+
+    int winner = sf_votes_winner(&votes, question).answer;
+
+    build->failed |= votes.failed;
+    sf_votes_free(&votes);
+    for (int i = 0; i < count; i++)
+        if (answer(&nodes[voters[i].node], question) == winner)
+            return &nodes[voters[i].node];
+    return &nodes[voters[0].node];
 }
 
 /* What most nodes of a kind have. */
@@ -105,10 +139,16 @@ static int order_rails(const struct sf_port_layout *own, uint64_t cabled, const 
     if (short_of_rails && own->count < usual->ports->count) {
         uint64_t found = 0;
 
-        for (int i = 0; i < usual->ports->count; i++)
-            if ((usual->cabled >> i & 1) &&
-                (rails[count++] = find_name(own, usual->ports->names[i])) >= 0)
-                found |= 1ULL << rails[count - 1];
+        for (int i = 0; i < usual->ports->count; i++) {
+            if (!(usual->cabled >> i & 1))
+                continue;
+
+            int port = find_name(own, usual->ports->names[i]);
+
+            rails[count++] = port;
+            if (port >= 0)
+                found |= 1ULL << port;
+        }
         if ((cabled & ~found) == 0 && count == wanted)
             return count;
         count = 0;
@@ -132,7 +172,7 @@ static void restore_rails(const struct sf_node *node, struct sf_port_layout *lay
 
     layout->gdr = node->nominal_gdr;
     for (int i = 0; i < layout->count; i++) {
-        layout->gbps[i] = (uint16_t)(node->nominal_gbps ? node->nominal_gbps : 1);
+        layout->gbps[i] = (uint16_t)MAX(node->nominal_gbps, 1);
         named &= layout->names[i] != NULL;
     }
     /* Without a name for every rail, the node chooses them all. */
@@ -153,8 +193,7 @@ static void settle_rails(struct sf_build *build, int index, const struct usual *
     uint64_t miscabled = 0;
 
     if (!wanted)
-        wanted = own->count + draft->vanished < SF_MAX_PORTS ? own->count + draft->vanished
-                                                             : SF_MAX_PORTS;
+        wanted = MIN(own->count + draft->vanished, SF_MAX_PORTS);
     if (!draft->declared_gbps && slowest_up(own) > gbps)
         gbps = slowest_up(own);
     node->nominal_gbps = gbps ? gbps : draft->mapped_gbps;
@@ -187,12 +226,8 @@ static void compare_rails(struct sf_build *build, struct voter *voters, int coun
     int alike = 0;
     int direct = 0;
 
-    for (int i = 0; i < count; i++)
-        voters[i].vote = (uint64_t)fastest(nodes[voters[i].node].ports);
-    usual.gbps = (int)ballot(voters, count).vote;
-    for (int i = 0; i < count; i++)
-        voters[i].vote = (uint64_t)nodes[voters[i].node].ports->count;
-    usual.ports = nodes[ballot(voters, count).node].ports;
+    usual.gbps = fastest(typical(build, voters, count, RATE)->ports);
+    usual.ports = typical(build, voters, count, PORTS)->ports;
     for (int i = 0; i < count; i++) {
         const struct sf_port_layout *ports = nodes[voters[i].node].ports;
         uint64_t own = build->drafts[voters[i].node].cabled;
@@ -211,15 +246,6 @@ static void compare_rails(struct sf_build *build, struct voter *voters, int coun
         settle_rails(build, voters[i].node, &usual);
 }
 
-static uint64_t total_links(const struct sf_gpu_layout *gpus)
-{
-    uint64_t links = 0;
-
-    for (int i = 0; i < gpus->count; i++)
-        links += gpus->nvlinks[i];
-    return links;
-}
-
 /* `base` with whatever fabric.conf says of the node's GPUs in its place. */
 static const struct sf_gpu_layout *declare_gpus(struct sf_build *build,
                                                 const struct sf_gpu_layout *base,
@@ -227,9 +253,12 @@ static const struct sf_gpu_layout *declare_gpus(struct sf_build *build,
 {
     struct sf_gpu_layout layout = *base;
 
-    layout.count = line->gpus ? line->gpus : layout.count;
-    layout.memory_mib = layout.memory_mib ? layout.memory_mib : line->gpu_mib;
-    layout.nvlink_gen = layout.nvlink_gen ? layout.nvlink_gen : line->nvlink_gen;
+    if (line->gpus)
+        layout.count = line->gpus;
+    if (!layout.memory_mib)
+        layout.memory_mib = line->gpu_mib;
+    if (!layout.nvlink_gen)
+        layout.nvlink_gen = line->nvlink_gen;
     if (line->groups.count)
         memset(layout.peers, 0, sizeof(layout.peers));
     for (int i = 0; i < layout.count; i++) {
@@ -257,14 +286,7 @@ static void restore_gpus(struct sf_node *node)
 static void compare_gpus(struct sf_build *build, struct voter *voters, int count)
 {
     struct sf_node *nodes = build->cluster->nodes;
-
-    for (int i = 0; i < count; i++) {
-        const struct sf_node *node = &nodes[voters[i].node];
-
-        voters[i].vote = node->nvlink_unknown ? 0 : 1 + total_links(node->gpus);
-    }
-
-    const struct sf_gpu_layout *usual = nodes[ballot(voters, count).node].gpus;
+    const struct sf_gpu_layout *usual = typical(build, voters, count, NVLINKS)->gpus;
 
     for (int i = 0; i < count; i++) {
         struct sf_node *node = &nodes[voters[i].node];
@@ -293,14 +315,16 @@ static void trust(struct sf_build *build, struct sf_node *node, const struct sf_
 {
     struct sf_port_layout ports;
 
-    node->nominal_rails = node->fabric < 0 ? 0 : draft->declared_rails;
-    node->nominal_gbps = node->fabric < 0 ? 0 : draft->declared_gbps;
+    if (node->fabric >= 0) {
+        node->nominal_rails = draft->declared_rails;
+        node->nominal_gbps = draft->declared_gbps;
+    }
     if (node->facts != SF_NODE_DECLARED)
         return;
     memset(&ports, 0, sizeof(ports));
     ports.gdr = node->nominal_gdr = draft->declared->gdr;
     for (; ports.count < node->nominal_rails; ports.count++)
-        ports.gbps[ports.count] = (uint16_t)(node->nominal_gbps ? node->nominal_gbps : 1);
+        ports.gbps[ports.count] = (uint16_t)MAX(node->nominal_gbps, 1);
     node->ports = sf_cluster_keep(build, &ports, sizeof(ports));
     node->healthy_rails = first_positions(node->nominal_rails);
     node->gpus = node->nominal_gpus = declare_gpus(build, node->gpus, draft->declared);

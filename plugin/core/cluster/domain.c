@@ -8,8 +8,9 @@
 
 #include "plugin/core/cluster/build.h"
 #include "plugin/core/util/array.h"
+#include "plugin/core/util/majority.h"
 
-/* The state of a majority vote (Boyer and Moore) among the members of one declared domain. */
+/* The state of sf_majority_vote among the members of one declared domain. */
 struct majority {
     const char *id;
     int lead;
@@ -58,12 +59,8 @@ static void count_votes(struct sf_build *build, struct sf_intern *names, struct 
             build->failed = true;
             return;
         }
-        if (!votes[number].lead)
+        if (sf_majority_vote(&votes[number].lead, votes[number].id == draft->domain_id))
             votes[number].id = draft->domain_id;
-        if (votes[number].id == draft->domain_id)
-            votes[number].lead++;
-        else
-            votes[number].lead--;
     }
 }
 

@@ -65,7 +65,8 @@ static int add_fabric(struct sf_build *build, const struct location *at)
         if (strcmp(line->name, fabric->name) != 0)
             continue;
         fabric->isolated_rails |= line->isolated_rails;
-        fabric->layer = line->layer ? line->layer : fabric->layer;
+        if (line->layer)
+            fabric->layer = line->layer;
     }
     return index;
 }
@@ -128,10 +129,15 @@ void sf_cluster_apply_roles(struct sf_build *build)
         const struct sf_map_unit *unit = &map->units[u];
         enum sf_conf_role role = declared_role(build->conf, map->fabrics[unit->fabric].name);
 
-        for (int i = 0; role && i < unit->node_count; i++) {
+        if (!role)
+            continue;
+        for (int i = 0; i < unit->node_count; i++) {
             int *own = &build->map_units[unit->nodes[i]];
 
-            *own = role == SF_CONF_ROLE_COMPUTE ? u : *own == u ? -1 : *own;
+            if (role == SF_CONF_ROLE_COMPUTE)
+                *own = u;
+            else if (*own == u)
+                *own = -1;
         }
     }
 }
@@ -195,20 +201,27 @@ static enum sf_layer own_layer(const struct sf_summary *summary)
     return SF_LAYER_UNKNOWN;
 }
 
+static long host_bits(const char *network)
+{
+    const char *slash = strrchr(network, '/');
+    int address_bits = strchr(network, ':') ? 128 : 32;
+
+    return slash ? address_bits - strtol(slash + 1, NULL, 10) : 0;
+}
+
 /*
- * RoCE v2 is routed, so another subnet proves nothing: all RoCE nodes are assumed to be one fabric,
- * and each subnet a unit of it. A subnet so small that it is one cable says nothing of units.
+ * On a routed network such as RoCE v2, another subnet proves nothing: all its nodes are assumed to
+ * be one fabric, and each subnet a unit. A subnet so small that it is one cable gives no unit.
  */
 static void assume(struct location *at, const char *network, char unit[SF_NAME_SIZE])
 {
-    const char *slash = strrchr(network, '/');
-    long host_bits = !slash ? 0 : (strchr(network, ':') ? 128 : 32) - strtol(slash + 1, NULL, 10);
+    const struct sf_layer_kind *kind = &sf_layer_kinds[at->fabric.layer];
 
     at->fabric.reach = SF_REACH_ASSUMED;
-    at->key = at->fabric.layer == SF_LAYER_ROCE ? "roce" : network;
-    if (at->fabric.layer == SF_LAYER_IB && sf_hostlist_name_ok(network))
+    at->key = kind->routed ? kind->key : network;
+    if (kind->subnet_manager && sf_hostlist_name_ok(network))
         SF_COPY(at->fabric.name, network);
-    if (at->fabric.layer != SF_LAYER_ROCE || host_bits <= 3)
+    if (!kind->routed || host_bits(network) <= 3)
         return;
     sf_text_copy(unit, SF_NAME_SIZE, network);
     for (char *p = unit; (p = strpbrk(p, ":/;"));)
@@ -300,9 +313,11 @@ bool sf_cluster_read_place(struct sf_build *build, int index, const char *extra)
     if (!text || length >= sizeof(copy))
         return false;
     memcpy(copy, text, length);
-    for (int i = 0; i <= CABLED; i++)
-        if (!(fields[i] = strsep(&rest, ";")) || !sf_hostlist_name_ok(fields[i]))
+    for (int i = 0; i <= CABLED; i++) {
+        fields[i] = strsep(&rest, ";");
+        if (!fields[i] || !sf_hostlist_name_ok(fields[i]))
             return false;
+    }
     if (strcmp(fields[FORMAT], PLACE_FORMAT) != 0 ||
         !sf_text_to_int(fields[UPLINK], 0, 100, &at.uplink_percent) ||
         !sf_text_to_int(fields[RAILS], 0, SF_MAX_PORTS, &draft->declared_rails) ||

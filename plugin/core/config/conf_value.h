@@ -3,7 +3,7 @@
 #ifndef SF_CONFIG_CONF_VALUE_H
 #define SF_CONFIG_CONF_VALUE_H
 
-#include "plugin/core/config/conf.h"
+#include "plugin/core/config/conf_types.h"
 
 /* Each reads `text` into the member at `into`, or returns -1 saying what was expected. */
 typedef int sf_conf_reader(void *into, const char *text, struct sf_error *error);

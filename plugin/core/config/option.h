@@ -7,7 +7,9 @@
 #ifndef SF_CONFIG_OPTION_H
 #define SF_CONFIG_OPTION_H
 
-#include "plugin/core/config/request.h"
+#include "plugin/core/config/request_types.h"
+#include "plugin/core/util/error.h"
+#include "plugin/core/util/text.h"
 
 /* What one node, an allocation or a step has. */
 struct sf_supply {

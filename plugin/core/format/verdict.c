@@ -73,10 +73,12 @@ static void write_fields(struct json_object *json, const void *record, const str
 {
     for (; field->key; field++) {
         const void *member = (const char *)record + field->offset;
-        const char *string = field->type == POINTER ? *(char *const *)member
-                             : field->type == ARRAY ? member
-                                                    : NULL;
+        const char *string = NULL;
 
+        if (field->type == POINTER)
+            string = *(char *const *)member;
+        else if (field->type == ARRAY)
+            string = member;
         if (string && *string)
             sf_json_add_string(json, field->key, string);
         else if (field->type == INT && *(const int *)member)
@@ -181,9 +183,15 @@ struct sf_verdict *sf_verdict_parse(const char *text, struct sf_error *error)
 {
     struct json_object *json =
         sf_json_parse(text, strlen(text), SF_VERDICT_VARIABLE, "verdict", SF_VERDICT_FORMAT, error);
-    struct sf_verdict *verdict = json ? calloc(1, sizeof(*verdict)) : NULL;
 
-    if (json && (verdict ? read_verdict(verdict, json, error) : sf_fail_memory(error)) < 0) {
+    if (!json)
+        return NULL;
+
+    struct sf_verdict *verdict = calloc(1, sizeof(*verdict));
+
+    if (!verdict) {
+        sf_fail_memory(error);
+    } else if (read_verdict(verdict, json, error) < 0) {
         sf_verdict_destroy(verdict);
         verdict = NULL;
     }

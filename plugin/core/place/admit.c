@@ -85,7 +85,7 @@ static int could_with_unknown(const struct sf_problem *problem, open_question *i
     int found = unknown > 0;
 
     if (unknown && (required || rest.shape.min_nodes || sf_shape_demand(&rest.shape))) {
-        rest.shape.min_nodes = rest.shape.min_nodes > required ? rest.shape.min_nodes : required;
+        rest.shape.min_nodes = MAX(rest.shape.min_nodes, required);
         found = sf_place_choose(&rest, NULL);
     }
     free(offers);
@@ -121,15 +121,21 @@ enum sf_outlook sf_judge_outlook(const struct sf_problem *problem)
 {
     int found = sf_place_choose(problem, NULL);
 
+    if (found < 0)
+        return SF_OUTLOOK_NO_MEMORY;
     if (found)
-        return found > 0 ? SF_OUTLOOK_YES : SF_OUTLOOK_NO_MEMORY;
+        return SF_OUTLOOK_YES;
     found = runs_without_request(problem);
-    if (found <= 0)
-        return found ? SF_OUTLOOK_NO_MEMORY : SF_OUTLOOK_NOT_OURS;
+    if (found < 0)
+        return SF_OUTLOOK_NO_MEMORY;
+    if (!found)
+        return SF_OUTLOOK_NOT_OURS;
     if (!segment_divides(problem))
         return SF_OUTLOOK_NEVER;
     found = could_with_unknown(problem, may_pass);
-    return found > 0 ? SF_OUTLOOK_MAYBE : found ? SF_OUTLOOK_NO_MEMORY : SF_OUTLOOK_NEVER;
+    if (found < 0)
+        return SF_OUTLOOK_NO_MEMORY;
+    return found ? SF_OUTLOOK_MAYBE : SF_OUTLOOK_NEVER;
 }
 
 /* Only facts may talk `auto` out of a promise: not their absence, and not a lack of memory. */
@@ -205,14 +211,22 @@ static bool spread_over(const struct sf_shape *from, int nodes, struct sf_shape 
     return true;
 }
 
+static int64_t count_gpus(const struct sf_shape *shape, int nodes)
+{
+    if (shape->gpus)
+        return shape->gpus;
+    if (!shape->gpus_per_task)
+        return (int64_t)shape->gpus_per_node * nodes;
+    if (shape->tasks)
+        return (int64_t)shape->gpus_per_task * shape->tasks;
+    return (int64_t)shape->gpus_per_task * MAX(shape->tasks_per_node, 1) * nodes;
+}
+
 bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape)
 {
     const struct sf_shape *from = &problem->shape;
-    int before = from->min_nodes > 0 ? from->min_nodes : 1;
-    int64_t tasks = from->tasks ? from->tasks : (int64_t)MAX(from->tasks_per_node, 1) * before;
-    int64_t gpus = from->gpus            ? from->gpus
-                   : from->gpus_per_task ? from->gpus_per_task * tasks
-                                         : (int64_t)from->gpus_per_node * before;
+    int before = MAX(from->min_nodes, 1);
+    int64_t gpus = count_gpus(from, before);
     struct sf_shape fixed = *from;
 
     fixed.min_nodes = before;

@@ -13,7 +13,10 @@ enum sf_outlook {
     SF_OUTLOOK_NO_MEMORY,
 };
 
-/* All of these but sf_judge_waiting take the offers of an empty partition, and `nominal` set. */
+/* Drops from the request what the job cannot use, and says so in `notes`, which may be NULL. */
+void sf_place_trim(struct sf_problem *problem, struct sf_text *notes);
+
+/* All that follow but sf_judge_waiting take the offers of an empty partition, and `nominal` set. */
 
 /*
  * If no nodes would hold the job even without a request, we read too much into its options, or
@@ -47,9 +50,5 @@ void sf_judge_survey(const struct sf_problem *problem, struct sf_text *text);
 /* Appends "2 units", with the pods and NVLink domains if they are not those of `other`. */
 void sf_spread_format(const struct sf_spread *spread, const struct sf_spread *other,
                       struct sf_text *text);
-
-/* Appends the nodes as a hostlist, cut short if it is long. */
-void sf_judge_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
-                           struct sf_text *text);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/config/option.h"
 #include "plugin/core/place/admit.h"
@@ -63,10 +64,10 @@ static bool other_nodes(struct sf_problem *other, int most, struct sf_text *text
 static bool fewer_nodes(struct sf_problem *other, int most, struct sf_text *text)
 {
     struct sf_shape *shape = &other->shape;
-    int segment = other->request.segment ? other->request.segment : 1;
+    int segment = MAX(other->request.segment, 1);
     int before = shape->min_nodes;
 
-    most = (most < before ? most : before) / segment * segment;
+    most = MIN(most, before) / segment * segment;
     if (most < 1 || most == before)
         return false;
     shape->min_nodes = shape->max_nodes = most;
@@ -104,7 +105,7 @@ static bool fewer_gpus(struct sf_problem *other, int most, struct sf_text *text)
 
     (void)most;
     if (shape->gpus && !shape->gpus_per_task && !shape->gpus_per_node) {
-        if (!lower(other, &shape->gpus, shape->min_nodes > 2 ? shape->min_nodes : 2))
+        if (!lower(other, &shape->gpus, MAX(shape->min_nodes, 2)))
             return false;
         sf_text_printf(text, "--gpus=%d", shape->gpus);
     } else if (shape->gpus_per_node && !shape->gpus) {
@@ -112,7 +113,7 @@ static bool fewer_gpus(struct sf_problem *other, int most, struct sf_text *text)
             return false;
         sf_text_printf(text, "--gpus-per-node=%d", shape->gpus_per_node);
     } else if (shape->tasks > shape->min_nodes && !shape->gpus) {
-        if (!lower(other, &shape->tasks, shape->min_nodes > 2 ? shape->min_nodes : 2))
+        if (!lower(other, &shape->tasks, MAX(shape->min_nodes, 2)))
             return false;
         sf_text_printf(text, "-n %d", shape->tasks);
     }

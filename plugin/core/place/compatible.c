@@ -35,24 +35,33 @@ static int by_class(const void *left, const void *right, void *context)
 
     const struct sf_node *x = node_of(problem, a), *y = node_of(problem, b);
 
-    return a->fabric != b->fabric                 ? a->fabric - b->fabric
-           : x->nominal_rails != y->nominal_rails ? y->nominal_rails - x->nominal_rails
-           : x->nominal_gbps != y->nominal_gbps   ? y->nominal_gbps - x->nominal_gbps
-           : request->within == SF_WITHIN_UNIT    ? a->unit - b->unit
-           : request->within == SF_WITHIN_POD     ? a->pod - b->pod
-                                                  : 0;
+    if (a->fabric != b->fabric)
+        return a->fabric - b->fabric;
+    if (x->nominal_rails != y->nominal_rails)
+        return y->nominal_rails - x->nominal_rails;
+    if (x->nominal_gbps != y->nominal_gbps)
+        return y->nominal_gbps - x->nominal_gbps;
+    if (request->within == SF_WITHIN_UNIT)
+        return a->unit - b->unit;
+    if (request->within == SF_WITHIN_POD)
+        return a->pod - b->pod;
+    return 0;
 }
 
-static int by_class_and_place(const void *left, const void *right, void *context)
+static int by_class_and_location(const void *left, const void *right, void *context)
 {
     const struct sf_member *a = left, *b = right;
     int order = by_class(left, right, context);
 
-    return order                    ? order
-           : a->pod != b->pod       ? a->pod - b->pod
-           : a->unit != b->unit     ? a->unit - b->unit
-           : a->domain != b->domain ? a->domain - b->domain
-                                    : a->node - b->node;
+    if (order)
+        return order;
+    if (a->pod != b->pod)
+        return a->pod - b->pod;
+    if (a->unit != b->unit)
+        return a->unit - b->unit;
+    if (a->domain != b->domain)
+        return a->domain - b->domain;
+    return a->node - b->node;
 }
 
 /* A node whose partitions are unknown is not kept from any. */
@@ -132,10 +141,14 @@ static int visit_lane(const struct walk *walk, const struct sf_member *members, 
         lane.members[lane.count++] = members[i];
         required += members[i].required;
     }
-    if (problem->request.network)
-        lane.bandwidth =
-            (rails ? __builtin_popcountll(rails) : first->nominal_rails) * first->nominal_gbps;
-    return lane.count && required == walk->required ? walk->visit(&lane, walk->context) : 0;
+    if (!lane.count || required != walk->required)
+        return 0;
+    if (problem->request.network) {
+        int rail_count = rails ? __builtin_popcountll(rails) : first->nominal_rails;
+
+        lane.bandwidth = rail_count * first->nominal_gbps;
+    }
+    return walk->visit(&lane, walk->context);
 }
 
 static int visit_class(const struct walk *walk, const struct sf_member *members, int count)
@@ -185,14 +198,20 @@ int sf_lane_each(const struct sf_problem *problem, sf_lane_visitor *visit, void 
         if (!problem->offers[index].offered || sf_fit_node(problem, index, false, &capacity))
             continue;
         members[count++] = (struct sf_member){
-            index,    node->fabric, node->pod, node->unit, domains ? node->domain : -1,
-            capacity, required};
+            .node = index,
+            .fabric = node->fabric,
+            .pod = node->pod,
+            .unit = node->unit,
+            .domain = domains ? node->domain : -1,
+            .capacity = capacity,
+            .required = required,
+        };
         sorted &=
             count < 2 || by_class(&members[count - 2], &members[count - 1], (void *)problem) <= 0;
     }
     walk.scratch = members + count;
     if (!sorted)
-        qsort_r(members, (size_t)count, sizeof(*members), by_class_and_place, (void *)problem);
+        qsort_r(members, (size_t)count, sizeof(*members), by_class_and_location, (void *)problem);
     for (int start = 0, end; start < count && !rc; start = end) {
         for (end = start + 1; end < count; end++)
             if (by_class(&members[start], &members[end], (void *)problem))

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Whether one node can be part of a job. Private to placement. */
+/* Whether one node can be part of a job. */
 #ifndef SF_PLACE_FIT_H
 #define SF_PLACE_FIT_H
 
-#include "plugin/core/place/place.h"
+#include "plugin/core/place/shape.h"
 
 /*
  * Why not, in the order tested: a later reason means that the node came closer. Each _OPTION stands
@@ -45,5 +45,18 @@ void sf_fit_describe(const struct sf_problem *problem, int index, enum sf_unfit 
 
 /* The most GPUs of the node that the job could have in one NVLink group. */
 int sf_fit_group_size(const struct sf_problem *problem, int node);
+
+/*
+ * The GPUs of `node` that the job may be given, so that any `count` of them that Slurm takes are in
+ * one NVLink group. `option` 0 is the best fit, and higher ones are the other groups; 0 past them.
+ */
+uint32_t sf_place_gpus(const struct sf_problem *problem, int node, int count, int option);
+
+/* How many GPUs the job may take on a node that fits it. */
+int sf_place_gpus_wanted(const struct sf_problem *problem, int node);
+
+/* Whether a node, as it is now, could be one of a job's for this request. If not, says why. */
+bool sf_cluster_node_serves(const struct sf_cluster *cluster, int node,
+                            const struct sf_request *request, struct sf_error *why);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_NARROW_H
 #define SF_PLACE_NARROW_H
 
-#include "plugin/core/place/tree.h"
+#include "plugin/core/place/field.h"
 
 /*
  * Marks members as required and drops others, until the rest can be searched in about `steps`. A

@@ -6,14 +6,9 @@
 #include <sys/param.h>
 
 #include "plugin/core/place/compatible.h"
-#include "plugin/core/place/fit.h"
-#include "plugin/core/util/gpu_set.h"
 
 /* How many sizes of free space are tried for a job whose number of nodes is open. */
 #define MAX_SHARES 8
-
-/* Each steered node costs a pass over the cluster, and a larger job fills whole units anyway. */
-#define MAX_STEERED 16
 
 /* The best choice so far. Ranks are compared from the first on, and less is better. */
 enum rank {
@@ -40,14 +35,6 @@ struct search {
     uint64_t ranks[RANKS];
 };
 
-static int compare_ranks(const uint64_t *a, const uint64_t *b, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (a[i] != b[i])
-            return a[i] < b[i] ? -1 : 1;
-    return 0;
-}
-
 static void consider(struct search *search, const struct sf_lane *lane, int count,
                      const struct sf_cost *cost)
 {
@@ -65,7 +52,7 @@ static void consider(struct search *search, const struct sf_lane *lane, int coun
         [LANE_FIT] = (uint64_t)lane->count,
     };
 
-    if (search->best_count && compare_ranks(ranks, search->ranks, RANKS) >= 0)
+    if (search->best_count && sf_ranks_compare(ranks, search->ranks, RANKS) >= 0)
         return;
     memcpy(search->ranks, ranks, sizeof(ranks));
     search->best_count = count;
@@ -85,7 +72,7 @@ static int count_for_tasks(const struct sf_problem *problem, const struct sf_mem
     for (int i = 0; i < count; i++) {
         int tasks = sf_fit_tasks(shape, &problem->offers[members[i].node]);
 
-        most = tasks > most ? tasks : most;
+        most = MAX(most, tasks);
     }
     return (shape->tasks + most - 1) / most;
 }
@@ -95,18 +82,20 @@ static int count_nodes(const struct sf_problem *problem, struct sf_member *membe
                        int enough)
 {
     const struct sf_shape *shape = &problem->shape;
-    int segment = problem->request.segment ? problem->request.segment : 1;
+    int segment = MAX(problem->request.segment, 1);
     int for_tasks = count_for_tasks(problem, members, count);
     int fewest, most;
 
     sf_tree_bounds(problem, members, count, &fewest, &most);
-    fewest = for_tasks > fewest ? for_tasks : fewest;
-    fewest = enough > fewest ? enough : fewest;
-    fewest = shape->min_nodes > fewest ? shape->min_nodes : fewest;
+    fewest = MAX(fewest, for_tasks);
+    fewest = MAX(fewest, enough);
+    fewest = MAX(fewest, shape->min_nodes);
     fewest = (fewest + segment - 1) / segment * segment;
     if (shape->max_nodes && shape->max_nodes < most)
         most = shape->max_nodes / segment * segment;
-    return fewest > most ? 0 : shape->most_nodes ? most : fewest;
+    if (fewest > most)
+        return 0;
+    return shape->most_nodes ? most : fewest;
 }
 
 /* Chooses among the first `count` of `subset`. Returns 1 if there was a choice, 0 or -1. */
@@ -139,20 +128,25 @@ static int try_share(struct search *search, const struct sf_lane *lane, int shar
 
         if (member->required || member->capacity >= share)
             search->subset[count++] = *member;
-        missing -= member->required ? member->capacity : 0;
-        enough += member->required;
+        if (member->required) {
+            missing -= member->capacity;
+            enough++;
+        }
     }
-    enough += missing > 0 ? (int)((missing + share - 1) / share) : 0;
-    return try_subset(search, lane, count, enough ? enough : 1);
+    if (missing > 0)
+        enough += (int)((missing + share - 1) / share);
+    return try_subset(search, lane, count, MAX(enough, 1));
 }
 
 static int by_capacity(const void *left, const void *right)
 {
     const struct sf_member *a = left, *b = right;
 
-    return a->required != b->required   ? b->required - a->required
-           : a->capacity != b->capacity ? b->capacity - a->capacity
-                                        : a->node - b->node;
+    if (a->required != b->required)
+        return b->required - a->required;
+    if (a->capacity != b->capacity)
+        return b->capacity - a->capacity;
+    return a->node - b->node;
 }
 
 /* Tries the members that give most: all of them, or those of one pod or unit. */
@@ -221,12 +215,13 @@ static int search_lane(const struct sf_lane *lane, void *context)
     const struct sf_shape *shape = &search->problem->shape;
     int share = next_share(lane, INT32_MAX);
     /* With this much from each, the fewest nodes that the job may have are enough. */
-    int plenty = (sf_shape_demand(shape) - 1) / (shape->min_nodes > 1 ? shape->min_nodes : 1) + 1;
+    int plenty = (sf_shape_demand(shape) - 1) / MAX(shape->min_nodes, 1) + 1;
     int tried = 0;
 
     if (lane->count < shape->min_nodes)
         return 0;
-    share = plenty < share ? (plenty > 1 ? plenty : 1) : share;
+    if (plenty < share)
+        share = MAX(plenty, 1);
     for (; share && tried < MAX_SHARES; share = next_share(lane, share), tried++) {
         int found = try_share(search, lane, share);
 
@@ -236,78 +231,13 @@ static int search_lane(const struct sf_lane *lane, void *context)
             return 0;
     }
 
-    int found = tried > 1 ? try_mixes(search, lane) : 0;
+    if (tried <= 1)
+        return 0;
 
+    int found = try_mixes(search, lane);
+
+    /* A choice ends the walk only if any will do. */
     return search->any || found < 0 ? found : 0;
-}
-
-/* Idle nodes of each unit, then of each pod: what a small job should leave whole. */
-static int *count_idle(const struct sf_problem *problem)
-{
-    const struct sf_cluster *cluster = problem->cluster;
-    int *idle = calloc((size_t)cluster->unit_count + (size_t)cluster->pod_count + 1, sizeof(int));
-
-    for (int i = 0; idle && i < cluster->node_count; i++) {
-        if (problem->offers[i].offered && problem->offers[i].idle && cluster->nodes[i].unit >= 0) {
-            idle[cluster->nodes[i].unit]++;
-            idle[cluster->unit_count + cluster->nodes[i].pod]++;
-        }
-    }
-    return idle;
-}
-
-enum lone_rank {
-    L_PENALTY,
-    L_WEIGHT,
-    L_IDLE,
-    L_WHOLE,
-    L_UNIT,
-    L_POD,
-    L_GPUS,
-    L_RANKS
-};
-
-/* The best node for a job that fits on one and so needs no network; -1 if none, -2 for memory. */
-static int choose_lone_node(const struct sf_problem *problem, bool any)
-{
-    const struct sf_cluster *cluster = problem->cluster;
-    int *idle = count_idle(problem);
-    uint64_t best_ranks[L_RANKS];
-    int required = 0;
-    int best = -1;
-
-    if (!idle)
-        return -2;
-    sf_budget_spend(problem->budget, (int64_t)SF_STEPS_PER_VISIT * cluster->node_count);
-    for (int i = 0; i < cluster->node_count; i++)
-        required += problem->offers[i].required;
-    for (int i = 0; i < cluster->node_count && required <= 1 && !(any && best >= 0); i++) {
-        const struct sf_offer *offer = &problem->offers[i];
-        const struct sf_node *node = &cluster->nodes[i];
-        int capacity;
-
-        if (!offer->offered || offer->required < required ||
-            sf_fit_node(problem, i, true, &capacity))
-            continue;
-
-        const uint64_t ranks[L_RANKS] = {
-            [L_PENALTY] = sf_offer_penalty(offer),
-            [L_WEIGHT] = offer->weight,
-            [L_IDLE] = offer->idle,
-            [L_WHOLE] =
-                !node->rails_degraded, /* a node with a dead rail is of less use to others */
-            [L_UNIT] = node->unit < 0 ? 0 : (uint64_t)idle[node->unit],
-            [L_POD] = node->unit < 0 ? 0 : (uint64_t)idle[cluster->unit_count + node->pod],
-            [L_GPUS] = (uint64_t)sf_gpu_set_count(offer->gpus),
-        };
-
-        if (best < 0 || compare_ranks(ranks, best_ranks, L_RANKS) < 0) {
-            memcpy(best_ranks, ranks, sizeof(ranks));
-            best = i;
-        }
-    }
-    free(idle);
-    return best;
 }
 
 static bool may_be_alone(const struct sf_problem *problem)
@@ -324,21 +254,26 @@ static bool may_be_several(const struct sf_problem *problem)
 static int run(struct search *search)
 {
     const struct sf_problem *problem = search->problem;
-    int lone = may_be_alone(problem) ? choose_lone_node(problem, search->any) : -1;
-    bool asleep = lone >= 0 && problem->offers[lone].powered_down;
-    int found = 0;
+    int lone = -1;
 
-    if (lone == -2)
+    if (may_be_alone(problem) && sf_one_node_choose(problem, search->any, &lone) < 0)
         return -1;
-    if (may_be_several(problem) &&
-        (lone < 0 || (!search->any && (problem->shape.most_nodes || asleep))))
-        found = sf_lane_each(problem, search_lane, search);
-    if (found < 0 || search->any)
-        return found ? found : lone >= 0;
+    if (lone >= 0 && search->any)
+        return 1;
 
-    bool more = problem->shape.most_nodes && search->best_count > 1;
+    bool asleep = lone >= 0 && problem->offers[lone].powered_down;
 
-    if (lone >= 0 && !more && !(asleep && search->best_count && !search->ranks[PENALTY])) {
+    if (may_be_several(problem) && (lone < 0 || problem->shape.most_nodes || asleep)) {
+        int found = sf_lane_each(problem, search_lane, search);
+
+        if (found < 0 || search->any)
+            return found;
+    }
+
+    bool more_nodes = problem->shape.most_nodes && search->best_count > 1;
+    bool spares_a_boot = asleep && search->best_count && !search->ranks[PENALTY];
+
+    if (lone >= 0 && !more_nodes && !spares_a_boot) {
         search->best[0] = lone;
         search->best_count = 1;
     }
@@ -359,57 +294,34 @@ int sf_place_choose(const struct sf_problem *problem, struct sf_placement *place
     if (!bounded.budget)
         bounded.budget = &own;
 
-    struct search search = {&bounded, !placement, malloc(room * sizeof(struct sf_member)),
-                            malloc(room * sizeof(struct sf_member)), malloc(room * sizeof(int))};
-    int found = search.subset && search.chosen && search.best ? run(&search) : -1;
+    struct search search = {
+        .problem = &bounded,
+        .any = !placement,
+        .subset = malloc(room * sizeof(*search.subset)),
+        .chosen = malloc(room * sizeof(*search.chosen)),
+        .best = malloc(room * sizeof(*search.best)),
+    };
+    int found = -1;
 
     if (placement)
         *placement = (struct sf_placement){0};
-    if (found > 0 && placement &&
-        !sf_tree_spread(problem, search.best, search.best_count, &placement->spread))
+    if (search.subset && search.chosen && search.best)
+        found = run(&search);
+    if (found <= 0 || !placement)
+        goto done;
+    if (!sf_tree_spread(problem, search.best, search.best_count, &placement->spread)) {
         found = -1;
-    if (found > 0 && placement) {
-        qsort(search.best, (size_t)search.best_count, sizeof(int), ascending);
-        placement->nodes = search.best;
-        placement->node_count = search.best_count;
-        search.best = NULL;
+        goto done;
     }
+    qsort(search.best, (size_t)search.best_count, sizeof(int), ascending);
+    placement->nodes = search.best;
+    placement->node_count = search.best_count;
+    search.best = NULL;
+done:
     free(search.subset);
     free(search.chosen);
     free(search.best);
     return found;
-}
-
-int sf_place_steer(const struct sf_problem *problem, struct sf_placement *placement)
-{
-    size_t size = (size_t)problem->cluster->node_count * sizeof(struct sf_offer);
-    struct sf_problem each = *problem;
-    int wanted = problem->shape.min_nodes;
-    int node = 0;
-
-    *placement = (struct sf_placement){0};
-    if (wanted < 1 || wanted > MAX_STEERED || problem->shape.most_nodes)
-        return 0;
-
-    struct sf_offer *offers = malloc(size + 1);
-
-    placement->nodes = malloc((size_t)wanted * sizeof(int));
-    if (offers && placement->nodes)
-        each.offers = memcpy(offers, problem->offers, size);
-    else
-        node = -2;
-    each.shape.tasks = (problem->shape.tasks + wanted - 1) / wanted;
-    each.shape.gpus = (problem->shape.gpus + wanted - 1) / wanted;
-    while (node >= 0 && placement->node_count < wanted &&
-           (node = choose_lone_node(&each, false)) >= 0) {
-        placement->nodes[placement->node_count++] = node;
-        offers[node] = (struct sf_offer){0};
-    }
-    free(offers);
-    if (node >= 0)
-        return 1;
-    sf_placement_free(placement);
-    return node == -2 ? -1 : 0;
 }
 
 void sf_placement_free(struct sf_placement *placement)
@@ -420,9 +332,11 @@ void sf_placement_free(struct sf_placement *placement)
 
 bool sf_spread_wider(const struct sf_spread *a, const struct sf_spread *b)
 {
-    return a->domains != b->domains ? a->domains > b->domains
-           : a->pods != b->pods     ? a->pods > b->pods
-                                    : a->units > b->units;
+    if (a->domains != b->domains)
+        return a->domains > b->domains;
+    if (a->pods != b->pods)
+        return a->pods > b->pods;
+    return a->units > b->units;
 }
 
 struct scopes {

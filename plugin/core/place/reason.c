@@ -2,6 +2,7 @@
 /* Why a job is refused or waits, in words. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/place/admit.h"
 #include "plugin/core/place/advice.h"
@@ -9,7 +10,6 @@
 #include "plugin/core/place/fit.h"
 #include "plugin/core/util/intern.h"
 
-#define MAX_HOSTLIST 200
 #define MAX_SURVEY_LINES 24
 
 /* What a look at every node and lane shows. */
@@ -31,22 +31,6 @@ struct survey {
     int most;    /* of those, that whole segments can use */
     int64_t sum; /* of their capacities */
 };
-
-void sf_judge_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
-                           struct sf_text *text)
-{
-    const char **names = calloc((size_t)count + 1, sizeof(*names));
-    struct sf_text list = {0};
-
-    for (int i = 0; names && i < count; i++)
-        names[i] = cluster->nodes[nodes[i]].name;
-    if (names)
-        sf_hostlist_format(&list, names, count);
-    sf_text_printf(text, "%.*s%s", MAX_HOSTLIST, sf_text_get(&list),
-                   list.length > MAX_HOSTLIST ? "..." : "");
-    sf_text_free(&list);
-    free(names);
-}
 
 void sf_spread_format(const struct sf_spread *spread, const struct sf_spread *other,
                       struct sf_text *text)
@@ -73,7 +57,7 @@ static int note_lane(const struct sf_lane *lane, void *context)
     for (int i = 0; i < lane->count; i++)
         survey->nodes[i] = lane->members[i].node;
     survey->node_count = lane->count;
-    survey->most = most > 0 ? most : 0;
+    survey->most = MAX(most, 0);
     survey->sum = sum;
     return 0;
 }
@@ -135,12 +119,11 @@ static int say_need(const struct survey *survey, struct sf_text *text)
     bool by_demand =
         sf_shape_demand(shape) > 1 && (shape->min_nodes <= 1 || survey->most >= shape->min_nodes);
     int count = by_demand ? sf_shape_demand(shape) : shape->min_nodes;
+    const char *what = "node";
 
-    sf_text_printf(text, "%d %s%s", count,
-                   !by_demand    ? "node"
-                   : shape->gpus ? "GPU"
-                                 : "task",
-                   sf_plural(count));
+    if (by_demand)
+        what = shape->gpus ? "GPU" : "task";
+    sf_text_printf(text, "%d %s%s", count, what, sf_plural(count));
     if (by_demand && shape->max_nodes && shape->max_nodes < count)
         sf_text_printf(text, " on %d node%s", shape->max_nodes, sf_plural(shape->max_nodes));
     if (survey->problem->request.segment > 1)
@@ -166,9 +149,11 @@ static const char *lane_name(const struct sf_problem *problem, int index)
 
     if (!problem->request.network)
         return node->domain < 0 ? "no domain" : cluster->domains[node->domain].name;
-    return problem->request.within == SF_WITHIN_UNIT  ? cluster->units[node->unit].name
-           : problem->request.within == SF_WITHIN_POD ? cluster->pods[node->pod].name
-                                                      : cluster->fabrics[node->fabric].name;
+    if (problem->request.within == SF_WITHIN_UNIT)
+        return cluster->units[node->unit].name;
+    if (problem->request.within == SF_WITHIN_POD)
+        return cluster->pods[node->pod].name;
+    return cluster->fabrics[node->fabric].name;
 }
 
 /* Why the required nodes, which each fit, cannot be in one job. */
@@ -180,7 +165,8 @@ static void say_apart(const struct sf_problem *problem, struct sf_text *text)
     for (int i = 0; i < problem->cluster->node_count; i++) {
         if (!problem->offers[i].required)
             continue;
-        first = first < 0 ? i : first;
+        if (first < 0)
+            first = i;
 
         const struct sf_node *a = &nodes[first], *b = &nodes[i];
 

@@ -3,7 +3,7 @@
 #ifndef SF_PLACE_SHAPE_H
 #define SF_PLACE_SHAPE_H
 
-#include "plugin/core/place/place.h"
+#include "plugin/core/place/problem.h"
 
 /* As Slurm has them, with 0 and NULL for what is not set. */
 struct sf_sizes {
@@ -48,5 +48,12 @@ struct sf_shape sf_shape_least(const struct sf_shape *shape);
 
 /* Whether sf_shape_least demands less of a node than the shape does. */
 bool sf_shape_may_need_less(const struct sf_shape *shape);
+
+/* What the nodes must give between them: GPUs if the job asks for a total, otherwise tasks. */
+int sf_shape_demand(const struct sf_shape *shape);
+
+/* Whether the job can only ever have one node, and whether only one GPU or none. */
+bool sf_shape_one_node(const struct sf_shape *shape);
+bool sf_shape_one_gpu(const struct sf_shape *shape);
 
 #endif

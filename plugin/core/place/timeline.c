@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "plugin/core/place/shape.h"
 
@@ -29,9 +30,13 @@ void sf_future_offers(const struct sf_future *future, int node_count, time_t whe
             continue;
         }
         offer->idle = false;
-        offer->gpus &= held->whole ? 0 : ~held->gpus;
-        offer->cpus = held->whole || held->cpus > offer->cpus ? 0 : offer->cpus - held->cpus;
-        offer->memory = held->memory > offer->memory ? 0 : offer->memory - held->memory;
+        offer->gpus &= ~held->gpus;
+        offer->cpus -= MIN(held->cpus, offer->cpus);
+        offer->memory -= MIN(held->memory, offer->memory);
+        if (held->whole) {
+            offer->gpus = 0;
+            offer->cpus = 0;
+        }
     }
 }
 

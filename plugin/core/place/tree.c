@@ -51,7 +51,9 @@ int sf_cost_compare(const struct sf_cost *a, const struct sf_cost *b)
         return a->units < b->units ? -1 : 1;
     if (a->weight != b->weight)
         return a->weight < b->weight ? -1 : 1;
-    return a->fit < b->fit ? -1 : a->fit > b->fit;
+    if (a->fit != b->fit)
+        return a->fit < b->fit ? -1 : 1;
+    return 0;
 }
 
 static struct sf_cost add(const struct sf_cost *a, const struct sf_cost *b)
@@ -252,9 +254,14 @@ static int solve(struct tree *tree, int first, int end, int depth, struct table 
     if (!SF_APPEND(tree->groups, tree->group_count))
         return -1;
     tree->groups[index] = (struct group){first, end - first, .previous = -1, .last_child = -1};
-    if (depth == tree->field.depth ? !fill_leaf(tree, &tree->groups[index], table)
-                                   : !(table->costs = calloc(1, sizeof(*table->costs))))
-        return -1;
+    if (depth == tree->field.depth) {
+        if (!fill_leaf(tree, &tree->groups[index], table))
+            return -1;
+    } else {
+        table->costs = calloc(1, sizeof(*table->costs));
+        if (!table->costs)
+            return -1;
+    }
     for (int start = first, next; depth < tree->field.depth && start < end; start = next) {
         struct table part;
 
@@ -338,13 +345,15 @@ static int by_segment_holder(const void *left, const void *right)
 {
     const struct sf_member *a = left, *b = right;
 
-    return a->domain != b->domain ? a->domain - b->domain : a->domain < 0 ? a->unit - b->unit : 0;
+    if (a->domain >= 0 || b->domain >= 0)
+        return a->domain - b->domain;
+    return a->unit - b->unit;
 }
 
 void sf_tree_bounds(const struct sf_problem *problem, struct sf_member *members, int count,
                     int *fewest, int *most)
 {
-    int segment = problem->request.segment ? problem->request.segment : 1;
+    int segment = MAX(problem->request.segment, 1);
 
     for (int i = 1; segment > 1 && i < count; i++) {
         if (by_segment_holder(&members[i - 1], &members[i]) > 0) {

@@ -88,7 +88,7 @@ static int describe_gpus(const struct sf_cluster *cluster, const struct sf_alloc
         if (node->gpus->nvlink_gen < verdict->nvlink_gen)
             verdict->nvlink_gen = node->gpus->nvlink_gen;
         verdict->nvlink_full &= sf_gpu_set_joined(node->gpus->peers, gpus, true);
-        slowest = mbps < slowest ? (int)mbps : slowest;
+        slowest = (int)MIN(mbps, slowest);
     }
     return slowest;
 }
@@ -99,7 +99,7 @@ static int expect(const struct sf_verdict *verdict, int nvlink_mbps, bool one_do
     int gpus = verdict->gpus_per_node;
     double inside = verdict->nvlink_full ? NVLINK_SHARE * nvlink_mbps / 1000 : 0;
     double between =
-        NETWORK_SHARE * (gpus < verdict->rails ? gpus : verdict->rails) * verdict->gbps / 8;
+        NETWORK_SHARE * MIN(gpus, verdict->rails) * verdict->gbps / 8;
 
     if (one_domain)
         return (int)(inside + 0.5);

@@ -5,7 +5,7 @@
 
 #include "plugin/core/util/majority.h"
 #include "tools/sfabric/scan/draft.h"
-#include "tools/sfabric/scan/scan.h"
+#include "tools/sfabric/scan/scan_types.h"
 
 /* What the scan decides by majority: who votes, about what, and for what. */
 enum sf_topic {
