@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/sfabric/probe/nvml_abi.h"
+#include "tools/sfabric/probe/hardware/nvml_abi.h"
 
 #define DECLARE(name, required, ...) int name(__VA_ARGS__);
 SF_NVML_FUNCTIONS(DECLARE)

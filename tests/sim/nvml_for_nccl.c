@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "tools/sfabric/probe/nvml_abi.h"
+#include "tools/sfabric/probe/hardware/nvml_abi.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 

@@ -2,7 +2,7 @@
 /* Compiles, after NVIDIA's nvml.h, only if nvml_abi.h agrees with it. */
 #include <stddef.h>
 
-#include "tools/sfabric/probe/nvml_abi.h"
+#include "tools/sfabric/probe/hardware/nvml_abi.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
 #define SAME_MEMBER(ours, member, theirs, their_member)                   \

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/sfabric/check/subject.h"
+#include "tools/sfabric/check/input.h"
 #include "tools/sfabric/launch/health.h"
 #include "tools/sfabric/launch/job.h"
 #include "tools/sfabric/launch/prolog.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* sfabric env: the variables that a job's tasks would get on this node. */
 #include "plugin/core/env/env.h"
-#include "tools/sfabric/check/subject.h"
+#include "tools/sfabric/check/input.h"
 
 static const char *origin_of(const struct sf_setting *setting, const char *environment)
 {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "tools/sfabric/check/subject.h"
+#include "tools/sfabric/check/input.h"
 
 static void head(const char *name, const char *type, const char *help)
 {

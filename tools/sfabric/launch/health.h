@@ -3,7 +3,7 @@
 #ifndef SF_CMD_LAUNCH_HEALTH_H
 #define SF_CMD_LAUNCH_HEALTH_H
 
-#include "tools/sfabric/check/survey.h"
+#include "tools/sfabric/check/hardware.h"
 
 /*
  * Publishes the facts of `node`, less whatever a launch would stop for. For a survey that was not

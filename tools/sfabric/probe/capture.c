@@ -15,7 +15,7 @@
 #include "plugin/core/util/child.h"
 #include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/gres.h"
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 #include "tools/sfabric/util/site.h"
 
 #define MAX_ARCHIVE (64 << 20)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "tools/sfabric/probe/import/readers.h"
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 
 /* Each copies a member from `from` to `to`, if `from` knows it. */
 #define TAKE(member) (to->member = from->member ? from->member : to->member)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tools/sfabric/probe/import/readers.h"
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 #include "tools/sfabric/util/command.h"
 
 struct listing {

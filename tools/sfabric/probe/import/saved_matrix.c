@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 #include "tools/sfabric/probe/import/readers.h"
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 #include "tools/sfabric/util/command.h"
 
 #define BETWEEN " \t|,;\""

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "tools/sfabric/probe/nvml_abi.h"
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/nvml_abi.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 
 #define LIBRARY "libnvidia-ml.so.1"
 

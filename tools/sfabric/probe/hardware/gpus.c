@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/sfabric/probe/nvml_abi.h"
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/nvml_abi.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 
 #define VENDOR_AMD 0x1002
 #define CLASS_VGA 0x0300

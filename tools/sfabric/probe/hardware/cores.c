@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/probe/cores.h"
+#include "tools/sfabric/probe/hardware/cores.h"
 
 #include <stdlib.h>
 #include <string.h>

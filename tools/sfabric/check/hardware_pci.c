@@ -9,7 +9,7 @@
 
 #include "plugin/core/node/plan.h"
 #include "plugin/core/node/sysfs.h"
-#include "tools/sfabric/check/survey.h"
+#include "tools/sfabric/check/hardware.h"
 
 #define FIRST_EXTENDED_CAPABILITY 0x100
 #define MAX_EXTENDED_CAPABILITIES 960

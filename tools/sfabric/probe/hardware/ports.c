@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 
 #define NODE_TYPE_IWARP 4
 #define CAP_NO_SMI 0x400

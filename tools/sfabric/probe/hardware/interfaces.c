@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/sfabric/probe/sources.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 
 #define TYPE_INFINIBAND 32
 #define MAX_STACK 4 /* a bridge on a VLAN on a bond on an adapter */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/check/survey.h"
+#include "tools/sfabric/check/hardware.h"
 
 #include <ctype.h>
 #include <errno.h>

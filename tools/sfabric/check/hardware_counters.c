@@ -6,7 +6,7 @@
 #include "plugin/core/check/launch.h"
 #include "plugin/core/node/sysfs.h"
 #include "plugin/core/util/file.h"
-#include "tools/sfabric/check/survey.h"
+#include "tools/sfabric/check/hardware.h"
 
 #define COUNTERS_FILE SF_STATE_DIR "/counters.json"
 #define COUNTERS_FORMAT 1

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/sfabric/check/subject.h"
+#include "tools/sfabric/check/input.h"
 
 #include <limits.h>
 #include <stdlib.h>

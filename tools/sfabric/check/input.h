@@ -5,7 +5,7 @@
 
 #include "plugin/core/check/check.h"
 #include "plugin/core/check/launch.h"
-#include "tools/sfabric/check/survey.h"
+#include "tools/sfabric/check/hardware.h"
 
 #define SF_SUBJECT_FABRIC_OPTION                                                    \
     {                                                                               \
