@@ -10,13 +10,13 @@
 #define STEPS_PER_NODE 24
 
 /* The job's list of partitions, or NULL for the default one. */
-static const char *partition_names(const struct sf_subject *subject)
+static const char *partition_names(const struct sf_submission *submission)
 {
-    const job_desc_msg_t *desc = subject->desc;
+    const job_desc_msg_t *desc = submission->desc;
     const char *names = desc ? desc->partition : NULL;
 
-    if ((!names || !*names) && subject->record)
-        names = subject->record->partition;
+    if ((!names || !*names) && submission->record)
+        names = submission->record->partition;
     if ((!names || !*names) && desc && desc->reservation) {
         const slurmctld_resv_t *reservation = find_resv_name(desc->reservation);
 
@@ -33,10 +33,10 @@ static bool is_listed(const part_record_t *const *partitions, int count, const p
     return false;
 }
 
-int sf_subject_partitions(const struct sf_subject *subject,
-                          const part_record_t *partitions[SF_MAX_PARTITIONS])
+int sf_submission_partitions(const struct sf_submission *submission,
+                             const part_record_t *partitions[SF_MAX_PARTITIONS])
 {
-    const char *names = partition_names(subject);
+    const char *names = partition_names(submission);
     int count = 0;
 
     if (!names) {
@@ -56,51 +56,53 @@ int sf_subject_partitions(const struct sf_subject *subject,
     return count;
 }
 
-void sf_case_open(struct sf_case *trial, const struct sf_subject *subject,
-                  const part_record_t *partition, struct sf_budget *budget)
+void sf_partition_check_open(struct sf_partition_check *check,
+                             const struct sf_submission *submission, const part_record_t *partition,
+                             struct sf_budget *budget)
 {
-    const job_record_t *record = subject->record;
-    const job_desc_msg_t *desc = subject->desc;
-    struct sf_problem *asked = &trial->asked;
+    const job_record_t *record = submission->record;
+    const job_desc_msg_t *desc = submission->desc;
+    struct sf_problem *asked = &check->asked;
     struct sf_error why;
 
-    *trial = (struct sf_case){.partition = partition, .outlook = SF_OUTLOOK_NOT_OURS};
+    *check =
+        (struct sf_partition_check){.partition = partition, .feasibility = SF_FEASIBILITY_NOT_OURS};
     if (!partition || (!record && !desc))
         return;
-    *asked = (struct sf_problem){subject->cache->cluster, .nominal = true, .budget = budget};
-    trial->origin = sf_job_request(record ? record->spank_job_env : desc->spank_job_env,
+    *asked = (struct sf_problem){submission->cache->cluster, .nominal = true, .budget = budget};
+    check->origin = sf_job_request(record ? record->spank_job_env : desc->spank_job_env,
                                    record ? record->spank_job_env_size : desc->spank_job_env_size,
-                                   subject->cache->conf, partition, &asked->request, NULL);
-    if (sf_job_read(&trial->job, record, desc, partition, &why) < 0) {
-        trial->too_large = trial->origin != SF_ORIGIN_NONE;
-        sf_text_printf(&trial->notes, "%s\n", why.text);
+                                   submission->cache->conf, partition, &asked->request, NULL);
+    if (sf_job_read(&check->job, record, desc, partition, &why) < 0) {
+        check->too_large = check->origin != SF_ORIGIN_NONE;
+        sf_text_printf(&check->notes, "%s\n", why.text);
         return;
     }
-    if ((uint32_t)trial->job.shape.min_nodes > partition->total_nodes)
+    if ((uint32_t)check->job.shape.min_nodes > partition->total_nodes)
         return;
     sf_budget_spend(budget, (int64_t)STEPS_PER_NODE * node_record_count);
-    if (!sf_offers_nominal(&trial->offers, &trial->job, partition))
+    if (!sf_offers_nominal(&check->offers, &check->job, partition))
         return;
-    asked->shape = trial->job.shape;
-    asked->offers = trial->offers.current;
-    asked->component = trial->job.component;
-    sf_judge_relax(asked);
-    trial->problem = *asked;
-    sf_judge_resolve(&trial->problem, &trial->notes);
-    if (asked->request.automatic && trial->problem.request.nvlink)
+    asked->shape = check->job.shape;
+    asked->offers = check->offers.current;
+    asked->component = check->job.component;
+    sf_admit_relax(asked);
+    check->problem = *asked;
+    sf_admit_resolve(&check->problem, &check->notes);
+    if (asked->request.automatic && check->problem.request.nvlink)
         asked->request.network = SF_NETWORK_RDMA;
-    asked->request.nvlink |= trial->problem.request.nvlink;
-    trial->promises_nothing = asked->request.automatic &&
-                              sf_request_is_none(&trial->problem.request) &&
-                              sf_judge_has_use_for_fabric(asked);
+    asked->request.nvlink |= check->problem.request.nvlink;
+    check->promises_nothing = asked->request.automatic &&
+                              sf_request_is_none(&check->problem.request) &&
+                              sf_admit_has_use_for_fabric(asked);
     asked->request.automatic = false;
-    trial->outlook = sf_judge_outlook(&trial->problem);
+    check->feasibility = sf_admit_feasibility(&check->problem);
 }
 
-void sf_case_close(struct sf_case *trial)
+void sf_partition_check_close(struct sf_partition_check *check)
 {
-    sf_offers_free(&trial->offers);
-    sf_text_free(&trial->notes);
+    sf_offers_free(&check->offers);
+    sf_text_free(&check->notes);
 }
 
 /*
@@ -118,10 +120,10 @@ void sf_admit_begin(const job_desc_msg_t *desc)
         components = (__typeof__(components)){0, UINT64_MAX};
 }
 
-static bool components_fit(const struct sf_case *trial, struct sf_text *message)
+static bool components_fit(const struct sf_partition_check *check, struct sf_text *message)
 {
-    const struct sf_cluster *cluster = trial->problem.cluster;
-    struct sf_problem problem = trial->problem;
+    const struct sf_cluster *cluster = check->problem.cluster;
+    struct sf_problem problem = check->problem;
     int *sizes = calloc((size_t)cluster->fabric_count + 1, sizeof(int));
     uint64_t suitable = 0;
 
@@ -157,52 +159,52 @@ static bool all_facts_known(const struct sf_cluster *cluster)
     return true;
 }
 
-static void say_nothing_promised(const struct sf_case *trial, struct sf_text *message)
+static void say_nothing_promised(const struct sf_partition_check *check, struct sf_text *message)
 {
-    if (trial->origin == SF_ORIGIN_SITE)
+    if (check->origin == SF_ORIGIN_SITE)
         sf_text_puts(message, "the site's default, auto, is none for this job\n");
     sf_text_printf(message, "nothing is promised: partition %s has no fast path that suits it\n",
-                   trial->partition->name);
+                   check->partition->name);
 }
 
-static int accept_case(const struct sf_subject *subject, const struct sf_case *trial,
-                       struct sf_text *message)
+static int accept_case(const struct sf_submission *submission,
+                       const struct sf_partition_check *check, struct sf_text *message)
 {
-    bool only_partition = !subject->desc->partition || !strchr(subject->desc->partition, ',');
+    bool only_partition = !submission->desc->partition || !strchr(submission->desc->partition, ',');
 
-    if (trial->job.component && !subject->record && only_partition &&
-        trial->problem.request.network && trial->outlook == SF_OUTLOOK_YES &&
-        all_facts_known(trial->problem.cluster) && !components_fit(trial, message))
+    if (check->job.component && !submission->record && only_partition &&
+        check->problem.request.network && check->feasibility == SF_FEASIBILITY_YES &&
+        all_facts_known(check->problem.cluster) && !components_fit(check, message))
         return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
-    if (trial->origin == SF_ORIGIN_USER && !subject->record)
-        sf_text_puts(message, sf_text_get(&trial->notes));
-    if (trial->promises_nothing && !subject->record)
-        say_nothing_promised(trial, message);
-    if (trial->outlook == SF_OUTLOOK_MAYBE) {
+    if (check->origin == SF_ORIGIN_USER && !submission->record)
+        sf_text_puts(message, sf_text_get(&check->notes));
+    if (check->promises_nothing && !submission->record)
+        say_nothing_promised(check, message);
+    if (check->feasibility == SF_FEASIBILITY_MAYBE) {
         sf_text_puts(message, "the job will wait for facts that are missing: it ");
-        sf_judge_waiting(&trial->problem, message);
+        sf_reason_waiting(&check->problem, message);
         sf_text_puts(message, "\n");
     }
     return SLURM_SUCCESS;
 }
 
-static bool reshape(const struct sf_subject *subject, const struct sf_case *trial,
+static bool reshape(const struct sf_submission *submission, const struct sf_partition_check *check,
                     struct sf_text *message)
 {
     struct sf_shape shape;
 
-    if (!trial->asked.request.reshape || subject->record ||
-        !sf_judge_reshape(&trial->asked, &shape))
+    if (!check->asked.request.reshape || submission->record ||
+        !sf_admit_reshape(&check->asked, &shape))
         return false;
 
-    bool report = subject->cache->conf->policy.report_only;
+    bool report = submission->cache->conf->policy.report_only;
 
-    if (!subject->desc->script) {
+    if (!submission->desc->script) {
         sf_text_puts(message, "only a batch job can be reshaped, since srun and salloc keep "
                               "their own copy of the options\n");
         return false;
     }
-    if (!report && !sf_reshape_apply(subject->desc, &trial->job.shape, &shape))
+    if (!report && !sf_reshape_apply(submission->desc, &check->job.shape, &shape))
         return false;
     sf_text_puts(message, "reshaped to ");
     sf_shape_format(&shape, message);
@@ -210,51 +212,51 @@ static bool reshape(const struct sf_subject *subject, const struct sf_case *tria
     return true;
 }
 
-static int refuse_case(const struct sf_subject *subject, const struct sf_case *trial,
-                       struct sf_text *message)
+static int refuse_case(const struct sf_submission *submission,
+                       const struct sf_partition_check *check, struct sf_text *message)
 {
-    if (trial->too_large)
-        sf_text_puts(message, sf_text_get(&trial->notes));
-    else if (reshape(subject, trial, message))
+    if (check->too_large)
+        sf_text_puts(message, sf_text_get(&check->notes));
+    else if (reshape(submission, check, message))
         return SLURM_SUCCESS;
     else
-        sf_judge_refusal(&trial->asked, trial->partition->name, message);
-    if (trial->origin == SF_ORIGIN_SITE)
+        sf_reason_refusal(&check->asked, check->partition->name, message);
+    if (check->origin == SF_ORIGIN_SITE)
         sf_text_printf(message,
                        "this request is the default in partition %s; --fabric=none opts out\n",
-                       trial->partition->name);
+                       check->partition->name);
     return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
 }
 
-int sf_admit(const struct sf_subject *subject, struct sf_text *message)
+int sf_admit(const struct sf_submission *submission, struct sf_text *message)
 {
     const part_record_t *partitions[SF_MAX_PARTITIONS];
-    int count = sf_subject_partitions(subject, partitions);
+    int count = sf_submission_partitions(submission, partitions);
     struct sf_budget budget = sf_budget_make(node_record_count);
-    struct sf_case refusing = {0};
+    struct sf_partition_check refusing = {0};
     int rc = SLURM_SUCCESS;
 
     for (int i = 0; i < count; i++) {
-        struct sf_case trial;
+        struct sf_partition_check check;
 
         /* One of the partitions left may do, so the job waits rather than be refused. */
         if (sf_budget_spent(&budget))
             goto done;
-        sf_case_open(&trial, subject, partitions[i], &budget);
-        if (trial.outlook == SF_OUTLOOK_YES || trial.outlook == SF_OUTLOOK_MAYBE) {
-            rc = accept_case(subject, &trial, message);
-            sf_case_close(&trial);
+        sf_partition_check_open(&check, submission, partitions[i], &budget);
+        if (check.feasibility == SF_FEASIBILITY_YES || check.feasibility == SF_FEASIBILITY_MAYBE) {
+            rc = accept_case(submission, &check, message);
+            sf_partition_check_close(&check);
             goto done;
         }
-        if (!refusing.partition && (trial.outlook == SF_OUTLOOK_NEVER || trial.too_large))
-            refusing = trial;
+        if (!refusing.partition && (check.feasibility == SF_FEASIBILITY_NEVER || check.too_large))
+            refusing = check;
         else
-            sf_case_close(&trial);
+            sf_partition_check_close(&check);
     }
     /* What could not run without a request either is Slurm's to refuse. */
     if (refusing.partition)
-        rc = refuse_case(subject, &refusing, message);
+        rc = refuse_case(submission, &refusing, message);
 done:
-    sf_case_close(&refusing);
+    sf_partition_check_close(&refusing);
     return rc;
 }

@@ -15,63 +15,65 @@ static bool is_private(uint16_t kind, uint32_t uid)
 }
 
 /* What is free now and later, without the nodes that are down or drained. */
-static void explain_outlook(struct sf_case *trial, bool lists_nodes, struct sf_text *text)
+static void explain_feasibility(struct sf_partition_check *check, bool lists_nodes,
+                                struct sf_text *text)
 {
-    struct sf_problem problem = trial->problem;
+    struct sf_problem problem = check->problem;
     struct sf_placement ideal = {0};
 
     sf_place_choose(&problem, &ideal);
     for (int i = 0; i < node_record_count; i++)
-        trial->offers.empty[i].offered &= bit_test(avail_node_bitmap, i) != 0;
+        check->offers.empty[i].offered &= bit_test(avail_node_bitmap, i) != 0;
     problem.nominal = false;
-    if (sf_offers_at(&trial->offers, time(NULL), false)) {
-        struct sf_future future = sf_offers_future(&trial->offers);
+    if (sf_offers_at(&check->offers, time(NULL), false)) {
+        struct sf_timeline timeline = sf_offers_timeline(&check->offers);
 
-        sf_explain_prospects(&problem, &ideal, &future, trial->offers.current, time(NULL), text);
+        sf_explain_prospects(&problem, &ideal, &timeline, check->offers.current, time(NULL), text);
         if (lists_nodes) {
             sf_text_puts(text, "nodes that are up, as they are now:\n");
-            sf_judge_survey(&problem, text);
+            sf_reason_by_node(&problem, text);
         }
     }
     sf_placement_free(&ideal);
 }
 
-static void explain_case(struct sf_case *trial, bool lists_nodes, struct sf_text *text)
+static void explain_case(struct sf_partition_check *check, bool lists_nodes, struct sf_text *text)
 {
     struct sf_shape other;
 
-    sf_text_printf(text, "partition %s: ", trial->partition->name);
-    if (trial->origin == SF_ORIGIN_NONE) {
+    sf_text_printf(text, "partition %s: ", check->partition->name);
+    if (check->origin == SF_ORIGIN_NONE) {
         sf_text_puts(text, "no request, so stock Slurm places the job\n");
         return;
     }
-    if (trial->too_large) {
-        sf_text_printf(text, "too large\n" SF_EXPLAIN_NEVER "%s", sf_text_get(&trial->notes));
+    if (check->too_large) {
+        sf_text_printf(text, "too large\n" SF_EXPLAIN_NEVER "%s", sf_text_get(&check->notes));
         return;
     }
     sf_text_puts(text, "--fabric=");
-    sf_request_format(&trial->asked.request, text);
-    sf_text_printf(text, "%s for ", trial->origin == SF_ORIGIN_SITE ? " (the default there)" : "");
-    sf_shape_format(&trial->job.shape, text);
-    sf_text_printf(text, "\n%s", sf_text_get(&trial->notes));
-    if (trial->outlook == SF_OUTLOOK_NEVER && trial->asked.request.reshape &&
-        sf_judge_reshape(&trial->asked, &other)) {
+    sf_request_format(&check->asked.request, text);
+    sf_text_printf(text, "%s for ", check->origin == SF_ORIGIN_SITE ? " (the default there)" : "");
+    sf_shape_format(&check->job.shape, text);
+    sf_text_printf(text, "\n%s", sf_text_get(&check->notes));
+    if (check->feasibility == SF_FEASIBILITY_NEVER && check->asked.request.reshape &&
+        sf_admit_reshape(&check->asked, &other)) {
         sf_text_puts(text, "a batch job is reshaped to ");
         sf_shape_format(&other, text);
         sf_text_puts(text, "\n");
-        trial->problem = trial->asked;
-        trial->problem.shape = other;
-        sf_place_trim(&trial->problem, NULL);
-        explain_outlook(trial, lists_nodes, text);
-    } else if (trial->outlook == SF_OUTLOOK_NEVER) {
+        check->problem = check->asked;
+        check->problem.shape = other;
+        sf_admit_trim(&check->problem, NULL);
+        explain_feasibility(check, lists_nodes, text);
+    } else if (check->feasibility == SF_FEASIBILITY_NEVER) {
         sf_text_puts(text, SF_EXPLAIN_NEVER);
-        sf_judge_refusal(&trial->asked, trial->partition->name, text);
+        sf_reason_refusal(&check->asked, check->partition->name, text);
         if (lists_nodes) {
             sf_text_puts(text, "nodes, as they should be:\n");
-            sf_judge_survey(&trial->problem, text);
+            sf_reason_by_node(&check->problem, text);
         }
-    } else if (trial->outlook == SF_OUTLOOK_YES || trial->outlook == SF_OUTLOOK_MAYBE) {
-        explain_outlook(trial, lists_nodes, text);
+    } else if (check->feasibility == SF_FEASIBILITY_YES ||
+               check->feasibility == SF_FEASIBILITY_MAYBE) {
+        explain_feasibility(check, lists_nodes, text);
     } else {
         sf_text_puts(text, SF_EXPLAIN_NEVER "the partition has no nodes for this job, even without "
                                             "--fabric\n");
@@ -112,40 +114,41 @@ static const char *find_hindrance(const job_desc_msg_t *desc, const part_record_
     return NULL;
 }
 
-static void explain_subject(const struct sf_subject *subject, uint32_t uid, struct sf_text *text)
+static void explain_submission(const struct sf_submission *submission, uint32_t uid,
+                               struct sf_text *text)
 {
     const part_record_t *partitions[SF_MAX_PARTITIONS];
-    int count = sf_subject_partitions(subject, partitions);
+    int count = sf_submission_partitions(submission, partitions);
     struct sf_budget budget = sf_budget_make(node_record_count);
     const char *hindrance = NULL;
-    struct sf_case trial;
+    struct sf_partition_check check;
 
-    if (subject->cache->conf->policy.report_only)
+    if (submission->cache->conf->policy.report_only)
         sf_text_puts(text, "this site only reports (Mode=report), so stock Slurm places the job\n");
-    if (subject->cache->map_problem)
-        sf_text_printf(text, "there is no map: %s\n", subject->cache->map_problem);
+    if (submission->cache->map_problem)
+        sf_text_printf(text, "there is no map: %s\n", submission->cache->map_problem);
     for (int i = 0; i < count; i++) {
         if (sf_budget_spent(&budget)) {
             sf_text_printf(text, "partition %s, and any after it: ask about it by itself\n",
                            partitions[i] ? partitions[i]->name : "?");
             break;
         }
-        sf_case_open(&trial, subject, partitions[i], &budget);
-        if (trial.partition)
-            explain_case(&trial, !is_private(PRIVATE_DATA_NODES, uid), text);
+        sf_partition_check_open(&check, submission, partitions[i], &budget);
+        if (check.partition)
+            explain_case(&check, !is_private(PRIVATE_DATA_NODES, uid), text);
         else
             sf_text_puts(text, SF_EXPLAIN_NEVER "no such partition\n");
-        sf_case_close(&trial);
-        if (!subject->record && partitions[i] && !hindrance)
-            hindrance = find_hindrance(subject->desc, partitions[i]);
+        sf_partition_check_close(&check);
+        if (!submission->record && partitions[i] && !hindrance)
+            hindrance = find_hindrance(submission->desc, partitions[i]);
     }
     if (hindrance && strstr(sf_text_get(text), SF_EXPLAIN_ROOM))
         sf_text_printf(text, SF_EXPLAIN_MAY_WAIT "%s\n", hindrance);
 }
 
-void sf_explain_submission(const struct sf_subject *subject, struct sf_text *text)
+void sf_explain_submission(const struct sf_submission *submission, struct sf_text *text)
 {
-    explain_subject(subject, subject->desc->user_id, text);
+    explain_submission(submission, submission->desc->user_id, text);
 }
 
 static const job_record_t *find_by_id(const char *id)
@@ -185,10 +188,10 @@ void sf_explain_job(const struct sf_cache *cache, const char *id, uint32_t uid,
     }
     sf_text_printf(text, "job %u is %s", record->job_id, job_state_string(record->job_state));
     if (IS_JOB_PENDING(record) && record->details) {
-        const struct sf_subject subject = {cache, NULL, record};
+        const struct sf_submission submission = {cache, NULL, record};
 
         sf_text_printf(text, "; Slurm's reason is %s\n", sf_slurm_reason(record));
-        explain_subject(&subject, uid, text);
+        explain_submission(&submission, uid, text);
     } else {
         sf_text_printf(text, "%s%.200s\n", record->nodes && *record->nodes ? " on " : "",
                        record->nodes ? record->nodes : "");

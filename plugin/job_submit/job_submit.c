@@ -170,18 +170,19 @@ static void tell_unknown_default(const struct sf_cache *cache, struct sf_text *t
                            "sfabric doctor\n");
 }
 
-static int judge(job_desc_msg_t *desc, bool own_request, uint32_t uid, struct sf_text *text)
+static int check_submission(job_desc_msg_t *desc, bool own_request, uint32_t uid,
+                            struct sf_text *text)
 {
     bool matches = layout_matches();
     const struct sf_cache *cache = sf_cache_acquire(matches ? SF_CACHE_CLUSTER : SF_CACHE_POLICY);
-    const struct sf_subject subject = {cache, desc};
+    const struct sf_submission submission = {cache, desc};
     const char *problem = matches ? unready(cache) : MISMATCH_PROBLEM;
     int rc = SLURM_SUCCESS;
 
     if (!own_request && cache->default_problem)
         tell_unknown_default(cache, text);
     else if (!problem)
-        rc = sf_admit(&subject, text);
+        rc = sf_admit(&submission, text);
     else if (own_request || default_applies(cache->conf, desc))
         rc = answer_unready(cache, problem, own_request, text);
     rc = apply_mode(cache, rc, uid, text);
@@ -198,15 +199,15 @@ static int explain(job_desc_msg_t *desc, const char *question, uint32_t uid, str
         return ESLURM_NOT_SUPPORTED;
     }
 
-    const struct sf_subject subject = {sf_cache_acquire(SF_CACHE_CLUSTER), desc};
+    const struct sf_submission submission = {sf_cache_acquire(SF_CACHE_CLUSTER), desc};
 
     sf_text_puts(text, SF_EXPLAIN_HEADING "\n");
-    if (unready(subject.cache))
-        sf_text_printf(text, SF_EXPLAIN_NEVER "%s\n", unready(subject.cache));
+    if (unready(submission.cache))
+        sf_text_printf(text, SF_EXPLAIN_NEVER "%s\n", unready(submission.cache));
     else if (isdigit((unsigned char)*question))
-        sf_explain_job(subject.cache, question, uid, text);
+        sf_explain_job(submission.cache, question, uid, text);
     else
-        sf_explain_submission(&subject, text);
+        sf_explain_submission(&submission, text);
     sf_cache_release();
     return ESLURM_NOT_SUPPORTED;
 }
@@ -242,7 +243,7 @@ static int submit(job_desc_msg_t *desc, const char *question, uint32_t uid, stru
         mark(desc, SF_REPORT_VARIABLE);
     if (question)
         return explain(desc, question, uid, text);
-    return judge(desc, own_request, uid, text);
+    return check_submission(desc, own_request, uid, text);
 }
 
 /* The reason may quote the user. */
@@ -289,11 +290,11 @@ int job_modify(job_desc_msg_t *desc, job_record_t *record, uint32_t uid SF_MODIF
         !moves_job(desc) || !sf_job_may_request(record->spank_job_env, record->spank_job_env_size))
         return SLURM_SUCCESS;
 
-    const struct sf_subject subject = {sf_cache_acquire(SF_CACHE_CLUSTER), desc, record};
+    const struct sf_submission submission = {sf_cache_acquire(SF_CACHE_CLUSTER), desc, record};
     int rc = SLURM_SUCCESS;
 
-    if (!unready(subject.cache))
-        rc = apply_mode(subject.cache, sf_admit(&subject, &text), uid, &text);
+    if (!unready(submission.cache))
+        rc = apply_mode(submission.cache, sf_admit(&submission, &text), uid, &text);
     sf_cache_release();
     if (rc != SLURM_SUCCESS) {
         info("fabric: update of JobId=%u refused: %.*s", record->job_id, first_line(&text),

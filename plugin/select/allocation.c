@@ -132,14 +132,14 @@ static void mark_retried(job_record_t *record)
 }
 
 /* Returns whether the job may start. */
-static bool judge(const struct sf_cache *cache, job_record_t *record)
+static bool audit_and_record(const struct sf_cache *cache, job_record_t *record)
 {
     bool report = cache->conf && cache->conf->policy.report_only;
     struct sf_allocation allocation = {0};
     struct sf_error why = {"out of memory"};
     struct sf_problem problem;
     struct sf_job job;
-    enum sf_origin origin = sf_trial_pose(cache, record, &job, &problem);
+    enum sf_origin origin = sf_problem_from_job(cache, record, &job, &problem);
 
     if (origin == SF_ORIGIN_NONE) {
         sf_job_comment(record, NULL);
@@ -175,7 +175,7 @@ int sf_select_job_begin(job_record_t *record)
 
     set_promised(record, false);
 
-    bool allowed = judge(sf_cache_acquire(SF_CACHE_AS_TESTED), record);
+    bool allowed = audit_and_record(sf_cache_acquire(SF_CACHE_AS_TESTED), record);
 
     sf_cache_release();
     if (!allowed) {

@@ -6,19 +6,19 @@
 #include "plugin/select/job_test.h"
 
 /* Whether cons_tres has left resources in the job's record, which its next call would free. */
-bool sf_answer_is_allocation(const struct sf_trial *trial, const struct sf_answer *answer);
+bool sf_answer_is_allocation(const struct sf_job_test *test, const struct sf_answer *answer);
 
 /*
  * Takes over an answer. Returns whether it keeps the promise, if need be from a later start, and
- * then makes it trial->best unless that is as good.
+ * then makes it test->best unless that is as good.
  */
-bool sf_answer_offer(struct sf_trial *trial, struct sf_answer *answer);
+bool sf_answer_offer(struct sf_job_test *test, struct sf_answer *answer);
 
-/* Whether trial->best is as early and as harmless as any answer could be. */
-bool sf_answer_is_final(const struct sf_trial *trial);
+/* Whether test->best is as early and as harmless as any answer could be. */
+bool sf_answer_is_final(const struct sf_job_test *test);
 
-/* Hands trial->best to Slurm, and returns the call's code. */
-int sf_answer_deliver(struct sf_trial *trial);
+/* Hands test->best to Slurm, and returns the call's code. */
+int sf_answer_deliver(struct sf_job_test *test);
 
 void sf_answer_free(struct sf_answer *answer);
 

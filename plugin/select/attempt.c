@@ -27,14 +27,14 @@ struct attempt {
     bool steered;
 };
 
-int64_t sf_attempt_steps(const struct sf_trial *trial, int count, bool preempt)
+int64_t sf_attempt_steps(const struct sf_job_test *test, int count, bool preempt)
 {
     int64_t tests = 1;
 
-    if (trial->call->mode == SELECT_MODE_WILL_RUN)
+    if (test->call->mode == SELECT_MODE_WILL_RUN)
         tests = TESTS_PER_PLAN;
     else if (preempt)
-        tests += MIN(trial->candidates.count, count);
+        tests += MIN(test->candidates.count, count);
     return tests * (STEPS_PER_NODE * (int64_t)node_record_count + STEPS_PER_OFFERED * count);
 }
 
@@ -60,11 +60,11 @@ static time_t read_start(const struct attempt *attempt, const job_record_t *job)
     return MAX(job->start_time, attempt->start);
 }
 
-static bool ask(struct sf_trial *trial, const struct attempt *attempt,
+static bool ask(struct sf_job_test *test, const struct attempt *attempt,
                 const struct sf_gpu_choice *gpus)
 {
-    struct sf_answer answer = {.nodes = bit_copy(trial->call->nodes), .ours = attempt->ours};
-    struct sf_call call = *trial->call;
+    struct sf_answer answer = {.nodes = bit_copy(test->call->nodes), .ours = attempt->ours};
+    struct sf_call call = *test->call;
     job_record_t *job = call.job;
 
     call.nodes = answer.nodes;
@@ -75,12 +75,11 @@ static bool ask(struct sf_trial *trial, const struct attempt *attempt,
     call.victims = &answer.victims;
     /* cons_tres reorders the list, and every call must start from Slurm's order. */
     call.preemptable = attempt->preemptable ? list_shallow_copy(attempt->preemptable) : NULL;
-    job->details->pn_min_memory = trial->saved_memory;
-    job->start_time = trial->saved_start;
-    trial->failure =
-        attempt->nodes ? call_on_nodes(&call, attempt, gpus) : sf_stock_job_test(&call);
+    job->details->pn_min_memory = test->saved_memory;
+    job->start_time = test->saved_start;
+    test->failure = attempt->nodes ? call_on_nodes(&call, attempt, gpus) : sf_stock_job_test(&call);
     FREE_NULL_LIST(call.preemptable);
-    if (trial->failure != SLURM_SUCCESS) {
+    if (test->failure != SLURM_SUCCESS) {
         sf_answer_free(&answer);
         return false;
     }
@@ -94,12 +93,12 @@ static bool ask(struct sf_trial *trial, const struct attempt *attempt,
     answer.memory = job->details->pn_min_memory;
     answer.cpus = job->total_cpus;
     answer.best_switch = job->best_switch;
-    return sf_answer_offer(trial, &answer);
+    return sf_answer_offer(test, &answer);
 }
 
-static bool has_required_nodes(const struct sf_trial *trial, const struct attempt *attempt)
+static bool has_required_nodes(const struct sf_job_test *test, const struct attempt *attempt)
 {
-    bitstr_t *required = trial->call->job->details->req_node_bitmap;
+    bitstr_t *required = test->call->job->details->req_node_bitmap;
     int missing = required ? bit_set_count(required) : 0;
 
     for (int i = 0; required && i < attempt->count; i++)
@@ -107,46 +106,46 @@ static bool has_required_nodes(const struct sf_trial *trial, const struct attemp
     return missing == 0;
 }
 
-static bool is_stocks_call(const struct sf_trial *trial, const struct attempt *attempt)
+static bool is_stocks_call(const struct sf_job_test *test, const struct attempt *attempt)
 {
-    const struct sf_call *call = trial->call;
+    const struct sf_call *call = test->call;
 
-    return attempt->count == trial->offered && attempt->min_nodes == call->min_nodes &&
+    return attempt->count == test->offered && attempt->min_nodes == call->min_nodes &&
            attempt->max_nodes == call->max_nodes && attempt->req_nodes == call->req_nodes &&
            attempt->mode == call->mode && attempt->preemptable == call->preemptable;
 }
 
 /* Asks with each NVLink group of the nodes in turn, the best fit first. */
-static bool ask_by_group(struct sf_trial *trial, const struct attempt *attempt)
+static bool ask_by_group(struct sf_job_test *test, const struct attempt *attempt)
 {
     bool preempt = attempt->preemptable && !attempt->evicts_all;
     struct sf_gpu_choice gpus;
     bool kept = false;
 
-    if (!has_required_nodes(trial, attempt) ||
-        !sf_gpus_init(&gpus, trial, attempt->nodes, attempt->count))
+    if (!has_required_nodes(test, attempt) ||
+        !sf_gpus_init(&gpus, test, attempt->nodes, attempt->count))
         return false;
     /* A will-run test may hold the nodes only for reading, so it must hide no GPU. */
     gpus.in_groups =
-        attempt->mode == SELECT_MODE_RUN_NOW && (trial->problem.request.nvlink || attempt->steered);
+        attempt->mode == SELECT_MODE_RUN_NOW && (test->problem.request.nvlink || attempt->steered);
     for (int option = 0; option < MAX_GPU_OPTIONS && !kept; option++) {
-        int64_t steps = sf_attempt_steps(trial, attempt->count, preempt);
+        int64_t steps = sf_attempt_steps(test, attempt->count, preempt);
 
-        if (option && steps > trial->budget.left)
+        if (option && steps > test->budget.left)
             break;
         if (!sf_gpus_allow(&gpus, option, (int)attempt->req_nodes))
             break;
         /* The core's own choice is the call's work, as stock's choice would be. */
         if (option || !attempt->ours)
-            sf_budget_spend(trial->problem.budget, steps);
-        kept = ask(trial, attempt, &gpus);
-        trial->asked_as_stock |= is_stocks_call(trial, attempt) && !sf_gpus_are_narrowed(&gpus);
+            sf_budget_spend(test->problem.budget, steps);
+        kept = ask(test, attempt, &gpus);
+        test->asked_as_stock |= is_stocks_call(test, attempt) && !sf_gpus_are_narrowed(&gpus);
     }
     sf_gpus_free(&gpus);
     return kept;
 }
 
-static struct attempt exactly(const struct sf_trial *trial, const struct sf_placement *placement)
+static struct attempt exactly(const struct sf_job_test *test, const struct sf_placement *placement)
 {
     uint32_t count = (uint32_t)placement->node_count;
 
@@ -155,28 +154,28 @@ static struct attempt exactly(const struct sf_trial *trial, const struct sf_plac
                             .min_nodes = count,
                             .max_nodes = count,
                             .req_nodes = count,
-                            .mode = trial->call->mode,
-                            .start = trial->from,
+                            .mode = test->call->mode,
+                            .start = test->from,
                             .ours = true};
 }
 
-static bool ask_exactly(struct sf_trial *trial, const struct attempt *attempt)
+static bool ask_exactly(struct sf_job_test *test, const struct attempt *attempt)
 {
-    return sf_slurm_size_allowed(trial->call->job, attempt->count) && ask_by_group(trial, attempt);
+    return sf_slurm_size_allowed(test->call->job, attempt->count) && ask_by_group(test, attempt);
 }
 
-bool sf_attempt_exact(struct sf_trial *trial, const struct sf_placement *placement, time_t start,
+bool sf_attempt_exact(struct sf_job_test *test, const struct sf_placement *placement, time_t start,
                       bool preempt)
 {
-    struct attempt attempt = exactly(trial, placement);
+    struct attempt attempt = exactly(test, placement);
 
     attempt.start = start;
-    attempt.preemptable = preempt ? trial->call->preemptable : NULL;
-    return ask_exactly(trial, &attempt);
+    attempt.preemptable = preempt ? test->call->preemptable : NULL;
+    return ask_exactly(test, &attempt);
 }
 
 /* A will-run test overwrites the nodes' weights, which the rest of a run-now test depends on. */
-static bool ask_keeping_weights(struct sf_trial *trial, const struct attempt *attempt)
+static bool ask_keeping_weights(struct sf_job_test *test, const struct attempt *attempt)
 {
     uint64_t *weights = calloc((size_t)attempt->count, sizeof(*weights));
 
@@ -185,7 +184,7 @@ static bool ask_keeping_weights(struct sf_trial *trial, const struct attempt *at
     for (int i = 0; i < attempt->count; i++)
         weights[i] = node_record_table_ptr[attempt->nodes[i]]->sched_weight;
 
-    bool kept = ask_exactly(trial, attempt);
+    bool kept = ask_exactly(test, attempt);
 
     for (int i = 0; i < attempt->count; i++)
         node_record_table_ptr[attempt->nodes[i]]->sched_weight = weights[i];
@@ -194,46 +193,47 @@ static bool ask_keeping_weights(struct sf_trial *trial, const struct attempt *at
 }
 
 /* As a will-run test, which removes the victims together. A run-now test takes one test each. */
-bool sf_attempt_evicting(struct sf_trial *trial, const struct sf_placement *placement,
+bool sf_attempt_evicting(struct sf_job_test *test, const struct sf_placement *placement,
                          const bool *evicted)
 {
-    struct attempt attempt = exactly(trial, placement);
+    struct attempt attempt = exactly(test, placement);
     bool kept = false;
 
     attempt.mode = SELECT_MODE_WILL_RUN;
-    attempt.preemptable = sf_candidates_list(&trial->candidates, evicted);
+    attempt.preemptable = sf_candidates_list(&test->candidates, evicted);
     attempt.evicts_all = true;
-    if (list_count(attempt.preemptable) && trial->call->mode == SELECT_MODE_RUN_NOW)
-        kept = ask_keeping_weights(trial, &attempt);
+    if (list_count(attempt.preemptable) && test->call->mode == SELECT_MODE_RUN_NOW)
+        kept = ask_keeping_weights(test, &attempt);
     else if (list_count(attempt.preemptable))
-        kept = ask_exactly(trial, &attempt);
+        kept = ask_exactly(test, &attempt);
     FREE_NULL_LIST(attempt.preemptable);
     return kept;
 }
 
-bool sf_attempt_steered(struct sf_trial *trial, const struct sf_placement *placement)
+bool sf_attempt_steered(struct sf_job_test *test, const struct sf_placement *placement)
 {
-    struct attempt attempt = exactly(trial, placement);
+    struct attempt attempt = exactly(test, placement);
 
     attempt.steered = true;
-    return ask_exactly(trial, &attempt);
+    return ask_exactly(test, &attempt);
 }
 
-static struct attempt as_slurm_asks(const struct sf_trial *trial)
+static struct attempt as_slurm_asks(const struct sf_job_test *test)
 {
-    const struct sf_call *call = trial->call;
+    const struct sf_call *call = test->call;
 
     return (struct attempt){.min_nodes = call->min_nodes,
                             .max_nodes = call->max_nodes,
                             .req_nodes = call->req_nodes,
                             .mode = call->mode,
-                            .start = trial->from,
+                            .start = test->from,
                             .preemptable = call->preemptable};
 }
 
-bool sf_attempt_among(struct sf_trial *trial, const int *nodes, int count, bool alone, bool preempt)
+bool sf_attempt_among(struct sf_job_test *test, const int *nodes, int count, bool alone,
+                      bool preempt)
 {
-    struct attempt attempt = as_slurm_asks(trial);
+    struct attempt attempt = as_slurm_asks(test);
 
     attempt.nodes = nodes;
     attempt.count = count;
@@ -241,13 +241,13 @@ bool sf_attempt_among(struct sf_trial *trial, const int *nodes, int count, bool 
         attempt.max_nodes = attempt.req_nodes = 1;
     if (!preempt)
         attempt.preemptable = NULL;
-    return ask_by_group(trial, &attempt);
+    return ask_by_group(test, &attempt);
 }
 
-bool sf_attempt_as_stock(struct sf_trial *trial)
+bool sf_attempt_as_stock(struct sf_job_test *test)
 {
-    const struct attempt attempt = as_slurm_asks(trial);
+    const struct attempt attempt = as_slurm_asks(test);
 
-    trial->asked_as_stock = true;
-    return ask(trial, &attempt, NULL);
+    test->asked_as_stock = true;
+    return ask(test, &attempt, NULL);
 }

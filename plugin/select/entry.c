@@ -30,7 +30,7 @@ int init(void)
     /* Clients and slurmd load us too. Up to 24.11, so does slurmctld with any SelectType. */
     if (!sf_controller_is_here() || !sf_controller_selects_us())
         return SLURM_SUCCESS;
-    if (sf_cache_init() == 0 && sf_places_start() == 0)
+    if (sf_cache_init() == 0 && sf_locations_start() == 0)
         return SLURM_SUCCESS;
     fini();
     return SLURM_ERROR;
@@ -38,7 +38,7 @@ int init(void)
 
 SF_FINI_TYPE fini(void)
 {
-    sf_places_stop();
+    sf_locations_stop();
     sf_cache_fini();
     sf_stock_stop();
     return SF_FINI_VALUE;

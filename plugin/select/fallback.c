@@ -51,10 +51,10 @@ static bool add_scope(const int *nodes, int count, bool alone, void *context)
 }
 
 /* The scopes of the current offers, each inside one unit or pod if `within` says so. */
-static struct scopes list_scopes(struct sf_trial *trial, enum sf_within within)
+static struct scopes list_scopes(struct sf_job_test *test, enum sf_within within)
 {
-    struct sf_budget part = sf_budget_part(&trial->budget, 4);
-    struct sf_problem problem = trial->problem;
+    struct sf_budget part = sf_budget_part(&test->budget, 4);
+    struct sf_problem problem = test->problem;
     struct scopes scopes = {0};
 
     problem.shape = sf_shape_least(&problem.shape);
@@ -72,86 +72,86 @@ static void free_scopes(struct scopes *scopes)
 }
 
 /* Tries scopes from number `first` on while `steps` last. Returns the number to go on from. */
-static unsigned try_scopes(struct sf_trial *trial, const struct scopes *scopes, unsigned first,
+static unsigned try_scopes(struct sf_job_test *test, const struct scopes *scopes, unsigned first,
                            int64_t steps, bool preempt)
 {
     unsigned next = first;
 
-    for (int tried = 0; tried < scopes->count && !sf_answer_is_final(trial); tried++, next++) {
+    for (int tried = 0; tried < scopes->count && !sf_answer_is_final(test); tried++, next++) {
         const struct scope *scope = &scopes->items[next % (unsigned)scopes->count];
 
-        steps -= sf_attempt_steps(trial, scope->count, preempt);
+        steps -= sf_attempt_steps(test, scope->count, preempt);
         if (steps < 0)
             break;
-        sf_attempt_among(trial, scope->nodes, scope->count, scope->alone, preempt);
+        sf_attempt_among(test, scope->nodes, scope->count, scope->alone, preempt);
     }
     /* A scope that gave what was sought is the first to try next time. */
-    return next != first && sf_answer_is_final(trial) ? next - 1 : next;
+    return next != first && sf_answer_is_final(test) ? next - 1 : next;
 }
 
 /* The widest that the job may be spread now. */
-static enum sf_within widest(const struct sf_trial *trial)
+static enum sf_within widest(const struct sf_job_test *test)
 {
-    const struct sf_request *request = &trial->problem.request;
+    const struct sf_request *request = &test->problem.request;
 
-    if (!trial->holding_out || !request->network || trial->soonest >= trial->deadline)
+    if (!test->holding_out || !request->network || test->soonest >= test->deadline)
         return request->within;
-    if (trial->ideal.units == 1)
+    if (test->ideal.units == 1)
         return SF_WITHIN_UNIT;
-    return trial->ideal.pods == 1 ? MAX(request->within, SF_WITHIN_POD) : request->within;
+    return test->ideal.pods == 1 ? MAX(request->within, SF_WITHIN_POD) : request->within;
 }
 
 /* cons_tres is not as tight as we are, so it gets single units and pods before whole fabrics. */
-static void try_tight_scopes(struct sf_trial *trial)
+static void try_tight_scopes(struct sf_job_test *test)
 {
-    if (!trial->may_be_free || !trial->problem.request.network ||
-        !sf_offers_at(&trial->offers, trial->from, false))
+    if (!test->may_be_free || !test->problem.request.network ||
+        !sf_offers_at(&test->offers, test->from, false))
         return;
-    for (enum sf_within within = SF_WITHIN_UNIT; within > widest(trial); within--) {
-        struct scopes scopes = list_scopes(trial, within);
+    for (enum sf_within within = SF_WITHIN_UNIT; within > widest(test); within--) {
+        struct scopes scopes = list_scopes(test, within);
 
-        try_scopes(trial, &scopes, 0, trial->budget.left / 3, false);
+        try_scopes(test, &scopes, 0, test->budget.left / 3, false);
         free_scopes(&scopes);
-        if (sf_answer_is_final(trial))
+        if (sf_answer_is_final(test))
             return;
     }
 }
 
 /* Whether asking about every scope costs no more than stock's call, and finds what that would. */
-static bool are_few(const struct sf_trial *trial, const struct scopes *scopes)
+static bool are_few(const struct sf_job_test *test, const struct scopes *scopes)
 {
     /* cons_tres knows nothing of our segments, so it keeps them only by chance. */
-    return scopes->complete && scopes->count <= FEW_SCOPES && scopes->nodes <= trial->offered &&
-           trial->problem.request.segment <= 1;
+    return scopes->complete && scopes->count <= FEW_SCOPES && scopes->nodes <= test->offered &&
+           test->problem.request.segment <= 1;
 }
 
 /* The last time at which nodes are of interest: only an earlier start can improve on a plan. */
-static time_t horizon(const struct sf_trial *trial)
+static time_t horizon(const struct sf_job_test *test)
 {
-    if (trial->call->mode == SELECT_MODE_RUN_NOW)
-        return trial->from;
-    return trial->best.nodes ? trial->best.start : SF_END_OF_TIME;
+    if (test->call->mode == SELECT_MODE_RUN_NOW)
+        return test->from;
+    return test->best.nodes ? test->best.start : SF_END_OF_TIME;
 }
 
-void sf_fall_back(struct sf_trial *trial)
+void sf_fall_back(struct sf_job_test *test)
 {
-    bool preempt = trial->call->preemptable != NULL;
-    unsigned *cursor = &cursors[trial->call->job->job_id % CURSORS];
+    bool preempt = test->call->preemptable != NULL;
+    unsigned *cursor = &cursors[test->call->job->job_id % CURSORS];
 
-    try_tight_scopes(trial);
-    if (sf_answer_is_final(trial) || !sf_offers_at(&trial->offers, horizon(trial), true))
+    try_tight_scopes(test);
+    if (sf_answer_is_final(test) || !sf_offers_at(&test->offers, horizon(test), true))
         return;
 
-    struct scopes scopes = list_scopes(trial, widest(trial));
-    bool few = are_few(trial, &scopes);
+    struct scopes scopes = list_scopes(test, widest(test));
+    bool few = are_few(test, &scopes);
 
     if (few)
-        try_scopes(trial, &scopes, 0, INT64_MAX, preempt);
+        try_scopes(test, &scopes, 0, INT64_MAX, preempt);
     /* After them stock's call can still differ, in how it rounds times and reorders victims. */
-    if (!sf_answer_is_final(trial) && !trial->asked_as_stock &&
-        (!few || sf_attempt_steps(trial, trial->offered, preempt) <= trial->budget.left))
-        sf_attempt_as_stock(trial);
+    if (!sf_answer_is_final(test) && !test->asked_as_stock &&
+        (!few || sf_attempt_steps(test, test->offered, preempt) <= test->budget.left))
+        sf_attempt_as_stock(test);
     if (!few)
-        *cursor = try_scopes(trial, &scopes, *cursor, trial->budget.left, preempt);
+        *cursor = try_scopes(test, &scopes, *cursor, test->budget.left, preempt);
     free_scopes(&scopes);
 }

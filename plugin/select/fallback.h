@@ -7,8 +7,8 @@
 
 /*
  * For when cons_tres does not agree with the core: lets it choose, until no answer could be better
- * than trial->best.
+ * than test->best.
  */
-void sf_fall_back(struct sf_trial *trial);
+void sf_fall_back(struct sf_job_test *test);
 
 #endif

@@ -8,15 +8,14 @@
 
 #define ANY_GPUS UINT32_MAX
 
-bool sf_gpus_init(struct sf_gpu_choice *choice, const struct sf_trial *trial, const int *nodes,
+bool sf_gpus_init(struct sf_gpu_choice *choice, const struct sf_job_test *test, const int *nodes,
                   int count)
 {
     uint32_t *masks = calloc(2 * (size_t)count + 1, sizeof(*masks));
 
     if (!masks)
         return false;
-    *choice =
-        (struct sf_gpu_choice){trial, nodes, count, .allowed = masks, .hidden = masks + count};
+    *choice = (struct sf_gpu_choice){test, nodes, count, .allowed = masks, .hidden = masks + count};
     return true;
 }
 
@@ -44,9 +43,9 @@ static uint32_t find_group(const struct sf_problem *problem, int node, int optio
 
 bool sf_gpus_allow(struct sf_gpu_choice *choice, int option, int job_nodes)
 {
-    const struct sf_problem *problem = &choice->trial->problem;
+    const struct sf_problem *problem = &choice->test->problem;
     bool steers =
-        choice->in_groups && !problem->shape.exclusive && choice->trial->call->job->gres_list_req;
+        choice->in_groups && !problem->shape.exclusive && choice->test->call->job->gres_list_req;
     bool any = option == 0;
 
     for (int i = 0; i < choice->count; i++) {
@@ -64,7 +63,7 @@ bool sf_gpus_allow(struct sf_gpu_choice *choice, int option, int job_nodes)
 
 static uint32_t others_of(const struct sf_gpu_choice *choice, int position)
 {
-    const struct sf_offers *offers = &choice->trial->offers;
+    const struct sf_offers *offers = &choice->test->offers;
     int node = choice->nodes[position];
 
     return sf_gpu_set_first(offers->empty[node].gpu_count) & ~offers->used[node] &
@@ -98,8 +97,8 @@ void sf_gpus_reveal_others(const struct sf_gpu_choice *choice)
 /* cons_tres takes any GPUs of a mesh, or only counts them if gres.conf gives no Type or Cores. */
 void sf_gpus_join(const struct sf_gpu_choice *choice, bitstr_t *chosen)
 {
-    const struct sf_problem *problem = &choice->trial->problem;
-    job_record_t *job = choice->trial->call->job;
+    const struct sf_problem *problem = &choice->test->problem;
+    job_record_t *job = choice->test->call->job;
 
     for (int i = 0; i < choice->count; i++) {
         int node = choice->nodes[i];
@@ -114,7 +113,7 @@ void sf_gpus_join(const struct sf_gpu_choice *choice, bitstr_t *chosen)
 
         if (known && !(gpus & ~usable) && sf_gpu_set_joined(peers, gpus, problem->request.full))
             continue;
-        gpus = sf_gpu_set_pick(peers, usable & ~choice->trial->offers.used[node],
+        gpus = sf_gpu_set_pick(peers, usable & ~choice->test->offers.used[node],
                                sf_gpu_set_count(gpus), problem->request.full);
         if (gpus)
             sf_gres_select(job, node, gpus);

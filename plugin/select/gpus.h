@@ -6,7 +6,7 @@
 #include "plugin/select/job_test.h"
 
 struct sf_gpu_choice {
-    const struct sf_trial *trial;
+    const struct sf_job_test *test;
     const int *nodes;
     int count;
     bool in_groups;    /* if not, any GPUs will do */
@@ -15,7 +15,7 @@ struct sf_gpu_choice {
 };
 
 /* False if memory ran out. Otherwise the caller passes `choice` to sf_gpus_free. */
-bool sf_gpus_init(struct sf_gpu_choice *choice, const struct sf_trial *trial, const int *nodes,
+bool sf_gpus_init(struct sf_gpu_choice *choice, const struct sf_job_test *test, const int *nodes,
                   int count);
 void sf_gpus_free(struct sf_gpu_choice *choice);
 

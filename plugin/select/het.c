@@ -47,30 +47,30 @@ struct sf_scope sf_het_running_scope(const struct sf_problem *problem, const job
 }
 
 /* The nodes that a later component names are not this one's to take. */
-static void spare_named_nodes(struct sf_trial *trial, job_record_t **components, int count)
+static void spare_named_nodes(struct sf_job_test *test, job_record_t **components, int count)
 {
     for (int c = 0; c < count; c++) {
         bitstr_t *named = components[c]->details->req_node_bitmap;
 
-        if (components[c] == trial->call->job || !named)
+        if (components[c] == test->call->job || !named)
             continue;
         SF_EACH_BIT (i, named)
             if (i < node_record_count)
-                trial->offers.empty[i].offered &= trial->offers.empty[i].required;
+                test->offers.empty[i].offered &= test->offers.empty[i].required;
     }
 }
 
-bool sf_het_bound(struct sf_trial *trial)
+bool sf_het_bound(struct sf_job_test *test)
 {
-    job_record_t *record = trial->call->job;
+    job_record_t *record = test->call->job;
     struct memory *memory = &remembered[record->het_job_id % REMEMBERED];
-    struct sf_scope *scope = &trial->problem.scope;
+    struct sf_scope *scope = &test->problem.scope;
     job_record_t *records[SF_MAX_COMPONENTS];
     int count = sf_slurm_components(record, records);
 
-    spare_named_nodes(trial, records, count);
-    *scope = sf_het_running_scope(&trial->problem, record);
-    if (scope->level != SF_SCOPE_ANYWHERE || !count || sf_request_is_none(&trial->problem.request))
+    spare_named_nodes(test, records, count);
+    *scope = sf_het_running_scope(&test->problem, record);
+    if (scope->level != SF_SCOPE_ANYWHERE || !count || sf_request_is_none(&test->problem.request))
         return true;
 
     bool leads = true;
@@ -79,18 +79,17 @@ bool sf_het_bound(struct sf_trial *trial)
         struct sf_request request;
 
         leads &= sf_job_request(records[i]->spank_job_env, records[i]->spank_job_env_size,
-                                trial->cache->conf, records[i]->part_ptr, &request,
+                                test->cache->conf, records[i]->part_ptr, &request,
                                 NULL) == SF_ORIGIN_NONE;
     }
-    if (!leads && trial->call->mode == SELECT_MODE_WILL_RUN &&
-        memory->het_job_id == record->het_job_id &&
-        memory->generation == trial->cache->generation) {
+    if (!leads && test->call->mode == SELECT_MODE_WILL_RUN &&
+        memory->het_job_id == record->het_job_id && memory->generation == test->cache->generation) {
         *scope = memory->scope;
         return true;
     }
 
-    bool found = sf_het_plan(trial, records, count, scope);
+    bool found = sf_het_plan(test, records, count, scope);
 
-    *memory = (struct memory){found ? record->het_job_id : 0, trial->cache->generation, *scope};
+    *memory = (struct memory){found ? record->het_job_id : 0, test->cache->generation, *scope};
     return found;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Components are examined, and placed on trial, as far as half of the call's budget goes. The rest
+ * Components are examined, and placed on test, as far as half of the call's budget goes. The rest
  * count only by their number of nodes. Slurm starts the job only when it has planned every one.
  */
 #include "plugin/select/het_plan.h"
@@ -11,7 +11,7 @@
 #include "plugin/core/util/gpu_set.h"
 #include "plugin/select/problem.h"
 
-/* Reading a component's offers and holdings, and bisecting over them; for each node. */
+/* Reading a component's offers and shares, and bisecting over them; for each node. */
 #define STEPS_PER_COMPONENT 100
 
 struct component {
@@ -21,7 +21,7 @@ struct component {
 };
 
 struct plan {
-    struct sf_trial *trial;
+    struct sf_job_test *test;
     struct sf_budget budget;
     struct component *components; /* those examined */
     int count;
@@ -52,14 +52,14 @@ struct sf_scope sf_het_scope_of(const struct sf_request *request, const struct s
     return scope;
 }
 
-static bool read_offers(const struct sf_trial *trial, job_record_t *record,
+static bool read_offers(const struct sf_job_test *test, job_record_t *record,
                         struct component *component)
 {
     bitstr_t *required = NULL;
     bitstr_t *nodes = sf_offers_eligible(&component->job, record->part_ptr, &required);
 
-    if (nodes && record == trial->call->job) {
-        bit_copybits(nodes, trial->call->nodes);
+    if (nodes && record == test->call->job) {
+        bit_copybits(nodes, test->call->nodes);
     } else if (nodes) {
         bit_and(nodes, avail_node_bitmap);
         sf_slurm_apply_reservations(record, nodes);
@@ -68,7 +68,7 @@ static bool read_offers(const struct sf_trial *trial, job_record_t *record,
     bool read = nodes && sf_offers_init(&component->offers, &component->job, record->part_ptr,
                                         nodes, required);
 
-    component->offers.candidates = &trial->candidates;
+    component->offers.candidates = &test->candidates;
     component->problem.offers = component->offers.current;
     FREE_NULL_BITMAP(nodes);
     FREE_NULL_BITMAP(required);
@@ -81,7 +81,7 @@ static void count_component(struct plan *plan, const job_record_t *record)
 {
     struct sf_request request;
 
-    if (sf_job_request(record->spank_job_env, record->spank_job_env_size, plan->trial->cache->conf,
+    if (sf_job_request(record->spank_job_env, record->spank_job_env_size, plan->test->cache->conf,
                        record->part_ptr, &request, NULL) == SF_ORIGIN_NONE)
         return;
     plan->requesting++;
@@ -93,7 +93,7 @@ static bool examine_component(struct plan *plan, job_record_t *record)
 {
     struct component *component = &plan->components[plan->count];
     enum sf_origin origin =
-        sf_trial_pose(plan->trial->cache, record, &component->job, &component->problem);
+        sf_problem_from_job(plan->test->cache, record, &component->job, &component->problem);
 
     if (origin == SF_ORIGIN_BAD)
         return false;
@@ -104,7 +104,7 @@ static bool examine_component(struct plan *plan, job_record_t *record)
     plan->nodes += component->problem.shape.min_nodes;
     component->problem.budget = &plan->budget;
     sf_budget_spend(&plan->budget, (int64_t)STEPS_PER_COMPONENT * node_record_count);
-    return read_offers(plan->trial, record, component);
+    return read_offers(plan->test, record, component);
 }
 
 /* Places one component on nodes that are not `taken`, and takes them. */
@@ -168,7 +168,7 @@ static int by_nodes(const void *left, const void *right)
 /* The scope with the fewest free nodes that holds the whole job on the current offers. */
 static bool find_scope(struct plan *plan, struct sf_scope *found)
 {
-    const struct sf_cluster *cluster = plan->trial->cache->cluster;
+    const struct sf_cluster *cluster = plan->test->cache->cluster;
     size_t count = (size_t)cluster->unit_count + (size_t)cluster->domain_count + 1;
     struct room *rooms = calloc(count, sizeof(*rooms));
     bool done = false;
@@ -176,7 +176,7 @@ static bool find_scope(struct plan *plan, struct sf_scope *found)
     if (!rooms)
         return false;
     for (int i = 0; i < cluster->node_count; i++) {
-        struct sf_scope scope = sf_het_scope_of(&plan->trial->problem.request, &cluster->nodes[i]);
+        struct sf_scope scope = sf_het_scope_of(&plan->test->problem.request, &cluster->nodes[i]);
 
         if (scope.level == SF_SCOPE_ANYWHERE || !is_of_use(plan, i))
             continue;
@@ -210,8 +210,8 @@ static void say_waiting(const struct plan *plan)
 
     snprintf(comment, sizeof(comment), "needs %d nodes for its %d components together in one %s",
              plan->nodes, plan->requesting,
-             plan->trial->problem.request.network ? "fabric" : "NVLink domain");
-    sf_job_comment(plan->trial->call->job, comment);
+             plan->test->problem.request.network ? "fabric" : "NVLink domain");
+    sf_job_comment(plan->test->call->job, comment);
 }
 
 /* The end of a running job that is nearest to the middle of these times; 0 if none is between. */
@@ -223,8 +223,8 @@ static time_t nearest_end(const struct plan *plan, time_t after, time_t before)
     for (int c = 0; c < plan->count; c++) {
         const struct sf_offers *offers = &plan->components[c].offers;
 
-        for (int i = 0; i < offers->holding_count; i++) {
-            time_t end = offers->holdings[i].end;
+        for (int i = 0; i < offers->share_count; i++) {
+            time_t end = offers->shares[i].end;
 
             if (end > after && end < before &&
                 (!nearest || llabs(end - middle) < llabs(nearest - middle)))
@@ -237,7 +237,7 @@ static time_t nearest_end(const struct plan *plan, time_t after, time_t before)
 /* Room only grows with time, so the scope that has room first is found by bisection. */
 static bool find_first_scope(struct plan *plan, struct sf_scope *found)
 {
-    time_t early = plan->trial->now, late = SF_END_OF_TIME;
+    time_t early = plan->test->now, late = SF_END_OF_TIME;
     bool any = false;
 
     for (time_t when; (when = nearest_end(plan, early, late));) {
@@ -253,7 +253,7 @@ static bool find_first_scope(struct plan *plan, struct sf_scope *found)
 
 static bool find(struct plan *plan, struct sf_scope *found)
 {
-    time_t now = plan->trial->now;
+    time_t now = plan->test->now;
 
     /* Idle nodes first: on them cons_tres is least likely to refuse what the core has placed. */
     if (find_scope_at(plan, now, true, found) || find_scope_at(plan, now, false, found))
@@ -263,13 +263,13 @@ static bool find(struct plan *plan, struct sf_scope *found)
     if (find_scope(plan, found))
         return true;
     say_waiting(plan);
-    return plan->trial->call->mode == SELECT_MODE_WILL_RUN && find_first_scope(plan, found);
+    return plan->test->call->mode == SELECT_MODE_WILL_RUN && find_first_scope(plan, found);
 }
 
-bool sf_het_plan(struct sf_trial *trial, job_record_t *const *records, int count,
+bool sf_het_plan(struct sf_job_test *test, job_record_t *const *records, int count,
                  struct sf_scope *scope)
 {
-    struct plan plan = {trial, sf_budget_part(&trial->budget, 2),
+    struct plan plan = {test, sf_budget_part(&test->budget, 2),
                         calloc((size_t)count, sizeof(struct component))};
     int64_t for_placing = plan.budget.left / 2;
     bool found = plan.components != NULL;

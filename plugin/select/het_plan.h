@@ -12,7 +12,7 @@ struct sf_scope sf_het_scope_of(const struct sf_request *request, const struct s
  * The scope that first has room for these components: now for a run-now test, and at any time for a
  * plan. Sets the job's comment if none has room now.
  */
-bool sf_het_plan(struct sf_trial *trial, job_record_t *const *records, int count,
+bool sf_het_plan(struct sf_job_test *test, job_record_t *const *records, int count,
                  struct sf_scope *scope);
 
 #endif

@@ -5,8 +5,8 @@
 
 #include "plugin/select/stock.h"
 #include "plugin/slurm/cache.h"
-#include "plugin/slurm/offers.h"
 #include "plugin/slurm/candidates.h"
+#include "plugin/slurm/offers.h"
 
 /* What cons_tres has answered to one call. */
 struct sf_answer {
@@ -22,7 +22,7 @@ struct sf_answer {
     bool best_switch;
 };
 
-struct sf_trial {
+struct sf_job_test {
     const struct sf_call *call;
     const struct sf_cache *cache;
     struct sf_job job;

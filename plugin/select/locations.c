@@ -25,48 +25,48 @@ static pthread_t thread;
 static bool started;
 static atomic_bool stopping;
 
-/* What the places were last found to agree with. */
+/* What the locations were last found to agree with. */
 struct checked {
     unsigned generation;
     uint64_t digest;
 };
 
-static uint64_t digest_places(void)
+static uint64_t digest_locations(void)
 {
     uint64_t digest = 0;
 
     for (int i = 0; i < node_record_count; i++) {
         const node_record_t *node = node_record_table_ptr[i];
         size_t length;
-        const char *place = node ? sf_extra_find(node->extra, SF_EXTRA_PLACE, &length) : NULL;
+        const char *location = node ? sf_extra_find(node->extra, SF_EXTRA_LOCATION, &length) : NULL;
 
-        digest = digest * 31 + (place ? sf_intern_hash(place, length) : 0);
+        digest = digest * 31 + (location ? sf_intern_hash(location, length) : 0);
     }
     return digest;
 }
 
-/* The node's Extra with its place corrected, which the caller frees; NULL if it is right. */
+/* The node's Extra with its location corrected, which the caller frees; NULL if it is right. */
 static char *corrected_extra(const struct sf_cluster *cluster, int index)
 {
     if (!cluster->nodes[index].name)
         return NULL;
 
     const char *extra = node_record_table_ptr[index]->extra;
-    struct sf_text place = {0};
+    struct sf_text location = {0};
     size_t length = 0;
-    const char *old = sf_extra_find(extra, SF_EXTRA_PLACE, &length);
+    const char *old = sf_extra_find(extra, SF_EXTRA_LOCATION, &length);
     char *corrected = NULL;
 
-    sf_cluster_format_place(cluster, index, &place);
-    if (!place.failed &&
-        (length != place.length || (old && memcmp(old, sf_text_get(&place), length) != 0)))
-        corrected = sf_extra_set(extra, SF_EXTRA_PLACE, place.data);
-    sf_text_free(&place);
+    sf_cluster_format_location(cluster, index, &location);
+    if (!location.failed &&
+        (length != location.length || (old && memcmp(old, sf_text_get(&location), length) != 0)))
+        corrected = sf_extra_set(extra, SF_EXTRA_LOCATION, location.data);
+    sf_text_free(&location);
     return corrected;
 }
 
-/* Returns whether all places are right, as they are afterwards if `may_write`. */
-static bool compare_places(const struct sf_cluster *cluster, bool may_write)
+/* Returns whether all locations are right, as they are afterwards if `may_write`. */
+static bool compare_locations(const struct sf_cluster *cluster, bool may_write)
 {
     for (int i = 0; i < cluster->node_count; i++) {
         char *extra = corrected_extra(cluster, i);
@@ -94,7 +94,7 @@ static bool nodes_are_usable(void)
     return idle_node_bitmap && sf_slurm_layout_matches(NULL) && !slurmctld_config.shutdown_time;
 }
 
-/* Returns false if places have to be written and `level` does not allow it. */
+/* Returns false if locations have to be written and `level` does not allow it. */
 static bool pass(struct checked *checked, lock_level_t level)
 {
     const slurmctld_lock_t locks = {.conf = READ_LOCK, .node = level, .part = READ_LOCK};
@@ -105,10 +105,10 @@ static bool pass(struct checked *checked, lock_level_t level)
         const struct sf_cache *cache = sf_cache_acquire(SF_CACHE_PLACES);
 
         if (cache->cluster &&
-            (cache->generation != checked->generation || digest_places() != checked->digest)) {
-            right = compare_places(cache->cluster, level == WRITE_LOCK);
+            (cache->generation != checked->generation || digest_locations() != checked->digest)) {
+            right = compare_locations(cache->cluster, level == WRITE_LOCK);
             if (right)
-                *checked = (struct checked){cache->generation, digest_places()};
+                *checked = (struct checked){cache->generation, digest_locations()};
         }
         sf_cache_release();
     }
@@ -161,14 +161,14 @@ static void *run(void *unused)
     return unused;
 }
 
-int sf_places_start(void)
+int sf_locations_start(void)
 {
     stopping = false;
     started = sf_controller_start_thread(&thread, "fabric-places", run, NULL) == 0;
     return started ? 0 : -1;
 }
 
-void sf_places_stop(void)
+void sf_locations_stop(void)
 {
     stopping = true;
     if (started)

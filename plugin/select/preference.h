@@ -6,9 +6,9 @@
 #include "plugin/select/job_test.h"
 
 /*
- * Marks, among the trial's offers, those that must boot, those outside the job's FLEX reservation,
+ * Marks, among the test's offers, those that must boot, those outside the job's FLEX reservation,
  * and those in a unit where its launch has failed.
  */
-void sf_preference_mark(struct sf_trial *trial);
+void sf_preference_mark(struct sf_job_test *test);
 
 #endif

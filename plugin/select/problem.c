@@ -10,7 +10,7 @@ static bool resolve_auto(struct sf_problem *problem, const struct sf_job *job,
     struct sf_problem ever = *problem;
     struct sf_offers nominal = {0};
 
-    if (!sf_judge_has_use_for_fabric(problem)) {
+    if (!sf_admit_has_use_for_fabric(problem)) {
         problem->request = (struct sf_request){.env_off = problem->request.env_off};
         return true;
     }
@@ -21,16 +21,16 @@ static bool resolve_auto(struct sf_problem *problem, const struct sf_job *job,
     ever.nominal = true;
     ever.request.reshape = false; /* that was for the submission */
     if (read) {
-        sf_judge_relax(&ever);
-        sf_judge_resolve(&ever, NULL);
+        sf_admit_relax(&ever);
+        sf_admit_resolve(&ever, NULL);
         problem->request = ever.request;
     }
     sf_offers_free(&nominal);
     return read;
 }
 
-enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *record,
-                             struct sf_job *job, struct sf_problem *problem)
+enum sf_origin sf_problem_from_job(const struct sf_cache *cache, const job_record_t *record,
+                                   struct sf_job *job, struct sf_problem *problem)
 {
     *problem = (struct sf_problem){cache->cluster};
 
@@ -45,7 +45,7 @@ enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *r
     if (!cache->cluster || !in_range)
         return SF_ORIGIN_BAD;
     if (!problem->request.automatic)
-        sf_place_trim(problem, NULL);
+        sf_admit_trim(problem, NULL);
     else if (!resolve_auto(problem, job, record->part_ptr))
         return SF_ORIGIN_BAD;
     /* If a site default trims to none, the job has no request. An explicit one gets a verdict. */

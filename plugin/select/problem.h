@@ -11,7 +11,7 @@
  * unusable parts dropped. Returns where the request came from, or SF_ORIGIN_NONE if we leave the
  * job alone.
  */
-enum sf_origin sf_trial_pose(const struct sf_cache *cache, const job_record_t *record,
-                             struct sf_job *job, struct sf_problem *problem);
+enum sf_origin sf_problem_from_job(const struct sf_cache *cache, const job_record_t *record,
+                                   struct sf_job *job, struct sf_problem *problem);
 
 #endif

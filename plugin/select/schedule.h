@@ -6,6 +6,6 @@
 #include "plugin/select/job_test.h"
 
 /* Allocates or plans the job, as the call's mode asks, and returns Slurm's code. */
-int sf_schedule(struct sf_trial *trial);
+int sf_schedule(struct sf_job_test *test);
 
 #endif

@@ -9,10 +9,10 @@
 #include "plugin/select/problem.h"
 #include "plugin/select/schedule.h"
 
-static bool prepare(struct sf_trial *trial)
+static bool prepare(struct sf_job_test *test)
 {
-    const struct sf_call *call = trial->call;
-    struct sf_shape *shape = &trial->problem.shape;
+    const struct sf_call *call = test->call;
+    struct sf_shape *shape = &test->problem.shape;
 
     /* Slurm has applied the limits of the partition and of accounting to these. */
     shape->min_nodes = (int)MIN(call->min_nodes, SF_MAX_NODES + 1);
@@ -20,42 +20,43 @@ static bool prepare(struct sf_trial *trial)
         (!shape->max_nodes || (int)call->max_nodes < shape->max_nodes))
         shape->max_nodes = (int)call->max_nodes;
     shape->most_nodes = call->req_nodes > call->min_nodes;
-    trial->saved_memory = call->job->details->pn_min_memory;
-    trial->saved_start = call->job->start_time;
-    trial->now = time(NULL);
-    trial->from = MAX(trial->now, call->not_before);
-    trial->offered = bit_set_count(call->nodes);
-    trial->budget = sf_budget_make(trial->offered);
-    trial->problem.budget = &trial->budget;
-    if (!sf_candidates_read(&trial->candidates, call->preemptable) ||
-        !sf_offers_init(&trial->offers, &trial->job, call->job->part_ptr, call->nodes,
+    test->saved_memory = call->job->details->pn_min_memory;
+    test->saved_start = call->job->start_time;
+    test->now = time(NULL);
+    test->from = MAX(test->now, call->not_before);
+    test->offered = bit_set_count(call->nodes);
+    test->budget = sf_budget_make(test->offered);
+    test->problem.budget = &test->budget;
+    if (!sf_candidates_read(&test->candidates, call->preemptable) ||
+        !sf_offers_init(&test->offers, &test->job, call->job->part_ptr, call->nodes,
                         call->job->details->req_node_bitmap))
         return false;
-    trial->offers.candidates = &trial->candidates;
-    trial->problem.offers = trial->offers.current;
-    sf_preference_mark(trial);
+    test->offers.candidates = &test->candidates;
+    test->problem.offers = test->offers.current;
+    sf_preference_mark(test);
     return true;
 }
 
 /* Works out, for wait=, the tightest placement that the job could ever get. */
-static void set_ideal(struct sf_trial *trial)
+static void set_ideal(struct sf_job_test *test)
 {
-    const sf_details *details = trial->call->job->details;
-    int wait = trial->problem.request.wait_seconds;
-    struct sf_budget part = sf_budget_part(&trial->budget, 4);
-    struct sf_problem ever = trial->problem;
+    const sf_details *details = test->call->job->details;
+    int wait = test->problem.request.wait_seconds;
+    struct sf_budget part = sf_budget_part(&test->budget, 4);
+    struct sf_problem ever = test->problem;
     struct sf_placement placement = {0};
     struct sf_offers nominal = {0};
 
-    trial->deadline = MAX(details->begin_time, details->submit_time) + MIN(wait, trial->cache->conf->max_wait);
-    if (!wait || trial->from >= trial->deadline)
+    test->deadline =
+        MAX(details->begin_time, details->submit_time) + MIN(wait, test->cache->conf->max_wait);
+    if (!wait || test->from >= test->deadline)
         return;
-    if (sf_offers_nominal(&nominal, &trial->job, trial->call->job->part_ptr)) {
+    if (sf_offers_nominal(&nominal, &test->job, test->call->job->part_ptr)) {
         ever.offers = nominal.current;
         ever.nominal = true;
         ever.budget = &part;
-        trial->holding_out = sf_place_choose(&ever, &placement) > 0;
-        trial->ideal = placement.spread;
+        test->holding_out = sf_place_choose(&ever, &placement) > 0;
+        test->ideal = placement.spread;
     }
     sf_placement_free(&placement);
     sf_offers_free(&nominal);
@@ -68,49 +69,49 @@ static void set_ideal(struct sf_trial *trial)
  * A job that fails is held for good, and what looks impossible may be a passing fault, so we fail
  * it only to pass over one of several partitions.
  */
-static int test_only(struct sf_trial *trial)
+static int test_only(struct sf_job_test *test)
 {
-    sf_list *partitions = trial->call->job->part_ptr_list;
+    sf_list *partitions = test->call->job->part_ptr_list;
     struct sf_placement placement;
 
-    trial->problem.nominal = true;
-    if (!prepare(trial))
-        return sf_stock_job_test(trial->call);
-    trial->budget.left = 0; /* any placement will do */
+    test->problem.nominal = true;
+    if (!prepare(test))
+        return sf_stock_job_test(test->call);
+    test->budget.left = 0; /* any placement will do */
 
-    int found = sf_place_choose(&trial->problem, &placement);
+    int found = sf_place_choose(&test->problem, &placement);
 
     if (found > 0)
-        sf_attempt_exact(trial, &placement, trial->now, false);
+        sf_attempt_exact(test, &placement, test->now, false);
     sf_placement_free(&placement);
-    if (sf_answer_deliver(trial) == SLURM_SUCCESS)
+    if (sf_answer_deliver(test) == SLURM_SUCCESS)
         return SLURM_SUCCESS;
     if (!found && partitions && list_count(partitions) > 1 &&
-        sf_judge_outlook(&trial->problem) == SF_OUTLOOK_NEVER)
+        sf_admit_feasibility(&test->problem) == SF_FEASIBILITY_NEVER)
         return SLURM_ERROR;
-    return sf_stock_job_test(trial->call);
+    return sf_stock_job_test(test->call);
 }
 
 /* Mode=report: stock Slurm places the job, and the log tells what we would have done. */
-static int report(struct sf_trial *trial)
+static int report(struct sf_job_test *test)
 {
     struct sf_placement placement = {0};
     struct sf_text text = {0};
-    const job_record_t *record = trial->call->job;
+    const job_record_t *record = test->call->job;
 
-    if (trial->call->mode == SELECT_MODE_RUN_NOW && prepare(trial) &&
-        sf_offers_now(&trial->offers, &trial->problem.shape)) {
-        bool found = sf_place_choose(&trial->problem, &placement) > 0;
+    if (test->call->mode == SELECT_MODE_RUN_NOW && prepare(test) &&
+        sf_offers_now(&test->offers, &test->problem.shape)) {
+        bool found = sf_place_choose(&test->problem, &placement) > 0;
 
         sf_text_puts(&text, found ? "would run on " : "would wait: ");
         if (found)
-            sf_judge_format_nodes(trial->cache->cluster, placement.nodes, placement.node_count,
-                                  &text);
+            sf_cluster_format_nodes(test->cache->cluster, placement.nodes, placement.node_count,
+                                    &text);
         else
-            sf_judge_waiting(&trial->problem, &text);
+            sf_reason_waiting(&test->problem, &text);
     }
 
-    int rc = sf_stock_job_test(trial->call);
+    int rc = sf_stock_job_test(test->call);
 
     if (rc == SLURM_SUCCESS && text.length && record->job_resrcs)
         info("fabric: report: JobId=%u gets %s; it %s", record->job_id, record->job_resrcs->nodes,
@@ -121,44 +122,44 @@ static int report(struct sf_trial *trial)
 }
 
 /* SteerOtherJobs: only ever a first try, so the job starts whenever it would under stock Slurm. */
-static int steer(struct sf_trial *trial)
+static int steer(struct sf_job_test *test)
 {
-    const struct sf_conf *conf = trial->cache->conf;
+    const struct sf_conf *conf = test->cache->conf;
     struct sf_placement placement = {0};
 
-    if (!conf || !conf->steer_other_jobs || conf->policy.report_only || !trial->cache->cluster ||
-        trial->call->mode != SELECT_MODE_RUN_NOW || !prepare(trial))
-        return sf_stock_job_test(trial->call);
-    if (sf_offers_now(&trial->offers, &trial->problem.shape) &&
-        sf_place_steer(&trial->problem, &placement) > 0)
-        sf_attempt_steered(trial, &placement);
+    if (!conf || !conf->steer_other_jobs || conf->policy.report_only || !test->cache->cluster ||
+        test->call->mode != SELECT_MODE_RUN_NOW || !prepare(test))
+        return sf_stock_job_test(test->call);
+    if (sf_offers_now(&test->offers, &test->problem.shape) &&
+        sf_place_steer(&test->problem, &placement) > 0)
+        sf_attempt_steered(test, &placement);
     sf_placement_free(&placement);
-    if (sf_answer_deliver(trial) == SLURM_SUCCESS)
+    if (sf_answer_deliver(test) == SLURM_SUCCESS)
         return SLURM_SUCCESS;
-    return sf_stock_job_test(trial->call);
+    return sf_stock_job_test(test->call);
 }
 
-static int run_trial(struct sf_trial *trial)
+static int run_test(struct sf_job_test *test)
 {
-    const struct sf_call *call = trial->call;
-    const struct sf_cache *cache = trial->cache;
-    enum sf_origin origin = sf_trial_pose(cache, call->job, &trial->job, &trial->problem);
+    const struct sf_call *call = test->call;
+    const struct sf_cache *cache = test->cache;
+    enum sf_origin origin = sf_problem_from_job(cache, call->job, &test->job, &test->problem);
 
     if (origin == SF_ORIGIN_NONE)
-        return steer(trial);
+        return steer(test);
     if (cache->conf && cache->conf->policy.report_only)
-        return origin == SF_ORIGIN_BAD ? sf_stock_job_test(call) : report(trial);
+        return origin == SF_ORIGIN_BAD ? sf_stock_job_test(call) : report(test);
     if (origin == SF_ORIGIN_BAD) {
         sf_job_comment(call->job, cache->cluster ? "the request or the job's size is not valid"
                                                  : cache->problem);
         return call->mode == SELECT_MODE_TEST_ONLY ? sf_stock_job_test(call) : SLURM_ERROR;
     }
     if (call->mode == SELECT_MODE_TEST_ONLY)
-        return test_only(trial);
-    if (!prepare(trial) || (trial->problem.component && !sf_het_bound(trial)))
+        return test_only(test);
+    if (!prepare(test) || (test->problem.component && !sf_het_bound(test)))
         return SLURM_ERROR;
-    set_ideal(trial);
-    return sf_schedule(trial);
+    set_ideal(test);
+    return sf_schedule(test);
 }
 
 static bool is_ours(const struct sf_call *call)
@@ -186,12 +187,12 @@ int sf_select_job_test(const struct sf_call *call)
     if (!is_ours(call))
         return sf_stock_job_test(call);
 
-    struct sf_trial trial = {call, sf_cache_acquire_for(call->nodes)};
-    int rc = run_trial(&trial);
+    struct sf_job_test test = {call, sf_cache_acquire_for(call->nodes)};
+    int rc = run_test(&test);
 
-    sf_answer_free(&trial.best);
-    sf_offers_free(&trial.offers);
-    sf_candidates_free(&trial.candidates);
+    sf_answer_free(&test.best);
+    sf_offers_free(&test.offers);
+    sf_candidates_free(&test.candidates);
     sf_cache_release();
     return rc;
 }

@@ -79,13 +79,13 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses): these stand for types and lists */
 #define FORWARDED(F) IN_EVERY_RELEASE(F) FROM_26_05(F) UP_TO_24_11(F) UP_TO_23_02(F)
 #define TAKEN_OVER(F)                         \
-    F(int, job_test, SF_TEST_PARAMETERS, )       \
+    F(int, job_test, SF_TEST_PARAMETERS, )    \
     F(int, job_begin, (job_record_t * job), ) \
     F(int, job_expand, (job_record_t * from, job_record_t * to), )
 
 #define DECLARE(type, name, parameters, arguments) static type(*stock_##name) parameters;
 #define DEFINE(type, name, parameters, arguments) \
-    type select_p_##name parameters; \
+    type select_p_##name parameters;              \
     type select_p_##name parameters               \
     {                                             \
         return stock_##name arguments;            \

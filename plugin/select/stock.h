@@ -24,14 +24,15 @@ struct sf_call {
 #if SF_SLURM_FROM(24, 11)
 #define SF_TEST_TAIL void *reserved, will_run_data_t *window
 #define SF_TEST_TAIL_FROM(call) (call)->reserved, (call)->window
-#define SF_TEST_TAIL_INTO .not_before = window ? window->start : 0, .reserved = reserved, .window = window
+#define SF_TEST_TAIL_INTO \
+    .not_before = window ? window->start : 0, .reserved = reserved, .window = window
 #else
 #define SF_TEST_TAIL void *reserved
 #define SF_TEST_TAIL_FROM(call) (call)->reserved
 #define SF_TEST_TAIL_INTO .reserved = reserved
 #endif
 
-#define SF_TEST_PARAMETERS                                                            \
+#define SF_TEST_PARAMETERS                                                         \
     (job_record_t * job, bitstr_t * nodes, uint32_t min_nodes, uint32_t max_nodes, \
      uint32_t req_nodes, uint16_t mode, sf_list * preemptable, sf_list * *victims, SF_TEST_TAIL)
 

@@ -156,17 +156,16 @@ struct reader {
     bool failed;
 };
 
-static bool add_holding(struct reader *reader, job_record_t *job, int candidate, int node,
-                        int offset)
+static bool add_share(struct reader *reader, job_record_t *job, int candidate, int node, int offset)
 {
     struct sf_offers *offers = reader->offers;
     const job_resources_t *resources = job->job_resrcs;
     bool takes_cores = !offers->shares_cores && IS_JOB_RUNNING(job);
-    struct sf_holding *held = SF_APPEND(offers->holdings, offers->holding_count);
+    struct sf_running_share *held = SF_APPEND(offers->shares, offers->share_count);
 
     if (!held)
         return false;
-    *held = (struct sf_holding){
+    *held = (struct sf_running_share){
         .node = node,
         .end = MAX(job->end_time, reader->now + 1),
         .memory = resources->memory_allocated ? resources->memory_allocated[offset] : 0,
@@ -197,33 +196,33 @@ static int read_job(void *item, void *context)
         if (node < 0 || node >= node_record_count)
             break;
         if (reader->offers->empty[node].offered)
-            reader->failed = !add_holding(reader, job, candidate, node, offset);
+            reader->failed = !add_share(reader, job, candidate, node, offset);
     }
     return 0;
 }
 
-static bool read_holdings(struct sf_offers *offers)
+static bool read_shares(struct sf_offers *offers)
 {
     uint32_t *taken = calloc((size_t)node_record_count + 1, sizeof(uint32_t));
     struct reader reader = {offers, taken, time(NULL)};
 
     if (!taken)
         return false;
-    offers->holding_count = 0;
+    offers->share_count = 0;
     list_for_each_ro(job_list, read_job, &reader);
     free(taken);
-    offers->has_holdings = !reader.failed;
-    return offers->has_holdings;
+    offers->has_shares = !reader.failed;
+    return offers->has_shares;
 }
 
 bool sf_offers_at(struct sf_offers *offers, time_t when, bool preempt)
 {
-    if (!offers->has_holdings && !read_holdings(offers))
+    if (!offers->has_shares && !read_shares(offers))
         return false;
 
-    struct sf_future future = sf_offers_future(offers);
+    struct sf_timeline timeline = sf_offers_timeline(offers);
 
-    sf_future_offers(&future, node_record_count, when, preempt, offers->current);
+    sf_timeline_offers(&timeline, node_record_count, when, preempt, offers->current);
     return true;
 }
 
@@ -260,9 +259,9 @@ bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape)
     return true;
 }
 
-struct sf_future sf_offers_future(const struct sf_offers *offers)
+struct sf_timeline sf_offers_timeline(const struct sf_offers *offers)
 {
-    return (struct sf_future){offers->empty, offers->holdings, offers->holding_count};
+    return (struct sf_timeline){offers->empty, offers->shares, offers->share_count};
 }
 
 void sf_offers_free(struct sf_offers *offers)
@@ -270,6 +269,6 @@ void sf_offers_free(struct sf_offers *offers)
     free(offers->current);
     free(offers->empty);
     free(offers->used);
-    free(offers->holdings);
+    free(offers->shares);
     *offers = (struct sf_offers){0};
 }

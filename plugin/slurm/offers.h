@@ -12,9 +12,9 @@ struct sf_offers {
     struct sf_offer *current; /* for a problem's `offers` */
     struct sf_offer *empty;
     uint32_t *used; /* GPUs allocated now, by node */
-    struct sf_holding *holdings;
-    int holding_count;
-    bool has_holdings;
+    struct sf_running_share *shares;
+    int share_count;
+    bool has_shares;
     const struct sf_candidates
         *candidates;   /* for the caller to set before they are read; or NULL */
     bool shares_cores; /* the partition lets jobs take turns on the same CPUs */
@@ -38,7 +38,7 @@ bool sf_offers_nominal(struct sf_offers *offers, const struct sf_job *job,
 
 /*
  * Sets `current` to what is free at `when`, with `preempt` after all candidates have gone. The
- * first call reads the holdings from Slurm's list of jobs.
+ * first call reads the shares from Slurm's list of jobs.
  */
 bool sf_offers_at(struct sf_offers *offers, time_t when, bool preempt);
 
@@ -49,7 +49,7 @@ bool sf_offers_now(struct sf_offers *offers, const struct sf_shape *shape);
 void sf_offers_keep_idle(struct sf_offers *offers);
 
 /* After sf_offers_at. */
-struct sf_future sf_offers_future(const struct sf_offers *offers);
+struct sf_timeline sf_offers_timeline(const struct sf_offers *offers);
 void sf_offers_free(struct sf_offers *offers);
 
 #endif

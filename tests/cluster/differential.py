@@ -10,6 +10,7 @@ later, and preempt no more jobs. Runs inside a sandbox made by differential.bats
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 import random
 import re
@@ -59,6 +60,8 @@ def allocate(words: list[str]) -> Allocation | None:
         granted = next((each for each in grants if each), None)
         salloc.kill()
     if not granted:
+        if " is UP" not in run("scontrol", "ping"):
+            sys.exit(f"slurmctld is gone after {' '.join(words)}")
         return None
     shown = run("scontrol", "--details", "show", "job", granted[1])
     rows = re.findall(r" Nodes=(\S+) CPU_IDs=.* GRES=(.*)", shown)
@@ -112,6 +115,12 @@ def surely_keeps(request: str, nodes: list[int]) -> bool:
     return nodes_keep(request, nodes) and (request == "ib" or nodes[0] not in BRIDGED)
 
 
+@functools.cache
+def spreading_crashes_stock() -> bool:
+    """These releases pass a null pointer for --spread-job with --gpus, in _eval_nodes_spread."""
+    return re.search(r" 24\.(05|11)\.", run("sinfo", "--version")) is not None
+
+
 def draw_job(chance: random.Random) -> list[str]:
     pick = chance.choice
     n, g = pick([1, 2, 2, 3, 4, 6]), pick([1, 2, 2, 3, 4, 6, 8])
@@ -146,6 +155,8 @@ def draw_job(chance: random.Random) -> list[str]:
         pick([f"--nodelist=cloud{chance.randint(1, NODES):05}", "--exclude=cloud[00001-00008]"]),
     ]
     chosen = [pick(nodes), pick(tasks), pick(gpus), *chance.sample(others, pick([0, 1, 2, 2, 3]))]
+    if "--spread-job" in chosen and spreading_crashes_stock():
+        chosen.remove("--spread-job")
     return " ".join(["--time=30", *chosen]).split()
 
 

@@ -41,17 +41,17 @@ static void place(struct sf_problem *problem)
     struct sf_text words = {0};
 
     problem->nominal = true;
-    sf_judge_resolve(problem, &words);
-    if (sf_judge_outlook(problem) == SF_OUTLOOK_NEVER)
-        sf_judge_refusal(problem, "gpu", &words);
+    sf_admit_resolve(problem, &words);
+    if (sf_admit_feasibility(problem) == SF_FEASIBILITY_NEVER)
+        sf_reason_refusal(problem, "gpu", &words);
     problem->nominal = false;
     if (sf_place_choose(problem, &placement) > 0)
         allocate(problem, &placement);
     else
-        sf_judge_waiting(problem, &words);
-    sf_judge_survey(problem, &words);
+        sf_reason_waiting(problem, &words);
+    sf_reason_by_node(problem, &words);
     for (int i = 0; i < NODES; i++)
-        sf_cluster_format_place(problem->cluster, i, &words);
+        sf_cluster_format_location(problem->cluster, i, &words);
     sf_placement_free(&placement);
     sf_text_free(&words);
 }
@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     for (int i = 0; i < NODES; i++) {
         sources[i] = (struct sf_cluster_source){names[i], strsep(&rest, "\n")};
-        free(sf_extra_set(sources[i].extra, SF_EXTRA_PLACE, i % 2 ? "x" : NULL));
+        free(sf_extra_set(sources[i].extra, SF_EXTRA_LOCATION, i % 2 ? "x" : NULL));
     }
 
     struct sf_cluster *cluster = sf_cluster_create(sources, NODES, NULL, NULL, NULL);

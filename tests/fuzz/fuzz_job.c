@@ -35,8 +35,8 @@ struct site {
     struct sf_cluster *cluster;
     struct sf_offer empty[MAX_NODES];
     struct sf_offer current[MAX_NODES];
-    struct sf_holding holdings[MAX_NODES];
-    int holding_count;
+    struct sf_running_share shares[MAX_NODES];
+    int share_count;
 };
 
 /* The input's next byte, and past its end a sequence that the input has seeded. */
@@ -170,9 +170,9 @@ static void roll_offers(struct dice *dice, struct site *site)
         if (!offer->offered || roll(dice, 4) >= load)
             continue;
 
-        struct sf_holding *held = &site->holdings[site->holding_count++];
+        struct sf_running_share *held = &site->shares[site->share_count++];
 
-        *held = (struct sf_holding){.node = i, .end = 100 + roll(dice, 20), .cpus = 4};
+        *held = (struct sf_running_share){.node = i, .end = 100 + roll(dice, 20), .cpus = 4};
         held->gpus = roll(dice, 1U << GPUS);
         held->candidate = (int)roll(dice, CANDIDATES + 1);
     }
@@ -183,12 +183,12 @@ static void admit(struct sf_problem *problem, struct sf_text *words)
     struct sf_shape other;
 
     problem->nominal = true;
-    sf_judge_relax(problem);
-    sf_judge_resolve(problem, words);
-    if (sf_judge_outlook(problem) == SF_OUTLOOK_NEVER) {
-        if (sf_judge_reshape(problem, &other))
+    sf_admit_relax(problem);
+    sf_admit_resolve(problem, words);
+    if (sf_admit_feasibility(problem) == SF_FEASIBILITY_NEVER) {
+        if (sf_admit_reshape(problem, &other))
             sf_shape_format(&other, words);
-        sf_judge_refusal(problem, "gpu", words);
+        sf_reason_refusal(problem, "gpu", words);
     }
     problem->nominal = false;
 }
@@ -228,7 +228,7 @@ static void place(const struct sf_problem *problem, struct sf_text *words)
     if (found)
         check_nodes(problem, &best);
     else
-        sf_judge_waiting(problem, words);
+        sf_reason_waiting(problem, words);
     if (good.node_count)
         check_nodes(problem, &good);
     sf_placement_free(&best);
@@ -237,18 +237,18 @@ static void place(const struct sf_problem *problem, struct sf_text *words)
 
 static void look_ahead(struct site *site, const struct sf_problem *problem, struct sf_text *words)
 {
-    const struct sf_future future = {site->empty, site->holdings, site->holding_count};
+    const struct sf_timeline timeline = {site->empty, site->shares, site->share_count};
     struct sf_placement placement = {0};
     bool evicted[CANDIDATES + 1];
     time_t when;
 
-    sf_explain_prospects(problem, &placement, &future, site->current, 1, words);
-    if (sf_preempt_choose(&future, problem, site->current, 1, CANDIDATES, evicted, &placement) >
+    sf_explain_prospects(problem, &placement, &timeline, site->current, 1, words);
+    if (sf_preempt_choose(&timeline, problem, site->current, 1, CANDIDATES, evicted, &placement) >
         0) {
         check_nodes(problem, &placement);
         /* What the core chose passes the audit that is made of cons_tres's choices. */
-        if (sf_future_earliest_on(&future, problem, placement.nodes, placement.node_count, 1,
-                                  &when) != 1 ||
+        if (sf_timeline_earliest_on(&timeline, problem, placement.nodes, placement.node_count, 1,
+                                    &when) != 1 ||
             when != 1)
             abort();
     }
@@ -279,8 +279,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     problem.offers = site.empty;
     admit(&problem, &words);
     problem.offers = site.current;
-    sf_future_offers(&(struct sf_future){site.empty, site.holdings, site.holding_count},
-                     site.cluster->node_count, 1, false, site.current);
+    sf_timeline_offers(&(struct sf_timeline){site.empty, site.shares, site.share_count},
+                       site.cluster->node_count, 1, false, site.current);
     place(&problem, &words);
     look_ahead(&site, &problem, &words);
     sf_text_free(&words);

@@ -165,8 +165,8 @@ static void a_login_node_sees_what_the_controller_published(void **state)
     for (int i = 0; i < 2; i++) {
         struct sf_text place = {0};
 
-        sf_cluster_format_place(model->cluster, i, &place);
-        extras[i] = sf_extra_set(model->extras[i], SF_EXTRA_PLACE, place.data);
+        sf_cluster_format_location(model->cluster, i, &place);
+        extras[i] = sf_extra_set(model->extras[i], SF_EXTRA_LOCATION, place.data);
         sources[i] = (struct sf_cluster_source){model->names[i], extras[i]};
         sf_text_free(&place);
     }

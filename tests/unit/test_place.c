@@ -24,22 +24,23 @@ static const char *chosen(struct model *model, const char *request, struct sf_sh
     struct sf_problem problem = model_problem(model, request, shape);
     struct sf_placement placement;
 
-    sf_place_trim(&problem, NULL);
+    sf_admit_trim(&problem, NULL);
     if (sf_place_choose(&problem, &placement) > 0)
-        sf_judge_format_nodes(model->cluster, placement.nodes, placement.node_count, &words);
+        sf_cluster_format_nodes(model->cluster, placement.nodes, placement.node_count, &words);
     else
-        sf_judge_waiting(&problem, &words);
+        sf_reason_waiting(&problem, &words);
     sf_placement_free(&placement);
     return said();
 }
 
-static enum sf_outlook outlook(struct model *model, const char *request, struct sf_shape shape)
+static enum sf_feasibility feasibility(struct model *model, const char *request,
+                                       struct sf_shape shape)
 {
     struct sf_problem problem = model_problem(model, request, shape);
 
     problem.nominal = true;
-    sf_judge_resolve(&problem, NULL);
-    return sf_judge_outlook(&problem);
+    sf_admit_resolve(&problem, NULL);
+    return sf_admit_feasibility(&problem);
 }
 
 static void add_unit(struct model *model, int unit, int nodes)
@@ -116,8 +117,8 @@ static void bridged_pairs_give_a_job_one_pair_a_node(void **state)
     model->offers[0].gpus = 0xff;
     problem.shape.gpus_per_node = 3;
     problem.nominal = true;
-    assert_int_equal(sf_judge_outlook(&problem), SF_OUTLOOK_NEVER);
-    sf_judge_refusal(&problem, "gpu", &words);
+    assert_int_equal(sf_admit_feasibility(&problem), SF_FEASIBILITY_NEVER);
+    sf_reason_refusal(&problem, "gpu", &words);
     assert_string_equal(said(), "no node in partition gpu can keep --fabric=nvlink for this job\n"
                                 "the closest: n00 has at most 2 GPUs in one NVLink group. "
                                 "Try --gpus-per-node=2\n");
@@ -150,8 +151,9 @@ static void options_narrow_the_nodes(void **state)
 
     for (size_t i = 0; i < SF_COUNT(requests); i++)
         assert_string_equal(chosen(model, requests[i], four), "n[00-01]");
-    assert_int_equal(outlook(model, "roce", four), SF_OUTLOOK_NEVER);
-    assert_int_equal(outlook(model, "ib", SHAPE(2, 2, .gpus_per_node = 9)), SF_OUTLOOK_NOT_OURS);
+    assert_int_equal(feasibility(model, "roce", four), SF_FEASIBILITY_NEVER);
+    assert_int_equal(feasibility(model, "ib", SHAPE(2, 2, .gpus_per_node = 9)),
+                     SF_FEASIBILITY_NOT_OURS);
 }
 
 static void a_fault_only_makes_a_job_wait(void **state)
@@ -161,7 +163,8 @@ static void a_fault_only_makes_a_job_wait(void **state)
     add_unit(model, 0, 4);
     model->summaries[1].ports[3].up = false;
     model->summaries[2].nvlinks[0] = 17;
-    assert_int_equal(outlook(model, "ib-nvlink", SHAPE(4, 4, .gpus_per_node = 8)), SF_OUTLOOK_YES);
+    assert_int_equal(feasibility(model, "ib-nvlink", SHAPE(4, 4, .gpus_per_node = 8)),
+                     SF_FEASIBILITY_YES);
     assert_string_equal(chosen(model, "ib", SHAPE(4, 4)),
                         "needs 4 nodes on one InfiniBand fabric; the most free is 3, in ib0; "
                         "n01 is degraded: mlx5_3:1 is down (7 of 8 rails healthy)");
@@ -177,9 +180,9 @@ static void a_missing_fact_only_makes_a_job_wait(void **state)
     add_unit(model, 0, 3);
     add_unit(model, -1, 1);
     model->silent[0] = true;
-    assert_int_equal(outlook(model, "ib", SHAPE(2, 2)), SF_OUTLOOK_YES);
-    assert_int_equal(outlook(model, "ib", SHAPE(4, 4)), SF_OUTLOOK_MAYBE);
-    assert_int_equal(outlook(model, "roce", SHAPE(2, 2)), SF_OUTLOOK_NEVER);
+    assert_int_equal(feasibility(model, "ib", SHAPE(2, 2)), SF_FEASIBILITY_YES);
+    assert_int_equal(feasibility(model, "ib", SHAPE(4, 4)), SF_FEASIBILITY_MAYBE);
+    assert_int_equal(feasibility(model, "roce", SHAPE(2, 2)), SF_FEASIBILITY_NEVER);
 }
 
 static void nodes_need_a_common_partition(void **state)
@@ -193,7 +196,7 @@ static void nodes_need_a_common_partition(void **state)
         model->summaries[i].pkeys[1] = 0x0b;
     }
     assert_string_equal(chosen(model, "ib", SHAPE(3, 3)), "n[01-03]");
-    assert_int_equal(outlook(model, "ib", SHAPE(4, 4)), SF_OUTLOOK_NEVER);
+    assert_int_equal(feasibility(model, "ib", SHAPE(4, 4)), SF_FEASIBILITY_NEVER);
 }
 
 static void auto_is_the_first_that_could_run(void **state)
@@ -216,7 +219,7 @@ static void auto_is_the_first_that_could_run(void **state)
         struct sf_problem problem = model_problem(model, "auto", cases[i].shape);
 
         problem.nominal = true;
-        sf_judge_resolve(&problem, &words);
+        sf_admit_resolve(&problem, &words);
         assert_string_equal(said(), cases[i].note);
     }
 }
@@ -233,17 +236,17 @@ static void reshape_divides_gpus_and_tasks(void **state)
         model_problem(model, "ib-nvlink,reshape", SHAPE(1, 1, .tasks = 4, .gpus_per_node = 4));
 
     problem.nominal = true;
-    assert_true(sf_judge_reshape(&problem, &shape));
+    assert_true(sf_admit_reshape(&problem, &shape));
     sf_shape_format(&shape, &words);
     assert_string_equal(said(), "-N 2 --ntasks-per-node=2 --gpus-per-node=2");
     problem.shape.tasks = 1;
-    assert_false(sf_judge_reshape(&problem, &shape));
+    assert_false(sf_admit_reshape(&problem, &shape));
 }
 
 static void the_plan_waits_for_the_right_gpus(void **state)
 {
     struct model *model = *state;
-    const struct sf_holding holdings[] = {
+    const struct sf_running_share shares[] = {
         {0, 100, .gpus = 0x10}, {0, 200, .gpus = 0x40}, {0, 300, .gpus = 0x01},
         {0, 400, .gpus = 0x02}, {0, 250, .gpus = 0x20}, {0, 500, .gpus = 0x80},
     };
@@ -253,13 +256,13 @@ static void the_plan_waits_for_the_right_gpus(void **state)
     add_bridged(model, 0);
 
     struct sf_problem problem = model_problem(model, "nvlink", SHAPE(1, 1, .gpus_per_node = 2));
-    const struct sf_future future = {model->offers, holdings, SF_COUNT(holdings)};
+    const struct sf_timeline timeline = {model->offers, shares, SF_COUNT(shares)};
 
     problem.offers = &offer;
-    assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, &when), 1);
+    assert_int_equal(sf_timeline_earliest(&timeline, &problem, &offer, 50, &when), 1);
     assert_int_equal(when, 250);
     problem.shape.gpus_per_node = 3;
-    assert_int_equal(sf_future_earliest(&future, &problem, &offer, 50, &when), 0);
+    assert_int_equal(sf_timeline_earliest(&timeline, &problem, &offer, 50, &when), 0);
 }
 
 static void victims_are_taken_in_slurms_order_and_none_in_vain(void **state)
@@ -267,25 +270,25 @@ static void victims_are_taken_in_slurms_order_and_none_in_vain(void **state)
     struct model *model = *state;
     /* Candidates 1 and 3 are in the first unit, 2 and 4 in the second, and 5 has a third whole. */
     const int candidate_of[] = {1, 3, 2, 4, 5, 5};
-    struct sf_holding holdings[SF_COUNT(candidate_of)];
+    struct sf_running_share shares[SF_COUNT(candidate_of)];
     struct sf_offer offers[SF_COUNT(candidate_of)];
     struct sf_placement placement;
     bool evicted[6];
 
     for (int i = 0; i < (int)SF_COUNT(candidate_of); i++) {
         model_add(model, i / 2, 8, 8);
-        holdings[i] = (struct sf_holding){i, 100, .whole = true, .candidate = candidate_of[i]};
+        shares[i] = (struct sf_running_share){i, 100, .whole = true, .candidate = candidate_of[i]};
     }
 
-    const struct sf_future future = {model->offers, holdings, SF_COUNT(holdings)};
+    const struct sf_timeline timeline = {model->offers, shares, SF_COUNT(shares)};
     struct sf_problem problem = model_problem(model, "ib", SHAPE(2, 2));
 
     problem.offers = offers;
-    assert_int_equal(sf_preempt_choose(&future, &problem, offers, 1, 5, evicted, &placement), 1);
+    assert_int_equal(sf_preempt_choose(&timeline, &problem, offers, 1, 5, evicted, &placement), 1);
     assert_memory_equal(evicted, ((bool[]){0, 1, 1, 0, 0, 0}), sizeof(evicted));
     sf_placement_free(&placement);
     problem.request.within = SF_WITHIN_UNIT;
-    assert_int_equal(sf_preempt_choose(&future, &problem, offers, 1, 5, evicted, &placement), 1);
+    assert_int_equal(sf_preempt_choose(&timeline, &problem, offers, 1, 5, evicted, &placement), 1);
     assert_memory_equal(evicted, ((bool[]){0, 1, 0, 1, 0, 0}), sizeof(evicted));
     sf_placement_free(&placement);
 }

@@ -22,16 +22,16 @@ static void print_finding(const struct sf_finding *finding, bool colour)
     sf_text_free(&text);
 }
 
-static void print_findings(const struct sf_subject *subject)
+static void print_findings(const struct sf_check_input *input)
 {
-    int rails = __builtin_popcountll(subject->plan.needed);
-    int gpus = __builtin_popcount(subject->plan.gpus);
+    int rails = __builtin_popcountll(input->plan.needed);
+    int gpus = __builtin_popcount(input->plan.gpus);
     bool colour = sf_command_colour(stdout);
     int counts[SF_SEVERITY_ERROR + 1] = {0};
 
     for (int severity = SF_SEVERITY_ERROR; severity >= SF_SEVERITY_NOTE; severity--) {
-        for (int i = 0; i < subject->findings.count; i++) {
-            const struct sf_finding *finding = &subject->findings.items[i];
+        for (int i = 0; i < input->findings.count; i++) {
+            const struct sf_finding *finding = &input->findings.items[i];
 
             if ((int)finding->severity != severity)
                 continue;
@@ -39,8 +39,8 @@ static void print_findings(const struct sf_subject *subject)
             counts[severity]++;
         }
     }
-    if (subject->findings.dropped)
-        printf("and %d more\n", subject->findings.dropped);
+    if (input->findings.dropped)
+        printf("and %d more\n", input->findings.dropped);
     if (!counts[SF_SEVERITY_ERROR] && !counts[SF_SEVERITY_WARNING])
         printf("No faults found");
     else
@@ -50,47 +50,47 @@ static void print_findings(const struct sf_subject *subject)
     printf("; checked %d rail%s and %d GPU%s\n", rails, sf_plural(rails), gpus, sf_plural(gpus));
 }
 
-static int publish(const struct sf_subject *subject, struct sf_error *error)
+static int publish(const struct sf_check_input *input, struct sf_error *error)
 {
-    bool live = sf_probe_is_live(&subject->source);
+    bool live = sf_probe_is_live(&input->source);
 
-    if (!*subject->node)
+    if (!*input->node)
         return sf_fail(error, "the capture does not name its node, so it cannot be published");
     /* Any other call would keep trying for MessageTimeout, and hold up the site's own checks. */
     if (sf_site_ping(error) < 0)
         return -1;
-    if (sf_health_publish(&subject->survey, subject->result, subject->node, subject->conf,
-                          &subject->conf->policy, live, error) < 0)
+    if (sf_health_publish(&input->hardware, input->result, input->node, input->conf,
+                          &input->conf->policy, live, error) < 0)
         return -1;
     if (!live)
         return 0;
-    return sf_survey_save_counters(&subject->survey, error);
+    return sf_hardware_save_counters(&input->hardware, error);
 }
 
 static enum sf_exit check(const struct sf_args *args)
 {
     bool publishing = sf_args_has(args, "publish");
     struct sf_error error;
-    struct sf_subject *subject = sf_subject_create(args, !publishing, &error);
+    struct sf_check_input *input = sf_check_input_create(args, !publishing, &error);
 
-    if (!subject)
+    if (!input)
         return sf_command_fail("%s", error.text);
-    sf_subject_check(subject, SF_STAGE_NODE | SF_STAGE_TASK | SF_STAGE_SETTINGS);
+    sf_check_input_check(input, SF_STAGE_NODE | SF_STAGE_TASK | SF_STAGE_SETTINGS);
 
-    enum sf_exit status = subject->findings.errors ? SF_EXIT_FINDING : SF_EXIT_GOOD;
+    enum sf_exit status = input->findings.errors ? SF_EXIT_FINDING : SF_EXIT_GOOD;
 
     if (sf_args_has(args, "json")) {
         struct json_object *json = sf_json_create(SF_JSON_FORMAT);
 
-        sf_json_add_string(json, "node", *subject->node ? subject->node : NULL);
-        sf_findings_to_json(&subject->findings, json);
+        sf_json_add_string(json, "node", *input->node ? input->node : NULL);
+        sf_findings_to_json(&input->findings, json);
         sf_command_print_json(json);
     } else {
-        print_findings(subject);
+        print_findings(input);
     }
-    if (publishing && publish(subject, &error) < 0)
+    if (publishing && publish(input, &error) < 0)
         status = sf_command_fail("%s", error.text);
-    sf_subject_destroy(subject);
+    sf_check_input_destroy(input);
     return status;
 }
 
@@ -128,13 +128,13 @@ static enum sf_exit run(const struct sf_args *args)
     return sf_prolog_run((uint32_t)job_id);
 }
 
-static const struct sf_option options[] = {
-    SF_SUBJECT_FABRIC_OPTION,
+static const struct sf_command_option options[] = {
+    SF_CHECK_INPUT_FABRIC_OPTION,
     {"script", 0, "FILE", "also check what a job script sets, without running it"},
     {"publish", 0, NULL, "tell the controller of this node's facts and health"},
     SF_PROBE_ROOT_OPTION,
     SF_PROBE_FROM_OPTION,
-    SF_SUBJECT_CONF_OPTION,
+    SF_CHECK_INPUT_CONF_OPTION,
     {"launch", 0, "JOB", NULL},
     {"end-step", 0, "JOB.STEP", NULL},
     {0},

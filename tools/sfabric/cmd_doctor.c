@@ -60,7 +60,7 @@ static enum sf_exit run(const struct sf_args *args)
     return status;
 }
 
-static const struct sf_option options[] = {
+static const struct sf_command_option options[] = {
     {"next", 0, "RELEASE", "also say whether the build for this Slurm release is ready"},
     {0},
 };

@@ -37,13 +37,13 @@ static void print_lines(const struct sf_settings *wanted, const struct sf_settin
 }
 
 /* Without what was asked for, the lines would pass for a working setup. */
-static enum sf_exit report_faults(struct sf_subject *subject)
+static enum sf_exit report_faults(struct sf_check_input *input)
 {
     enum sf_exit status = SF_EXIT_GOOD;
 
-    sf_subject_check(subject, SF_STAGE_NODE);
-    for (int i = 0; i < subject->findings.count; i++) {
-        const struct sf_finding *finding = &subject->findings.items[i];
+    sf_check_input_check(input, SF_STAGE_NODE);
+    for (int i = 0; i < input->findings.count; i++) {
+        const struct sf_finding *finding = &input->findings.items[i];
         bool fatal = finding->kind->breaks == SF_BREAKS_ALL ||
                      finding->kind == &sf_finding_kinds[SF_FINDING_RAILS_FEW];
 
@@ -62,15 +62,14 @@ static enum sf_exit run(const struct sf_args *args)
     struct sf_settings wanted = {0};
     struct sf_settings kept = {0};
     struct sf_error error;
-    struct sf_subject *subject = sf_subject_create(args, true, &error);
+    struct sf_check_input *input = sf_check_input_create(args, true, &error);
 
-    if (!subject)
+    if (!input)
         return sf_command_fail("%s", error.text);
 
-    enum sf_exit status = report_faults(subject);
+    enum sf_exit status = report_faults(input);
 
-    sf_env_compute(&subject->plan, subject->plan.verdict->node_count, &subject->settings, &wanted,
-                   &kept);
+    sf_env_compute(&input->plan, input->plan.verdict->node_count, &input->settings, &wanted, &kept);
     if (wanted.failed || kept.failed)
         status = sf_command_fail("out of memory");
     else if (sf_args_has(args, "json"))
@@ -79,15 +78,15 @@ static enum sf_exit run(const struct sf_args *args)
         print_lines(&wanted, &kept);
     sf_settings_free(&wanted);
     sf_settings_free(&kept);
-    sf_subject_destroy(subject);
+    sf_check_input_destroy(input);
     return status;
 }
 
-static const struct sf_option options[] = {
-    SF_SUBJECT_FABRIC_OPTION,
+static const struct sf_command_option options[] = {
+    SF_CHECK_INPUT_FABRIC_OPTION,
     SF_PROBE_ROOT_OPTION,
     SF_PROBE_FROM_OPTION,
-    SF_SUBJECT_CONF_OPTION,
+    SF_CHECK_INPUT_CONF_OPTION,
     {0},
 };
 

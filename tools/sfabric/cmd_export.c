@@ -233,7 +233,7 @@ static enum sf_exit run_export(const struct sf_args *args)
     return print(args, format);
 }
 
-static const struct sf_option options[] = {
+static const struct sf_command_option options[] = {
     {"map", 0, "MAP", "read this map, and ask no controller"},
     {"nodes", 0, "HOSTLIST", "only these nodes; in gres.conf, the nodes that the lines are for"},
     {"block", 0, NULL, "topology: blocks, not a tree"},

@@ -200,7 +200,7 @@ static enum sf_exit run(const struct sf_args *args)
     return SF_EXIT_GOOD;
 }
 
-static const struct sf_option options[] = {
+static const struct sf_command_option options[] = {
     SF_PROBE_ROOT_OPTION,
     SF_PROBE_FROM_OPTION,
     {"conf", 0, "FILE", "read this fabric.conf in place of the site's"},

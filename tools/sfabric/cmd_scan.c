@@ -270,7 +270,7 @@ static enum sf_exit run_scan(const struct sf_args *args)
     return status;
 }
 
-static const struct sf_option options[] = {
+static const struct sf_command_option options[] = {
     {"nodes", 0, "HOSTLIST", "map these hosts (default: Slurm's nodes, or every named host)"},
     {"output", 'o', "MAP", "save the map in this file"},
     {"save", 0, NULL, "save the map where the controller reads it"},

@@ -10,7 +10,7 @@
 #include "tools/sfabric/util/command.h"
 #include "tools/sfabric/util/site.h"
 
-static const struct sf_option options[] = {
+static const struct sf_command_option options[] = {
     {"map", 0, "MAP", "show this map alone, without asking Slurm"},
     {"fabric", 0, "REQUEST", "also show which nodes can serve this request"},
     {"html", 0, "FILE", "write a picture as one HTML page; - is standard output"},

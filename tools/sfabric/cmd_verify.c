@@ -17,7 +17,7 @@
 #define DEFAULT_TIMEOUT 300
 #define CHUNK_SIZE 65536
 
-static const struct sf_option options[] = {
+static const struct sf_command_option options[] = {
     {"log", 0, "FILE", "read NCCL_DEBUG=INFO output instead of running; repeatable; - is stdin"},
     {"nccl", 0, "FILE", "load this libnccl instead of the one that the job would find"},
     {"untimed", 0, NULL, "set up the communicator and report its transports, but move no data"},
@@ -94,7 +94,7 @@ static enum sf_exit verify_logs(struct sf_proof *proof, const struct sf_args *ar
     struct sf_error error;
     const char *path;
 
-    for (const struct sf_option *option = options + 1; option->name; option++)
+    for (const struct sf_command_option *option = options + 1; option->name; option++)
         if (sf_args_has(args, option->name))
             return sf_command_fail("--%s is for a run, not for --log", option->name);
     for (int i = 0; (path = sf_args_nth(args, "log", i)); i++)

@@ -175,7 +175,7 @@
     RUN(sf_doctor_check_fault_handling) \
     RUN(sf_doctor_check_controllers)    \
     RUN(sf_doctor_check_map)            \
-    RUN(sf_doctor_check_places)         \
+    RUN(sf_doctor_check_locations)      \
     RUN(sf_doctor_check_nodes)          \
     RUN(sf_doctor_check_gres)           \
     RUN(sf_doctor_check_topology)       \

@@ -9,7 +9,7 @@
 /* What is remembered of a node between reading it and comparing it with its peers. */
 struct sf_draft {
     const struct sf_conf_node *declared;
-    int declared_rails; /* by fabric.conf, or by the controller in the node's place */
+    int declared_rails; /* by fabric.conf, or by the controller in the node's location */
     int declared_gbps;
     bool has_summary;
     const char *domain_id; /* in the summary, or NULL. Equal ones have one address */
@@ -29,9 +29,9 @@ struct sf_build {
     bool failed; /* memory ran out */
 
     struct sf_intern *fabric_keys, *pod_keys, *unit_keys, *domain_keys;
-    int *map_units;                /* each map node's compute unit, after fabric.conf's roles */
-    struct sf_intern *guids;       /* made when first needed */
-    int *guid_nodes;               /* the map node of each of those */
+    int *map_units;              /* each map node's compute unit, after fabric.conf's roles */
+    struct sf_intern *guids;     /* made when first needed */
+    int *guid_nodes;             /* the map node of each of those */
     int assumed[SF_LAYER_COUNT]; /* fabrics named so far, by layer */
 };
 
@@ -43,8 +43,8 @@ void sf_cluster_apply_roles(struct sf_build *build);
 /* Sets the node's fabric, pod and unit from what is declared, scanned or may be assumed. */
 void sf_cluster_locate(struct sf_build *build, int node, const struct sf_conf_fabric *declared,
                        int mapped, const struct sf_summary *summary);
-/* The same, and its ports, from the place in `extra`. False if there is none to read. */
-bool sf_cluster_read_place(struct sf_build *build, int node, const char *extra);
+/* The same, and its ports, from the location in `extra`. False if there is none to read. */
+bool sf_cluster_read_location(struct sf_build *build, int node, const char *extra);
 /* Sets every node's NVLink domain, from what the nodes report and fabric.conf declares. */
 void sf_cluster_assign_domains(struct sf_build *build);
 

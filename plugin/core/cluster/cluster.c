@@ -27,8 +27,8 @@ int sf_gpu_layout_groups(const struct sf_gpu_layout *layout, uint32_t groups[SF_
     return sf_gpu_set_split(layout->peers, sf_gpu_set_first(layout->count), groups);
 }
 
-void sf_judge_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
-                           struct sf_text *text)
+void sf_cluster_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
+                             struct sf_text *text)
 {
     const char **names = calloc((size_t)count + 1, sizeof(*names));
     struct sf_text list = {0};

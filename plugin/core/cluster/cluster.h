@@ -116,7 +116,7 @@ struct sf_cluster_source {
 
 /*
  * Joins the three; keeps no pointer into them. `conf` may be NULL. With a NULL `map`, nodes are
- * placed by what the controller published in their Extra (SF_EXTRA_PLACE), which is how a login
+ * placed by what the controller published in their Extra (SF_EXTRA_LOCATION), which is how a login
  * node sees the cluster; the controller itself passes an empty map if it has none.
  */
 struct sf_cluster *sf_cluster_create(const struct sf_cluster_source *sources, int count,
@@ -124,14 +124,14 @@ struct sf_cluster *sf_cluster_create(const struct sf_cluster_source *sources, in
                                      struct sf_error *error);
 void sf_cluster_destroy(struct sf_cluster *cluster);
 
-/* Appends the value for SF_EXTRA_PLACE, or nothing if the node has no place. */
-void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct sf_text *text);
+/* Appends the value for SF_EXTRA_LOCATION, or nothing if the node has no location. */
+void sf_cluster_format_location(const struct sf_cluster *cluster, int index, struct sf_text *text);
 
 /* The NVLink groups of a layout as GPU masks, ordered by lowest GPU. Returns how many. */
 int sf_gpu_layout_groups(const struct sf_gpu_layout *layout, uint32_t groups[SF_MAX_GPUS]);
 
 /* Appends the nodes as a hostlist, cut short if it is long. */
-void sf_judge_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
-                           struct sf_text *text);
+void sf_cluster_format_nodes(const struct sf_cluster *cluster, const int *nodes, int count,
+                             struct sf_text *text);
 
 #endif

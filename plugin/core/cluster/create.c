@@ -193,7 +193,7 @@ static void read_node(struct sf_build *build, int index, const struct sf_cluster
             node->fault = NULL;
         node->facts = SF_NODE_DECLARED;
     }
-    if (build->map || !sf_cluster_read_place(build, index, source->extra)) {
+    if (build->map || !sf_cluster_read_location(build, index, source->extra)) {
         int mapped = sf_cluster_find_in_map(build, source->name, summary);
 
         sf_cluster_locate(build, index, fabric, mapped, summary);

@@ -7,7 +7,7 @@
 #include "plugin/core/format/extra.h"
 #include "plugin/core/util/array.h"
 
-#define PLACE_FORMAT "1"
+#define LOCATION_FORMAT "1"
 
 struct location {
     const char *key; /* what tells this fabric from others, if its name does not */
@@ -265,7 +265,7 @@ void sf_cluster_locate(struct sf_build *build, int node, const struct sf_conf_fa
     settle(build, &build->cluster->nodes[node], &at);
 }
 
-void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct sf_text *text)
+void sf_cluster_format_location(const struct sf_cluster *cluster, int index, struct sf_text *text)
 {
     const struct sf_node *node = &cluster->nodes[index];
 
@@ -275,7 +275,7 @@ void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct
     const struct sf_fabric *fabric = &cluster->fabrics[node->fabric];
     size_t start = text->length;
 
-    sf_text_printf(text, PLACE_FORMAT ";%s;%s;%s;%s;%s;%d;%d;%d;%d;%" PRIx64 ";%" PRIx64,
+    sf_text_printf(text, LOCATION_FORMAT ";%s;%s;%s;%s;%s;%d;%d;%d;%d;%" PRIx64 ";%" PRIx64,
                    fabric->name, cluster->pods[node->pod].name, cluster->units[node->unit].name,
                    sf_layer_key(fabric->layer), sf_reach_key(fabric->reach), fabric->isolated_rails,
                    cluster->units[node->unit].uplink_percent, node->nominal_rails,
@@ -285,7 +285,7 @@ void sf_cluster_format_place(const struct sf_cluster *cluster, int index, struct
             text->data[i] = '_';
 }
 
-bool sf_cluster_read_place(struct sf_build *build, int index, const char *extra)
+bool sf_cluster_read_location(struct sf_build *build, int index, const char *extra)
 {
     enum {
         FORMAT,
@@ -307,7 +307,7 @@ bool sf_cluster_read_place(struct sf_build *build, int index, const char *extra)
     char copy[5 * SF_NAME_SIZE] = "";
     const char *fields[CABLED + 1];
     size_t length;
-    const char *text = sf_extra_find(extra, SF_EXTRA_PLACE, &length);
+    const char *text = sf_extra_find(extra, SF_EXTRA_LOCATION, &length);
     char *rest = copy;
 
     if (!text || length >= sizeof(copy))
@@ -318,7 +318,7 @@ bool sf_cluster_read_place(struct sf_build *build, int index, const char *extra)
         if (!fields[i] || !sf_hostlist_name_ok(fields[i]))
             return false;
     }
-    if (strcmp(fields[FORMAT], PLACE_FORMAT) != 0 ||
+    if (strcmp(fields[FORMAT], LOCATION_FORMAT) != 0 ||
         !sf_text_to_int(fields[UPLINK], 0, 100, &at.uplink_percent) ||
         !sf_text_to_int(fields[RAILS], 0, SF_MAX_PORTS, &draft->declared_rails) ||
         !sf_text_to_int(fields[GBPS], 0, UINT16_MAX, &draft->declared_gbps))

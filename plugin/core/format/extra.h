@@ -8,8 +8,8 @@
 
 #include "plugin/core/util/error.h"
 
-#define SF_EXTRA_SUMMARY "sfabric"     /* written by the node: summary.h */
-#define SF_EXTRA_PLACE "sfabric_place" /* written by the controller: cluster.h */
+#define SF_EXTRA_SUMMARY "sfabric"        /* written by the node: summary.h */
+#define SF_EXTRA_LOCATION "sfabric_place" /* written by the controller: cluster.h */
 
 /*
  * The value of `key` inside `extra` (untrusted, may be NULL), not terminated, with its length in

@@ -190,7 +190,7 @@ struct sf_verdict *sf_verdict_parse(const char *text, struct sf_error *error)
     struct sf_verdict *verdict = calloc(1, sizeof(*verdict));
 
     if (!verdict) {
-        sf_fail_memory(error);
+        sf_error_set(error, "out of memory");
     } else if (read_verdict(verdict, json, error) < 0) {
         sf_verdict_destroy(verdict);
         verdict = NULL;

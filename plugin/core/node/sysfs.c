@@ -149,6 +149,8 @@ bool sf_sysfs_list(const char *root, struct sf_sysfs_list *list, const char *for
 
 void sf_sysfs_list_free(struct sf_sysfs_list *list)
 {
+    if (!list->names)
+        return;
     for (int i = 0; i < list->count; i++)
         free(list->names[i]);
     free(list->names);

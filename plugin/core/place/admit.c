@@ -9,7 +9,7 @@
 #include "plugin/core/place/fit.h"
 #include "plugin/core/place/shape.h"
 
-void sf_place_trim(struct sf_problem *problem, struct sf_text *notes)
+void sf_admit_trim(struct sf_problem *problem, struct sf_text *notes)
 {
     struct sf_request *request = &problem->request;
     const struct sf_shape *shape = &problem->shape;
@@ -104,7 +104,7 @@ static int runs_without_request(const struct sf_problem *problem)
     return sf_place_choose(&plain, NULL);
 }
 
-void sf_judge_relax(struct sf_problem *problem)
+void sf_admit_relax(struct sf_problem *problem)
 {
     if (sf_shape_may_need_less(&problem->shape) && runs_without_request(problem) == 0)
         problem->shape = sf_shape_least(&problem->shape);
@@ -117,25 +117,25 @@ static bool segment_divides(const struct sf_problem *problem)
     return !segment || !most || most / segment * segment >= problem->shape.min_nodes;
 }
 
-enum sf_outlook sf_judge_outlook(const struct sf_problem *problem)
+enum sf_feasibility sf_admit_feasibility(const struct sf_problem *problem)
 {
     int found = sf_place_choose(problem, NULL);
 
     if (found < 0)
-        return SF_OUTLOOK_NO_MEMORY;
+        return SF_FEASIBILITY_NO_MEMORY;
     if (found)
-        return SF_OUTLOOK_YES;
+        return SF_FEASIBILITY_YES;
     found = runs_without_request(problem);
     if (found < 0)
-        return SF_OUTLOOK_NO_MEMORY;
+        return SF_FEASIBILITY_NO_MEMORY;
     if (!found)
-        return SF_OUTLOOK_NOT_OURS;
+        return SF_FEASIBILITY_NOT_OURS;
     if (!segment_divides(problem))
-        return SF_OUTLOOK_NEVER;
+        return SF_FEASIBILITY_NEVER;
     found = could_with_unknown(problem, may_pass);
     if (found < 0)
-        return SF_OUTLOOK_NO_MEMORY;
-    return found ? SF_OUTLOOK_MAYBE : SF_OUTLOOK_NEVER;
+        return SF_FEASIBILITY_NO_MEMORY;
+    return found ? SF_FEASIBILITY_MAYBE : SF_FEASIBILITY_NEVER;
 }
 
 /* Only facts may talk `auto` out of a promise: not their absence, and not a lack of memory. */
@@ -144,20 +144,20 @@ static bool may_run(const struct sf_problem *problem)
     struct sf_problem trimmed = *problem;
     struct sf_shape other;
 
-    sf_place_trim(&trimmed, NULL);
+    sf_admit_trim(&trimmed, NULL);
     if (sf_place_choose(&trimmed, NULL) != 0)
         return true;
     if (segment_divides(&trimmed) && could_with_unknown(&trimmed, facts_will_come) != 0)
         return true;
-    return problem->request.reshape && sf_judge_reshape(problem, &other);
+    return problem->request.reshape && sf_admit_reshape(problem, &other);
 }
 
-void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
+void sf_admit_resolve(struct sf_problem *problem, struct sf_text *notes)
 {
     struct sf_request *request = &problem->request;
 
     if (!request->automatic) {
-        sf_place_trim(problem, notes);
+        sf_admit_trim(problem, notes);
         return;
     }
     request->automatic = false;
@@ -167,7 +167,7 @@ void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
         sf_request_drop_nvlink(request);
     if (!request->nvlink && !may_run(problem))
         sf_request_drop_network(request);
-    sf_place_trim(problem, NULL);
+    sf_admit_trim(problem, NULL);
     if (notes) {
         sf_text_puts(notes, "auto is ");
         sf_request_format(request, notes);
@@ -175,12 +175,12 @@ void sf_judge_resolve(struct sf_problem *problem, struct sf_text *notes)
     }
 }
 
-bool sf_judge_has_use_for_fabric(const struct sf_problem *problem)
+bool sf_admit_has_use_for_fabric(const struct sf_problem *problem)
 {
     struct sf_problem fullest = *problem;
 
     fullest.request = (struct sf_request){.network = SF_NETWORK_RDMA, .nvlink = true};
-    sf_place_trim(&fullest, NULL);
+    sf_admit_trim(&fullest, NULL);
     return !sf_request_is_none(&fullest.request);
 }
 
@@ -222,7 +222,7 @@ static int64_t count_gpus(const struct sf_shape *shape, int nodes)
     return (int64_t)shape->gpus_per_task * MAX(shape->tasks_per_node, 1) * nodes;
 }
 
-bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape)
+bool sf_admit_reshape(const struct sf_problem *problem, struct sf_shape *shape)
 {
     const struct sf_shape *from = &problem->shape;
     int before = MAX(from->min_nodes, 1);
@@ -239,7 +239,7 @@ bool sf_judge_reshape(const struct sf_problem *problem, struct sf_shape *shape)
         if (!gpus || gpus % each || gpus / each == before ||
             !spread_over(&fixed, (int)(gpus / each), &other.shape))
             continue;
-        sf_place_trim(&other, NULL);
+        sf_admit_trim(&other, NULL);
         if (sf_place_choose(&other, NULL) > 0) {
             *shape = other.shape;
             return true;

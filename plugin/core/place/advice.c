@@ -18,7 +18,7 @@ static bool runs(const struct sf_problem *problem)
 {
     struct sf_problem trimmed = *problem;
 
-    sf_place_trim(&trimmed, NULL);
+    sf_admit_trim(&trimmed, NULL);
     return !sf_budget_spent(problem->budget) && sf_place_choose(&trimmed, NULL) > 0;
 }
 
@@ -54,7 +54,7 @@ static bool other_nodes(struct sf_problem *other, int most, struct sf_text *text
 
     if (found) {
         sf_text_puts(text, "-w ");
-        sf_judge_format_nodes(other->cluster, placement.nodes, placement.node_count, text);
+        sf_cluster_format_nodes(other->cluster, placement.nodes, placement.node_count, text);
     }
     sf_placement_free(&placement);
     free(offers);
@@ -143,12 +143,12 @@ static bool other_shape(struct sf_problem *other, int most, struct sf_text *text
     (void)most;
     if (!other->request.nvlink)
         return false;
-    if (sf_judge_reshape(other, &shape)) {
+    if (sf_admit_reshape(other, &shape)) {
         sf_shape_format(&shape, text);
         return true;
     }
     other->request.network = SF_NETWORK_RDMA;
-    if (networked || !sf_judge_reshape(other, &shape))
+    if (networked || !sf_admit_reshape(other, &shape))
         return false;
     sf_shape_format(&shape, text);
     sf_text_puts(text, " --fabric=");
@@ -193,7 +193,7 @@ static bool try_weaker(const struct sf_problem *refused, bool (*weaken)(struct s
 
         struct sf_problem trimmed = other;
 
-        sf_place_trim(&trimmed, NULL);
+        sf_admit_trim(&trimmed, NULL);
         if (!sf_request_is_none(&trimmed.request) && runs(&other)) {
             sf_text_puts(text, "--fabric=");
             sf_request_format(&other.request, text);

@@ -7,7 +7,7 @@
 
 /*
  * Appends a sentence such as "Try -N 8, or --fabric=roce". Every suggestion has been placed on the
- * problem's offers. `most` is the size of the largest lane.
+ * problem's offers. `most` is the size of the largest set.
  */
 void sf_advice_format(const struct sf_problem *problem, int most, struct sf_text *text);
 

@@ -188,7 +188,7 @@ static const char *joint_breach(const struct audit *audit)
     if (breach)
         return breach;
     if (audit->promise.network &&
-        sf_lane_common_pkey(cluster, allocation->nodes, allocation->count) < 0)
+        sf_compatible_common_pkey(cluster, allocation->nodes, allocation->count) < 0)
         return "the nodes share no InfiniBand partition";
     return option_breach(audit, SF_PART_EITHER, &supply);
 }

@@ -11,7 +11,7 @@
 
 struct walk {
     const struct sf_problem *problem;
-    sf_lane_visitor *visit;
+    sf_compatible_visitor *visit;
     void *context;
     struct sf_member *scratch;
     int required;
@@ -73,7 +73,7 @@ static bool has_pkey(const struct sf_port_layout *ports, int pkey)
     return !ports->pkey_count;
 }
 
-int sf_lane_common_pkey(const struct sf_cluster *cluster, const int *nodes, int count)
+int sf_compatible_common_pkey(const struct sf_cluster *cluster, const int *nodes, int count)
 {
     for (int first = 0; first < count; first++) {
         const struct sf_port_layout *ports = cluster->nodes[nodes[first]].ports;
@@ -124,12 +124,12 @@ static int list_pkeys(const struct sf_problem *problem, const struct sf_member *
     return first_is_common ? 1 : found;
 }
 
-static int visit_lane(const struct walk *walk, const struct sf_member *members, int count,
-                      uint64_t rails, int pkey)
+static int visit_set(const struct walk *walk, const struct sf_member *members, int count,
+                     uint64_t rails, int pkey)
 {
     const struct sf_problem *problem = walk->problem;
     const struct sf_node *first = node_of(problem, members);
-    struct sf_lane lane = {.members = walk->scratch};
+    struct sf_compatible_set set = {.members = walk->scratch};
     int required = 0;
 
     sf_budget_spend(problem->budget, (int64_t)SF_STEPS_PER_VISIT * count);
@@ -138,17 +138,17 @@ static int visit_lane(const struct walk *walk, const struct sf_member *members, 
 
         if ((rails & ~node->healthy_rails) || (pkey >= 0 && !has_pkey(node->ports, pkey)))
             continue;
-        lane.members[lane.count++] = members[i];
+        set.members[set.count++] = members[i];
         required += members[i].required;
     }
-    if (!lane.count || required != walk->required)
+    if (!set.count || required != walk->required)
         return 0;
     if (problem->request.network) {
         int rail_count = rails ? __builtin_popcountll(rails) : first->nominal_rails;
 
-        lane.bandwidth = rail_count * first->nominal_gbps;
+        set.bandwidth = rail_count * first->nominal_gbps;
     }
-    return walk->visit(&lane, walk->context);
+    return walk->visit(&set, walk->context);
 }
 
 static int visit_class(const struct walk *walk, const struct sf_member *members, int count)
@@ -159,7 +159,7 @@ static int visit_class(const struct walk *walk, const struct sf_member *members,
     int rc = 0;
 
     if (!problem->request.network)
-        return visit_lane(walk, members, count, 0, -1);
+        return visit_set(walk, members, count, 0, -1);
 
     int set_count = sf_rails_list(problem, members, count, sets);
     int pkey_count = list_pkeys(problem, members, count, pkeys);
@@ -170,12 +170,13 @@ static int visit_class(const struct walk *walk, const struct sf_member *members,
             break;
         }
         for (int k = 0; k < pkey_count && !rc; k++)
-            rc = visit_lane(walk, members, count, sets[s], pkey_count > 1 ? (int)pkeys[k] : -1);
+            rc = visit_set(walk, members, count, sets[s], pkey_count > 1 ? (int)pkeys[k] : -1);
     }
     return rc;
 }
 
-int sf_lane_each(const struct sf_problem *problem, sf_lane_visitor *visit, void *context)
+int sf_compatible_each(const struct sf_problem *problem, sf_compatible_visitor *visit,
+                       void *context)
 {
     const struct sf_cluster *cluster = problem->cluster;
     struct sf_member *members = malloc((2 * (size_t)cluster->node_count + 1) * sizeof(*members));

@@ -11,7 +11,7 @@ static void say_placement(const struct sf_problem *problem, const struct sf_plac
     const struct sf_node *first = &problem->cluster->nodes[placement->nodes[0]];
     const struct sf_spread plain = {first->domain < 0 ? placement->spread.domains : 0, 1};
 
-    sf_judge_format_nodes(problem->cluster, placement->nodes, placement->node_count, text);
+    sf_cluster_format_nodes(problem->cluster, placement->nodes, placement->node_count, text);
     if (placement->node_count > 1 && placement->spread.units) {
         sf_text_puts(text, ", in ");
         sf_spread_format(&placement->spread, &plain, text);
@@ -21,7 +21,7 @@ static void say_placement(const struct sf_problem *problem, const struct sf_plac
     sf_text_puts(text, "\n");
 }
 
-static void say_later(const struct sf_problem *problem, const struct sf_future *future,
+static void say_later(const struct sf_problem *problem, const struct sf_timeline *timeline,
                       struct sf_offer *offers, time_t now, struct sf_text *text)
 {
     struct sf_placement placement = {0};
@@ -29,7 +29,7 @@ static void say_later(const struct sf_problem *problem, const struct sf_future *
     char clock[32];
     time_t start;
 
-    if (sf_future_earliest(future, problem, offers, now, &start) > 0 &&
+    if (sf_timeline_earliest(timeline, problem, offers, now, &start) > 0 &&
         sf_place_choose(problem, &placement) > 0) {
         strftime(clock, sizeof(clock), "%Y-%m-%dT%H:%M:%S", localtime_r(&start, &when));
         sf_text_printf(text, "by %s, when running jobs reach their limits: ", clock);
@@ -42,7 +42,7 @@ static void say_later(const struct sf_problem *problem, const struct sf_future *
 }
 
 void sf_explain_prospects(const struct sf_problem *problem, const struct sf_placement *ideal,
-                          const struct sf_future *future, struct sf_offer *offers, time_t now,
+                          const struct sf_timeline *timeline, struct sf_offer *offers, time_t now,
                           struct sf_text *text)
 {
     struct sf_placement placement = {0};
@@ -51,7 +51,7 @@ void sf_explain_prospects(const struct sf_problem *problem, const struct sf_plac
         sf_text_puts(text, "at best, on an empty partition: ");
         say_placement(problem, ideal, text);
     }
-    sf_future_offers(future, problem->cluster->node_count, now, false, offers);
+    sf_timeline_offers(timeline, problem->cluster->node_count, now, false, offers);
     if (sf_place_choose(problem, &placement) > 0) {
         sf_text_puts(text, SF_EXPLAIN_ROOM);
         say_placement(problem, &placement, text);
@@ -60,10 +60,10 @@ void sf_explain_prospects(const struct sf_problem *problem, const struct sf_plac
             sf_text_puts(text, "that is wider than the best, which wait= holds out for\n");
     } else {
         sf_text_puts(text, "nothing is free now: ");
-        sf_judge_waiting(problem, text);
+        sf_reason_waiting(problem, text);
         sf_text_puts(text, "\n");
-        say_later(problem, future, offers, now, text);
-        sf_future_offers(future, problem->cluster->node_count, now, false, offers);
+        say_later(problem, timeline, offers, now, text);
+        sf_timeline_offers(timeline, problem->cluster->node_count, now, false, offers);
     }
     sf_placement_free(&placement);
 }

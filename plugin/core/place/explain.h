@@ -26,7 +26,7 @@
  * none and when there will be. `offers` is the problem's, and is left as at `now`.
  */
 void sf_explain_prospects(const struct sf_problem *problem, const struct sf_placement *ideal,
-                          const struct sf_future *future, struct sf_offer *offers, time_t now,
+                          const struct sf_timeline *timeline, struct sf_offer *offers, time_t now,
                           struct sf_text *text);
 
 /* Appends what a job that has started was promised and given. */

@@ -21,13 +21,13 @@ enum rank {
     WEIGHT,
     BANDWIDTH,
     FIT,
-    LANE_FIT,
+    SET_FIT,
     RANKS
 };
 
 struct search {
     const struct sf_problem *problem;
-    bool any; /* stop at the first lane that will do */
+    bool any; /* stop at the first set that will do */
     struct sf_member *subset;
     struct sf_member *chosen;
     int *best;
@@ -35,7 +35,7 @@ struct search {
     uint64_t ranks[RANKS];
 };
 
-static void consider(struct search *search, const struct sf_lane *lane, int count,
+static void consider(struct search *search, const struct sf_compatible_set *set, int count,
                      const struct sf_cost *cost)
 {
     const struct sf_problem *problem = search->problem;
@@ -47,9 +47,9 @@ static void consider(struct search *search, const struct sf_lane *lane, int coun
         [UNITS] = cost->units,
         [NODES] = (uint64_t)count,
         [WEIGHT] = cost->weight,
-        [BANDWIDTH] = (uint64_t)(INT32_MAX - lane->bandwidth),
+        [BANDWIDTH] = (uint64_t)(INT32_MAX - set->bandwidth),
         [FIT] = cost->fit,
-        [LANE_FIT] = (uint64_t)lane->count,
+        [SET_FIT] = (uint64_t)set->count,
     };
 
     if (search->best_count && sf_ranks_compare(ranks, search->ranks, RANKS) >= 0)
@@ -99,7 +99,8 @@ static int count_nodes(const struct sf_problem *problem, struct sf_member *membe
 }
 
 /* Chooses among the first `count` of `subset`. Returns 1 if there was a choice, 0 or -1. */
-static int try_subset(struct search *search, const struct sf_lane *lane, int count, int enough)
+static int try_subset(struct search *search, const struct sf_compatible_set *set, int count,
+                      int enough)
 {
     int wanted = count_nodes(search->problem, search->subset, count, enough);
     struct sf_cost cost;
@@ -112,19 +113,19 @@ static int try_subset(struct search *search, const struct sf_lane *lane, int cou
         sf_tree_choose(search->problem, search->subset, count, wanted, search->chosen, &cost);
 
     if (found > 0)
-        consider(search, lane, wanted, &cost);
+        consider(search, set, wanted, &cost);
     return found;
 }
 
 /* Tries the members that give at least `share` each, as if none gave more. */
-static int try_share(struct search *search, const struct sf_lane *lane, int share)
+static int try_share(struct search *search, const struct sf_compatible_set *set, int share)
 {
     int64_t missing = sf_shape_demand(&search->problem->shape);
     int enough = 0;
     int count = 0;
 
-    for (int i = 0; i < lane->count; i++) {
-        const struct sf_member *member = &lane->members[i];
+    for (int i = 0; i < set->count; i++) {
+        const struct sf_member *member = &set->members[i];
 
         if (member->required || member->capacity >= share)
             search->subset[count++] = *member;
@@ -135,7 +136,7 @@ static int try_share(struct search *search, const struct sf_lane *lane, int shar
     }
     if (missing > 0)
         enough += (int)((missing + share - 1) / share);
-    return try_subset(search, lane, count, MAX(enough, 1));
+    return try_subset(search, set, count, MAX(enough, 1));
 }
 
 static int by_capacity(const void *left, const void *right)
@@ -150,7 +151,7 @@ static int by_capacity(const void *left, const void *right)
 }
 
 /* Tries the members that give most: all of them, or those of one pod or unit. */
-static int try_largest(struct search *search, const struct sf_lane *lane,
+static int try_largest(struct search *search, const struct sf_compatible_set *set,
                        const struct sf_member *members, int count)
 {
     int64_t missing = sf_shape_demand(&search->problem->shape);
@@ -167,7 +168,7 @@ static int try_largest(struct search *search, const struct sf_lane *lane,
         enough = count_for_tasks(search->problem, members, count);
     if (enough < search->problem->shape.min_nodes)
         enough = search->problem->shape.min_nodes;
-    return enough > count ? 0 : try_subset(search, lane, enough, enough);
+    return enough > count ? 0 : try_subset(search, set, enough, enough);
 }
 
 /* Past the budget, a search goes on only until it has something. */
@@ -177,21 +178,21 @@ static bool may_stop(const struct search *search)
 }
 
 /* Where nodes give unequal shares, a mix may fit where no one size does. */
-static int try_mixes(struct search *search, const struct sf_lane *lane)
+static int try_mixes(struct search *search, const struct sf_compatible_set *set)
 {
-    int found = try_largest(search, lane, lane->members, lane->count);
+    int found = try_largest(search, set, set->members, set->count);
 
-    for (int i = 0; i < lane->count; i++)
-        if (lane->members[i].required)
+    for (int i = 0; i < set->count; i++)
+        if (set->members[i].required)
             return found;
     for (int by_unit = 0; by_unit <= 1 && found > 0 && !search->any; by_unit++) {
-        for (int start = 0, end; start < lane->count && !may_stop(search); start = end) {
-            const struct sf_member *first = &lane->members[start];
+        for (int start = 0, end; start < set->count && !may_stop(search); start = end) {
+            const struct sf_member *first = &set->members[start];
 
-            for (end = start; end < lane->count && lane->members[end].pod == first->pod; end++)
-                if (by_unit && lane->members[end].unit != first->unit)
+            for (end = start; end < set->count && set->members[end].pod == first->pod; end++)
+                if (by_unit && set->members[end].unit != first->unit)
                     break;
-            if (try_largest(search, lane, first, end - start) < 0)
+            if (try_largest(search, set, first, end - start) < 0)
                 return -1;
         }
     }
@@ -199,31 +200,31 @@ static int try_mixes(struct search *search, const struct sf_lane *lane)
 }
 
 /* The largest capacity below `limit`, or 0. */
-static int next_share(const struct sf_lane *lane, int limit)
+static int next_share(const struct sf_compatible_set *set, int limit)
 {
     int share = 0;
 
-    for (int i = 0; i < lane->count; i++)
-        if (lane->members[i].capacity < limit && lane->members[i].capacity > share)
-            share = lane->members[i].capacity;
+    for (int i = 0; i < set->count; i++)
+        if (set->members[i].capacity < limit && set->members[i].capacity > share)
+            share = set->members[i].capacity;
     return share;
 }
 
-static int search_lane(const struct sf_lane *lane, void *context)
+static int search_set(const struct sf_compatible_set *set, void *context)
 {
     struct search *search = context;
     const struct sf_shape *shape = &search->problem->shape;
-    int share = next_share(lane, INT32_MAX);
+    int share = next_share(set, INT32_MAX);
     /* With this much from each, the fewest nodes that the job may have are enough. */
     int plenty = (sf_shape_demand(shape) - 1) / MAX(shape->min_nodes, 1) + 1;
     int tried = 0;
 
-    if (lane->count < shape->min_nodes)
+    if (set->count < shape->min_nodes)
         return 0;
     if (plenty < share)
         share = MAX(plenty, 1);
-    for (; share && tried < MAX_SHARES; share = next_share(lane, share), tried++) {
-        int found = try_share(search, lane, share);
+    for (; share && tried < MAX_SHARES; share = next_share(set, share), tried++) {
+        int found = try_share(search, set, share);
 
         if (found < 0 || (found && search->any))
             return found;
@@ -234,7 +235,7 @@ static int search_lane(const struct sf_lane *lane, void *context)
     if (tried <= 1)
         return 0;
 
-    int found = try_mixes(search, lane);
+    int found = try_mixes(search, set);
 
     /* A choice ends the walk only if any will do. */
     return search->any || found < 0 ? found : 0;
@@ -264,7 +265,7 @@ static int run(struct search *search)
     bool asleep = lone >= 0 && problem->offers[lone].powered_down;
 
     if (may_be_several(problem) && (lone < 0 || problem->shape.most_nodes || asleep)) {
-        int found = sf_lane_each(problem, search_lane, search);
+        int found = sf_compatible_each(problem, search_set, search);
 
         if (found < 0 || search->any)
             return found;
@@ -346,14 +347,14 @@ struct scopes {
     int *nodes;
 };
 
-static int visit_scope(const struct sf_lane *lane, void *context)
+static int visit_scope(const struct sf_compatible_set *set, void *context)
 {
     const struct scopes *scopes = context;
 
-    for (int i = 0; i < lane->count; i++)
-        scopes->nodes[i] = lane->members[i].node;
-    return lane->count >= scopes->problem->shape.min_nodes &&
-           scopes->visit(scopes->nodes, lane->count, false, scopes->context);
+    for (int i = 0; i < set->count; i++)
+        scopes->nodes[i] = set->members[i].node;
+    return set->count >= scopes->problem->shape.min_nodes &&
+           scopes->visit(scopes->nodes, set->count, false, scopes->context);
 }
 
 int sf_place_each_scope(const struct sf_problem *problem, sf_place_visitor *visit, void *context)
@@ -372,7 +373,7 @@ int sf_place_each_scope(const struct sf_problem *problem, sf_place_visitor *visi
     int done = count && visit(scopes.nodes, count, true, context);
 
     if (!done && may_be_several(problem))
-        done = sf_lane_each(problem, visit_scope, &scopes);
+        done = sf_compatible_each(problem, visit_scope, &scopes);
     free(scopes.nodes);
     return done;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 struct search {
-    struct sf_future future;
+    struct sf_timeline timeline;
     struct sf_problem problem;
     struct sf_offer *offers;
     time_t now;
@@ -17,7 +17,7 @@ static bool fits(struct search *search, int count, int limit)
 {
     for (int i = 1; i <= limit; i++)
         search->evicted[i] = i <= count;
-    sf_future_apply(&search->future, &search->problem, search->now, true, search->offers);
+    sf_timeline_apply(&search->timeline, &search->problem, search->now, true, search->offers);
     return sf_place_choose(&search->problem, NULL) > 0;
 }
 
@@ -52,24 +52,24 @@ static bool spare_others(const struct search *search, int candidates,
 
     for (int i = 0; i < placement->node_count; i++)
         chosen[placement->nodes[i]] = true;
-    for (int i = 0; i < search->future.holding_count; i++)
-        in_the_way[search->future.holdings[i].candidate] |= chosen[search->future.holdings[i].node];
+    for (int i = 0; i < search->timeline.share_count; i++)
+        in_the_way[search->timeline.shares[i].candidate] |= chosen[search->timeline.shares[i].node];
     for (int i = 1; i <= candidates; i++)
         search->evicted[i] &= in_the_way[i];
     free(chosen);
     return true;
 }
 
-int sf_preempt_choose(const struct sf_future *future, const struct sf_problem *problem,
+int sf_preempt_choose(const struct sf_timeline *timeline, const struct sf_problem *problem,
                       struct sf_offer *offers, time_t now, int candidates, bool *evicted,
                       struct sf_placement *placement)
 {
     struct sf_budget own = sf_budget_make(problem->cluster->node_count);
     struct sf_budget half = sf_budget_part(problem->budget ? problem->budget : &own, 2);
-    struct search search = {*future, *problem, offers, now, evicted};
+    struct search search = {*timeline, *problem, offers, now, evicted};
 
     *placement = (struct sf_placement){0};
-    search.future.evicted = evicted;
+    search.timeline.evicted = evicted;
     search.problem.budget = &half;
     evicted[0] = false;
     if (!fits(&search, candidates, candidates))
@@ -80,7 +80,7 @@ int sf_preempt_choose(const struct sf_future *future, const struct sf_problem *p
 
     while (needed > 1 && !sf_budget_spent(&half))
         needed = shortest_prefix(&search, needed - 1);
-    sf_future_apply(&search.future, problem, now, true, offers);
+    sf_timeline_apply(&search.timeline, problem, now, true, offers);
 
     int found = sf_place_choose(problem, placement);
 

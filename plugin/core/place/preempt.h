@@ -13,7 +13,7 @@
  * `evicted` has room for candidates + 1, and is set for the victims' numbers. `offers`, which must
  * be the problem's, is left as with them gone. Returns as sf_place_choose does.
  */
-int sf_preempt_choose(const struct sf_future *future, const struct sf_problem *problem,
+int sf_preempt_choose(const struct sf_timeline *timeline, const struct sf_problem *problem,
                       struct sf_offer *offers, time_t now, int candidates, bool *evicted,
                       struct sf_placement *placement);
 

@@ -10,10 +10,10 @@
 #include "plugin/core/place/fit.h"
 #include "plugin/core/util/intern.h"
 
-#define MAX_SURVEY_LINES 24
+#define MAX_NODE_LINES 24
 
-/* What a look at every node and lane shows. */
-struct survey {
+/* What a look at every node and set shows. */
+struct shortfall {
     const struct sf_problem *problem;
     bool alone;
     int closest; /* the node that fails the latest test, or -1 */
@@ -26,7 +26,7 @@ struct survey {
     int fitting;
     int required;
 
-    int *nodes; /* of the largest lane */
+    int *nodes; /* of the largest set */
     int node_count;
     int most;    /* of those, that whole segments can use */
     int64_t sum; /* of their capacities */
@@ -42,67 +42,67 @@ void sf_spread_format(const struct sf_spread *spread, const struct sf_spread *ot
     sf_text_printf(text, "%d unit%s", spread->units, sf_plural(spread->units));
 }
 
-static int note_lane(const struct sf_lane *lane, void *context)
+static int note_set(const struct sf_compatible_set *set, void *context)
 {
-    struct survey *survey = context;
-    bool by_demand = survey->problem->shape.min_nodes <= 1;
+    struct shortfall *shortfall = context;
+    bool by_demand = shortfall->problem->shape.min_nodes <= 1;
     int64_t sum = 0;
     int fewest, most;
 
-    sf_tree_bounds(survey->problem, lane->members, lane->count, &fewest, &most);
-    for (int i = 0; i < lane->count; i++)
-        sum += lane->members[i].capacity;
-    if (survey->node_count && (by_demand ? sum <= survey->sum : most <= survey->most))
+    sf_tree_bounds(shortfall->problem, set->members, set->count, &fewest, &most);
+    for (int i = 0; i < set->count; i++)
+        sum += set->members[i].capacity;
+    if (shortfall->node_count && (by_demand ? sum <= shortfall->sum : most <= shortfall->most))
         return 0;
-    for (int i = 0; i < lane->count; i++)
-        survey->nodes[i] = lane->members[i].node;
-    survey->node_count = lane->count;
-    survey->most = MAX(most, 0);
-    survey->sum = sum;
+    for (int i = 0; i < set->count; i++)
+        shortfall->nodes[i] = set->members[i].node;
+    shortfall->node_count = set->count;
+    shortfall->most = MAX(most, 0);
+    shortfall->sum = sum;
     return 0;
 }
 
-static bool is_closer(const struct survey *survey, int node, enum sf_unfit unfit)
+static bool is_closer(const struct shortfall *shortfall, int node, enum sf_unfit unfit)
 {
-    const struct sf_problem *problem = survey->problem;
+    const struct sf_problem *problem = shortfall->problem;
 
-    if (unfit != survey->closest_unfit || unfit != SF_UNFIT_GROUP)
-        return unfit > survey->closest_unfit;
-    return sf_fit_group_size(problem, node) > sf_fit_group_size(problem, survey->closest);
+    if (unfit != shortfall->closest_unfit || unfit != SF_UNFIT_GROUP)
+        return unfit > shortfall->closest_unfit;
+    return sf_fit_group_size(problem, node) > sf_fit_group_size(problem, shortfall->closest);
 }
 
-/* The caller frees survey->nodes. */
-static void look(const struct sf_problem *problem, struct survey *survey)
+/* The caller frees shortfall->nodes. */
+static void look(const struct sf_problem *problem, struct shortfall *shortfall)
 {
-    *survey = (struct survey){problem, sf_shape_one_node(&problem->shape), .closest = -1,
-                              .blocked = -1, .faulty = -1};
+    *shortfall = (struct shortfall){problem, sf_shape_one_node(&problem->shape), .closest = -1,
+                                    .blocked = -1, .faulty = -1};
     for (int i = 0; i < problem->cluster->node_count; i++)
-        survey->required += problem->offers[i].required;
+        shortfall->required += problem->offers[i].required;
     for (int i = 0; i < problem->cluster->node_count; i++) {
         int capacity;
-        enum sf_unfit unfit = sf_fit_node(problem, i, survey->alone, &capacity);
+        enum sf_unfit unfit = sf_fit_node(problem, i, shortfall->alone, &capacity);
 
-        if (survey->required && survey->required == problem->shape.max_nodes &&
+        if (shortfall->required && shortfall->required == problem->shape.max_nodes &&
             !problem->offers[i].required)
             continue;
-        survey->fitting += !unfit;
-        if (unfit && problem->offers[i].required && survey->blocked < 0) {
-            survey->blocked = i;
-            survey->blocked_unfit = unfit;
+        shortfall->fitting += !unfit;
+        if (unfit && problem->offers[i].required && shortfall->blocked < 0) {
+            shortfall->blocked = i;
+            shortfall->blocked_unfit = unfit;
         }
-        if (unfit >= SF_UNFIT_UNPUBLISHED && !survey->faulty_count++) {
-            survey->faulty = i;
-            survey->faulty_unfit = unfit;
+        if (unfit >= SF_UNFIT_UNPUBLISHED && !shortfall->faulty_count++) {
+            shortfall->faulty = i;
+            shortfall->faulty_unfit = unfit;
         }
         if (unfit > SF_UNFIT_RESOURCES && unfit < SF_UNFIT_UNPUBLISHED &&
-            is_closer(survey, i, unfit)) {
-            survey->closest = i;
-            survey->closest_unfit = unfit;
+            is_closer(shortfall, i, unfit)) {
+            shortfall->closest = i;
+            shortfall->closest_unfit = unfit;
         }
     }
-    survey->nodes = calloc((size_t)problem->cluster->node_count + 1, sizeof(int));
-    if (survey->nodes && !survey->alone)
-        sf_lane_each(problem, note_lane, survey);
+    shortfall->nodes = calloc((size_t)problem->cluster->node_count + 1, sizeof(int));
+    if (shortfall->nodes && !shortfall->alone)
+        sf_compatible_each(problem, note_set, shortfall);
 }
 
 static void say_node(const struct sf_problem *problem, int node, enum sf_unfit unfit,
@@ -112,12 +112,12 @@ static void say_node(const struct sf_problem *problem, int node, enum sf_unfit u
     sf_fit_describe(problem, node, unfit, text);
 }
 
-/* "12 nodes", "64 GPUs" or "400 tasks": whichever the largest lane falls short of. */
-static int say_need(const struct survey *survey, struct sf_text *text)
+/* "12 nodes", "64 GPUs" or "400 tasks": whichever the largest set falls short of. */
+static int say_need(const struct shortfall *shortfall, struct sf_text *text)
 {
-    const struct sf_shape *shape = &survey->problem->shape;
-    bool by_demand =
-        sf_shape_demand(shape) > 1 && (shape->min_nodes <= 1 || survey->most >= shape->min_nodes);
+    const struct sf_shape *shape = &shortfall->problem->shape;
+    bool by_demand = sf_shape_demand(shape) > 1 &&
+                     (shape->min_nodes <= 1 || shortfall->most >= shape->min_nodes);
     int count = by_demand ? sf_shape_demand(shape) : shape->min_nodes;
     const char *what = "node";
 
@@ -126,9 +126,9 @@ static int say_need(const struct survey *survey, struct sf_text *text)
     sf_text_printf(text, "%d %s%s", count, what, sf_plural(count));
     if (by_demand && shape->max_nodes && shape->max_nodes < count)
         sf_text_printf(text, " on %d node%s", shape->max_nodes, sf_plural(shape->max_nodes));
-    if (survey->problem->request.segment > 1)
-        sf_text_printf(text, " in segments of %d", survey->problem->request.segment);
-    return by_demand ? (int)survey->sum : survey->most;
+    if (shortfall->problem->request.segment > 1)
+        sf_text_printf(text, " in segments of %d", shortfall->problem->request.segment);
+    return by_demand ? (int)shortfall->sum : shortfall->most;
 }
 
 static void say_bound(const struct sf_request *request, struct sf_text *text)
@@ -141,8 +141,8 @@ static void say_bound(const struct sf_request *request, struct sf_text *text)
         sf_text_printf(text, "on one %s fabric", sf_layer_name(sf_request_layer(request)));
 }
 
-/* The name of what bounds the lane that a node is in. */
-static const char *lane_name(const struct sf_problem *problem, int index)
+/* The name of what bounds the set that a node is in. */
+static const char *set_name(const struct sf_problem *problem, int index)
 {
     const struct sf_cluster *cluster = problem->cluster;
     const struct sf_node *node = &cluster->nodes[index];
@@ -170,11 +170,11 @@ static void say_apart(const struct sf_problem *problem, struct sf_text *text)
 
         const struct sf_node *a = &nodes[first], *b = &nodes[i];
 
-        if (strcmp(lane_name(problem, first), lane_name(problem, i)) != 0) {
+        if (strcmp(set_name(problem, first), set_name(problem, i)) != 0) {
             sf_text_printf(text, "%s and %s are not ", a->name, b->name);
             say_bound(&problem->request, text);
-            sf_text_printf(text, ": %s is in %s and %s in %s", a->name, lane_name(problem, first),
-                           b->name, lane_name(problem, i));
+            sf_text_printf(text, ": %s is in %s and %s in %s", a->name, set_name(problem, first),
+                           b->name, set_name(problem, i));
             return;
         }
         if (a->nominal_rails != b->nominal_rails || a->nominal_gbps != b->nominal_gbps) {
@@ -183,7 +183,7 @@ static void say_apart(const struct sf_problem *problem, struct sf_text *text)
                            b->nominal_gbps);
             return;
         }
-        if (sf_lane_common_pkey(problem->cluster, (int[]){first, i}, 2) < 0) {
+        if (sf_compatible_common_pkey(problem->cluster, (int[]){first, i}, 2) < 0) {
             sf_text_printf(text, "%s and %s share no InfiniBand partition (PKey)", a->name,
                            b->name);
             return;
@@ -192,9 +192,10 @@ static void say_apart(const struct sf_problem *problem, struct sf_text *text)
     sf_text_puts(text, "the nodes named have too few healthy rails or partitions in common");
 }
 
-static void say_too_large(const struct survey *survey, const char *partition, struct sf_text *text)
+static void say_too_large(const struct shortfall *shortfall, const char *partition,
+                          struct sf_text *text)
 {
-    const struct sf_problem *problem = survey->problem;
+    const struct sf_problem *problem = shortfall->problem;
     int segment = problem->request.segment, most = problem->shape.max_nodes;
 
     if (segment && most && most / segment * segment < problem->shape.min_nodes) {
@@ -202,93 +203,93 @@ static void say_too_large(const struct survey *survey, const char *partition, st
                        sf_plural(most));
         return;
     }
-    say_need(survey, text);
+    say_need(shortfall, text);
     sf_text_puts(text, " do not fit ");
     say_bound(&problem->request, text);
     sf_text_printf(text, " in partition %s\n", partition);
-    if (!survey->node_count)
+    if (!shortfall->node_count)
         return;
     sf_text_printf(text,
-                   survey->required ? "those named, and others like them in %s, are %d node%s ("
-                                    : "the largest is %s, with %d node%s (",
-                   lane_name(problem, survey->nodes[0]), survey->node_count,
-                   sf_plural(survey->node_count));
-    sf_judge_format_nodes(problem->cluster, survey->nodes, survey->node_count, text);
+                   shortfall->required ? "those named, and others like them in %s, are %d node%s ("
+                                       : "the largest is %s, with %d node%s (",
+                   set_name(problem, shortfall->nodes[0]), shortfall->node_count,
+                   sf_plural(shortfall->node_count));
+    sf_cluster_format_nodes(problem->cluster, shortfall->nodes, shortfall->node_count, text);
     sf_text_puts(text, ")");
-    if (survey->sum < problem->shape.gpus)
-        sf_text_printf(text, ", which can give this job %d GPU%s%s", (int)survey->sum,
-                       sf_plural((int)survey->sum),
+    if (shortfall->sum < problem->shape.gpus)
+        sf_text_printf(text, ", which can give this job %d GPU%s%s", (int)shortfall->sum,
+                       sf_plural((int)shortfall->sum),
                        problem->request.nvlink ? ", from one NVLink group each" : "");
     sf_text_puts(text, ". ");
 }
 
-void sf_judge_refusal(const struct sf_problem *asked, const char *partition, struct sf_text *text)
+void sf_reason_refusal(const struct sf_problem *asked, const char *partition, struct sf_text *text)
 {
     struct sf_problem problem = *asked;
-    struct survey survey;
+    struct shortfall shortfall;
 
-    sf_place_trim(&problem, NULL);
-    look(&problem, &survey);
-    if (survey.blocked >= 0) {
-        say_node(&problem, survey.blocked, survey.blocked_unfit, text);
+    sf_admit_trim(&problem, NULL);
+    look(&problem, &shortfall);
+    if (shortfall.blocked >= 0) {
+        say_node(&problem, shortfall.blocked, shortfall.blocked_unfit, text);
         sf_text_puts(text, ", so it cannot keep --fabric=");
         sf_request_format(&asked->request, text);
         sf_text_puts(text, " for this job\n");
-    } else if (!survey.fitting && survey.closest >= 0) {
+    } else if (!shortfall.fitting && shortfall.closest >= 0) {
         sf_text_printf(text, "no node in partition %s can keep --fabric=", partition);
         sf_request_format(&asked->request, text);
         sf_text_puts(text, " for this job\nthe closest: ");
-        say_node(&problem, survey.closest, survey.closest_unfit, text);
+        say_node(&problem, shortfall.closest, shortfall.closest_unfit, text);
         sf_text_puts(text, ". ");
-    } else if (survey.required > 1 && !survey.node_count) {
+    } else if (shortfall.required > 1 && !shortfall.node_count) {
         say_apart(&problem, text);
         sf_text_puts(text, "\n");
     } else {
-        say_too_large(&survey, partition, text);
+        say_too_large(&shortfall, partition, text);
     }
-    sf_advice_format(asked, survey.most, text);
+    sf_advice_format(asked, shortfall.most, text);
     sf_text_puts(text, "\n");
-    free(survey.nodes);
+    free(shortfall.nodes);
 }
 
-void sf_judge_waiting(const struct sf_problem *problem, struct sf_text *text)
+void sf_reason_waiting(const struct sf_problem *problem, struct sf_text *text)
 {
     const struct sf_shape *shape = &problem->shape;
-    struct survey survey;
+    struct shortfall shortfall;
 
-    look(problem, &survey);
-    if (survey.blocked >= 0) {
-        say_node(problem, survey.blocked, survey.blocked_unfit, text);
-        survey.faulty = -1;
-    } else if (survey.alone) {
+    look(problem, &shortfall);
+    if (shortfall.blocked >= 0) {
+        say_node(problem, shortfall.blocked, shortfall.blocked_unfit, text);
+        shortfall.faulty = -1;
+    } else if (shortfall.alone) {
         int gpus = shape->gpus ? shape->gpus : shape->gpus_per_node;
 
         if (problem->request.nvlink && gpus > 1)
             sf_text_printf(text, "needs %d GPUs in one NVLink group; no node has them free", gpus);
         else
             sf_text_puts(text, "needs one node; none that suits it is free");
-    } else if (survey.required > 1 && !survey.node_count) {
+    } else if (shortfall.required > 1 && !shortfall.node_count) {
         say_apart(problem, text);
     } else {
         sf_text_puts(text, "needs ");
 
-        int most = say_need(&survey, text);
+        int most = say_need(&shortfall, text);
 
         sf_text_puts(text, " ");
         say_bound(&problem->request, text);
-        if (survey.node_count)
+        if (shortfall.node_count)
             sf_text_printf(text, "; the most free is %d, in %s", most,
-                           lane_name(problem, survey.nodes[0]));
+                           set_name(problem, shortfall.nodes[0]));
         else
             sf_text_puts(text, "; none is free");
     }
-    if (survey.faulty >= 0) {
+    if (shortfall.faulty >= 0) {
         sf_text_puts(text, "; ");
-        say_node(problem, survey.faulty, survey.faulty_unfit, text);
-        if (survey.faulty_count > 1)
-            sf_text_printf(text, ", and %d more cannot be used", survey.faulty_count - 1);
+        say_node(problem, shortfall.faulty, shortfall.faulty_unfit, text);
+        if (shortfall.faulty_count > 1)
+            sf_text_printf(text, ", and %d more cannot be used", shortfall.faulty_count - 1);
     }
-    free(survey.nodes);
+    free(shortfall.nodes);
 }
 
 static void say_state(const struct sf_problem *problem, int index, struct sf_text *text)
@@ -303,12 +304,12 @@ static void say_state(const struct sf_problem *problem, int index, struct sf_tex
     if (unfit || node->fabric < 0)
         return;
     sf_text_printf(text, ": %s", cluster->fabrics[node->fabric].name);
-    if (cluster->unit_count <= MAX_SURVEY_LINES / 2)
+    if (cluster->unit_count <= MAX_NODE_LINES / 2)
         sf_text_printf(text, ", unit %s", cluster->units[node->unit].name);
     sf_text_printf(text, ", %d x %d Gb/s", node->nominal_rails, node->nominal_gbps);
 }
 
-void sf_judge_survey(const struct sf_problem *problem, struct sf_text *text)
+void sf_reason_by_node(const struct sf_problem *problem, struct sf_text *text)
 {
     int total = problem->cluster->node_count;
     struct sf_intern *states = sf_intern_create();
@@ -326,7 +327,7 @@ void sf_judge_survey(const struct sf_problem *problem, struct sf_text *text)
         int *nodes = state_of + total;
         int count = 0;
 
-        if (s == MAX_SURVEY_LINES) {
+        if (s == MAX_NODE_LINES) {
             sf_text_printf(text, "  and %d more groups; see sfabric show\n",
                            sf_intern_count(states) - s);
             break;
@@ -335,7 +336,7 @@ void sf_judge_survey(const struct sf_problem *problem, struct sf_text *text)
             if (state_of[i] == s)
                 nodes[count++] = i;
         sf_text_puts(text, "  ");
-        sf_judge_format_nodes(problem->cluster, nodes, count, text);
+        sf_cluster_format_nodes(problem->cluster, nodes, count, text);
         sf_text_puts(text, count > 1 ? ": each " : " ");
         say_state(problem, nodes[0], text);
         sf_text_puts(text, "\n");

@@ -10,22 +10,22 @@
 /* A search for a tight placement is one of about this many in a bisection. */
 #define PROBES 16
 
-static bool is_evicted(const struct sf_future *future, const struct sf_holding *held)
+static bool is_evicted(const struct sf_timeline *timeline, const struct sf_running_share *held)
 {
-    return held->candidate && (!future->evicted || future->evicted[held->candidate]);
+    return held->candidate && (!timeline->evicted || timeline->evicted[held->candidate]);
 }
 
-void sf_future_offers(const struct sf_future *future, int node_count, time_t when, bool preempt,
-                      struct sf_offer *offers)
+void sf_timeline_offers(const struct sf_timeline *timeline, int node_count, time_t when,
+                        bool preempt, struct sf_offer *offers)
 {
-    memcpy(offers, future->empty, (size_t)node_count * sizeof(*offers));
-    for (int i = 0; i < future->holding_count; i++) {
-        const struct sf_holding *held = &future->holdings[i];
+    memcpy(offers, timeline->empty, (size_t)node_count * sizeof(*offers));
+    for (int i = 0; i < timeline->share_count; i++) {
+        const struct sf_running_share *held = &timeline->shares[i];
         struct sf_offer *offer = &offers[held->node];
 
         if (held->end <= when)
             continue;
-        if (held->in_turns || (preempt && is_evicted(future, held))) {
+        if (held->in_turns || (preempt && is_evicted(timeline, held))) {
             offer->preempts = true;
             continue;
         }
@@ -40,15 +40,15 @@ void sf_future_offers(const struct sf_future *future, int node_count, time_t whe
     }
 }
 
-void sf_future_apply(const struct sf_future *future, const struct sf_problem *problem, time_t when,
-                     bool preempt, struct sf_offer *offers)
+void sf_timeline_apply(const struct sf_timeline *timeline, const struct sf_problem *problem,
+                       time_t when, bool preempt, struct sf_offer *offers)
 {
-    sf_budget_spend(problem->budget, (int64_t)problem->cluster->node_count + future->holding_count);
-    sf_future_offers(future, problem->cluster->node_count, when, preempt, offers);
+    sf_budget_spend(problem->budget, (int64_t)problem->cluster->node_count + timeline->share_count);
+    sf_timeline_offers(timeline, problem->cluster->node_count, when, preempt, offers);
 }
 
 struct search {
-    const struct sf_future *future;
+    const struct sf_timeline *timeline;
     const struct sf_problem *problem;
     struct sf_offer *offers;
     const struct sf_spread *bound;  /* or NULL */
@@ -61,7 +61,7 @@ static int fits_at(const struct search *search, time_t when)
     struct sf_placement placement;
     struct sf_budget part;
 
-    sf_future_apply(search->future, &problem, when, true, search->offers);
+    sf_timeline_apply(search->timeline, &problem, when, true, search->offers);
     if (!search->bound)
         return sf_place_choose(&problem, NULL);
     if (problem.budget) {
@@ -90,14 +90,14 @@ static int by_time(const void *left, const void *right)
 }
 
 /* `from`, then each later end of a job up to `until`, once. */
-static int list_times(const struct sf_future *future, time_t from, time_t until, time_t *times)
+static int list_times(const struct sf_timeline *timeline, time_t from, time_t until, time_t *times)
 {
     int count = 1;
     int distinct = 1;
 
     times[0] = from;
-    for (int i = 0; i < future->holding_count; i++) {
-        time_t end = future->holdings[i].end;
+    for (int i = 0; i < timeline->share_count; i++) {
+        time_t end = timeline->shares[i].end;
 
         if (end > from && end <= until && end != times[count - 1])
             times[count++] = end;
@@ -112,12 +112,12 @@ static int list_times(const struct sf_future *future, time_t from, time_t until,
 /* Resources only come free as time passes, so bisection finds the first time that will do. */
 static int bisect(const struct search *search, time_t from, time_t until, time_t *when)
 {
-    time_t *times = malloc(((size_t)search->future->holding_count + 1) * sizeof(*times));
+    time_t *times = malloc(((size_t)search->timeline->share_count + 1) * sizeof(*times));
 
     if (!times)
         return -1;
 
-    int count = list_times(search->future, from, until, times);
+    int count = list_times(search->timeline, from, until, times);
     int low = 0, high = count;
 
     for (int probe = 0; low < high; probe = (low + high) / 2) {
@@ -134,25 +134,25 @@ static int bisect(const struct search *search, time_t from, time_t until, time_t
     }
     if (low < count) {
         *when = times[low];
-        sf_future_apply(search->future, search->problem, *when, true, search->offers);
+        sf_timeline_apply(search->timeline, search->problem, *when, true, search->offers);
     }
     free(times);
     return low < count;
 }
 
-int sf_future_earliest(const struct sf_future *future, const struct sf_problem *problem,
-                       struct sf_offer *offers, time_t from, time_t *when)
+int sf_timeline_earliest(const struct sf_timeline *timeline, const struct sf_problem *problem,
+                         struct sf_offer *offers, time_t from, time_t *when)
 {
-    return bisect(&(struct search){future, problem, offers}, from, SF_END_OF_TIME, when);
+    return bisect(&(struct search){timeline, problem, offers}, from, SF_END_OF_TIME, when);
 }
 
-int sf_future_earliest_within(const struct sf_future *future, const struct sf_problem *problem,
-                              struct sf_offer *offers, time_t from, time_t until,
-                              const struct sf_spread *bound, time_t *when,
-                              struct sf_placement *placement)
+int sf_timeline_earliest_within(const struct sf_timeline *timeline,
+                                const struct sf_problem *problem, struct sf_offer *offers,
+                                time_t from, time_t until, const struct sf_spread *bound,
+                                time_t *when, struct sf_placement *placement)
 {
     *placement = (struct sf_placement){0};
-    return bisect(&(struct search){future, problem, offers, bound, placement}, from, until, when);
+    return bisect(&(struct search){timeline, problem, offers, bound, placement}, from, until, when);
 }
 
 /* The job on so many nodes, asking for nothing but GPUs. */
@@ -172,31 +172,31 @@ static struct sf_shape gpus_only(const struct sf_problem *problem, int nodes)
     return shape;
 }
 
-int sf_future_earliest_on(const struct sf_future *future, const struct sf_problem *problem,
-                          const int *nodes, int count, time_t from, time_t *when)
+int sf_timeline_earliest_on(const struct sf_timeline *timeline, const struct sf_problem *problem,
+                            const int *nodes, int count, time_t from, time_t *when)
 {
     size_t node_count = (size_t)problem->cluster->node_count;
     struct sf_offer *empty = calloc(2 * node_count + 1, sizeof(*empty));
-    struct sf_holding *holdings = calloc((size_t)future->holding_count + 1, sizeof(*holdings));
-    struct sf_future theirs = {empty, holdings, 0, future->evicted};
+    struct sf_running_share *shares = calloc((size_t)timeline->share_count + 1, sizeof(*shares));
+    struct sf_timeline theirs = {empty, shares, 0, timeline->evicted};
     struct sf_problem exact = *problem;
     int found = -1;
 
-    if (!empty || !holdings)
+    if (!empty || !shares)
         goto done;
     for (int i = 0; i < count; i++) {
-        empty[nodes[i]] = future->empty[nodes[i]];
+        empty[nodes[i]] = timeline->empty[nodes[i]];
         empty[nodes[i]].required = true;
         empty[nodes[i]].cpus = UINT16_MAX;
     }
-    for (int i = 0; problem->request.nvlink && i < future->holding_count; i++)
-        if (empty[future->holdings[i].node].required)
-            holdings[theirs.holding_count++] = future->holdings[i];
+    for (int i = 0; problem->request.nvlink && i < timeline->share_count; i++)
+        if (empty[timeline->shares[i].node].required)
+            shares[theirs.share_count++] = timeline->shares[i];
     exact.shape = gpus_only(problem, count);
     exact.offers = empty + node_count;
-    found = sf_future_earliest(&theirs, &exact, empty + node_count, from, when);
+    found = sf_timeline_earliest(&theirs, &exact, empty + node_count, from, when);
 done:
     free(empty);
-    free(holdings);
+    free(shares);
     return found;
 }

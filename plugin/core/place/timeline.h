@@ -10,7 +10,7 @@
 #define SF_END_OF_TIME INT64_MAX
 
 /* One running job's part of one node. */
-struct sf_holding {
+struct sf_running_share {
     int node;
     time_t end;
     uint64_t memory;
@@ -21,42 +21,42 @@ struct sf_holding {
     int candidate; /* its number, from 1, in Slurm's order of preemption; 0 if it must stay */
 };
 
-struct sf_future {
+struct sf_timeline {
     const struct sf_offer *empty; /* the offers if no job ran */
-    const struct sf_holding *holdings;
-    int holding_count;
+    const struct sf_running_share *shares;
+    int share_count;
     const bool *evicted; /* by number, the candidates that preemption removes; NULL for all */
 };
 
 /* Fills `offers` for `node_count` nodes as at `when`; with `preempt`, less the evicted jobs. */
-void sf_future_offers(const struct sf_future *future, int node_count, time_t when, bool preempt,
-                      struct sf_offer *offers);
+void sf_timeline_offers(const struct sf_timeline *timeline, int node_count, time_t when,
+                        bool preempt, struct sf_offer *offers);
 
 /* In the functions below, `offers` must be the problem's. */
 
-/* sf_future_offers at the cost of the problem's budget. */
-void sf_future_apply(const struct sf_future *future, const struct sf_problem *problem, time_t when,
-                     bool preempt, struct sf_offer *offers);
+/* sf_timeline_offers at the cost of the problem's budget. */
+void sf_timeline_apply(const struct sf_timeline *timeline, const struct sf_problem *problem,
+                       time_t when, bool preempt, struct sf_offer *offers);
 
 /*
  * The first time from `from` on with a placement; `offers` is left as at that time. Returns 1, 0 if
  * there is never one, or -1 if memory ran out.
  */
-int sf_future_earliest(const struct sf_future *future, const struct sf_problem *problem,
-                       struct sf_offer *offers, time_t from, time_t *when);
+int sf_timeline_earliest(const struct sf_timeline *timeline, const struct sf_problem *problem,
+                         struct sf_offer *offers, time_t from, time_t *when);
 
 /* The same for a placement no wider than `bound`, up to `until`. The caller frees the placement. */
-int sf_future_earliest_within(const struct sf_future *future, const struct sf_problem *problem,
-                              struct sf_offer *offers, time_t from, time_t until,
-                              const struct sf_spread *bound, time_t *when,
-                              struct sf_placement *placement);
+int sf_timeline_earliest_within(const struct sf_timeline *timeline,
+                                const struct sf_problem *problem, struct sf_offer *offers,
+                                time_t from, time_t until, const struct sf_spread *bound,
+                                time_t *when, struct sf_placement *placement);
 
 /*
  * The first time from `from` on at which exactly these nodes keep the promise, for when cons_tres
  * chose them: it has seen to CPUs and memory, but only counted GPUs. The problem's offers are not
- * used. Returns as sf_future_earliest does.
+ * used. Returns as sf_timeline_earliest does.
  */
-int sf_future_earliest_on(const struct sf_future *future, const struct sf_problem *problem,
-                          const int *nodes, int count, time_t from, time_t *when);
+int sf_timeline_earliest_on(const struct sf_timeline *timeline, const struct sf_problem *problem,
+                            const int *nodes, int count, time_t from, time_t *when);
 
 #endif

@@ -53,7 +53,7 @@ static void describe_network(const struct sf_cluster *cluster,
     verdict->isolated_rails = fabric->isolated_rails;
     verdict->rails = __builtin_popcountll(sf_allocation_common_rails(cluster, allocation));
     verdict->gbps = first->nominal_gbps;
-    verdict->pkey = sf_lane_common_pkey(cluster, allocation->nodes, allocation->count);
+    verdict->pkey = sf_compatible_common_pkey(cluster, allocation->nodes, allocation->count);
     verdict->gdr = true;
     for (int i = 0; i < allocation->count; i++)
         verdict->gdr &= cluster->nodes[allocation->nodes[i]].ports->gdr;
@@ -98,8 +98,7 @@ static int expect(const struct sf_verdict *verdict, int nvlink_mbps, bool one_do
 {
     int gpus = verdict->gpus_per_node;
     double inside = verdict->nvlink_full ? NVLINK_SHARE * nvlink_mbps / 1000 : 0;
-    double between =
-        NETWORK_SHARE * MIN(gpus, verdict->rails) * verdict->gbps / 8;
+    double between = NETWORK_SHARE * MIN(gpus, verdict->rails) * verdict->gbps / 8;
 
     if (one_domain)
         return (int)(inside + 0.5);

@@ -16,7 +16,7 @@
 struct probe_call {
     const struct sf_probe_source *source;
     const struct sf_conf *conf;
-    struct sf_survey survey;
+    struct sf_hardware hardware;
     struct sf_error error;
     bool done;
 };
@@ -50,24 +50,24 @@ static bool imex_stopped(const char *root)
     return !running;
 }
 
-static int read_node(struct sf_survey *survey, const struct sf_probe_source *source,
+static int read_node(struct sf_hardware *hardware, const struct sf_probe_source *source,
                      const struct sf_conf *conf, struct sf_error *error)
 {
     const char *root = sf_probe_root(source);
 
-    if (sf_probe(&survey->facts, source, conf, error) < 0)
+    if (sf_probe(&hardware->facts, source, conf, error) < 0)
         return -1;
     if (!root)
         return 0;
-    sf_survey_pci(survey, root);
-    sf_survey_counters(survey, root);
-    for (int i = 0; i < survey->facts.port_count; i++) {
-        const struct sf_port *port = &survey->facts.ports[i];
+    sf_hardware_pci(hardware, root);
+    sf_hardware_counters(hardware, root);
+    for (int i = 0; i < hardware->facts.port_count; i++) {
+        const struct sf_port *port = &hardware->facts.ports[i];
 
         if (port->compute && port->layer == SF_LAYER_ROCE && lacks_routable_gid(root, port))
-            survey->host.no_routable_gid |= sf_bit(i);
+            hardware->host.no_routable_gid |= sf_bit(i);
     }
-    survey->host.imex_stopped = *survey->facts.domain && imex_stopped(root);
+    hardware->host.imex_stopped = *hardware->facts.domain && imex_stopped(root);
     return 0;
 }
 
@@ -75,12 +75,12 @@ static int run_probe(void *argument)
 {
     struct probe_call *call = argument;
 
-    call->done = read_node(&call->survey, call->source, call->conf, &call->error) == 0;
+    call->done = read_node(&call->hardware, call->source, call->conf, &call->error) == 0;
     return 0;
 }
 
-static enum sf_survey_result run_in_child(struct probe_call *call, int seconds,
-                                          struct sf_error *error)
+static enum sf_hardware_result run_in_child(struct probe_call *call, int seconds,
+                                            struct sf_error *error)
 {
     /* A child that is stuck must not hold the pipe through which our own caller waits for us. */
     const struct sf_child_options quiet = {.out = SF_CHILD_DISCARD, .err = SF_CHILD_DISCARD};
@@ -89,37 +89,38 @@ static enum sf_survey_result run_in_child(struct probe_call *call, int seconds,
 
     if (sf_child_fork(&child, run_probe, call, &quiet) < 0) {
         sf_error_set(error, "cannot start the probe: %s", strerror(errno));
-        return SF_SURVEY_FAILED;
+        return SF_HARDWARE_FAILED;
     }
     if (seconds > 0)
         deadline = sf_child_now() + seconds * INT64_C(1000);
     if (sf_child_read_all(&child, NULL, deadline) < 0) {
         sf_child_kill(&child);
         sf_error_set(error, "reading the GPUs and ports took more than %d s", seconds);
-        return SF_SURVEY_TIMED_OUT;
+        return SF_HARDWARE_TIMED_OUT;
     }
     /* Its exit is not awaited: that is slow where a GPU driver is open. */
     if (call->done) {
         sf_child_release(&child);
-        return SF_SURVEY_DONE;
+        return SF_HARDWARE_DONE;
     }
     sf_child_wait(&child, SF_CHILD_NO_DEADLINE);
     if (child.signal)
         sf_error_set(error, "the probe died of signal %d", child.signal);
     else
         sf_error_set(error, "%s", call->error.text);
-    return SF_SURVEY_FAILED;
+    return SF_HARDWARE_FAILED;
 }
 
-enum sf_survey_result sf_survey_take(struct sf_survey *survey, const struct sf_probe_source *source,
-                                     const struct sf_conf *conf, int seconds,
-                                     struct sf_error *error)
+enum sf_hardware_result sf_hardware_examine(struct sf_hardware *hardware,
+                                            const struct sf_probe_source *source,
+                                            const struct sf_conf *conf, int seconds,
+                                            struct sf_error *error)
 {
-    memset(survey, 0, sizeof(*survey));
+    memset(hardware, 0, sizeof(*hardware));
     if (!sf_probe_is_live(source)) {
-        if (read_node(survey, source, conf, error) < 0)
-            return SF_SURVEY_FAILED;
-        return SF_SURVEY_DONE;
+        if (read_node(hardware, source, conf, error) < 0)
+            return SF_HARDWARE_FAILED;
+        return SF_HARDWARE_DONE;
     }
 
     struct probe_call *call =
@@ -127,23 +128,23 @@ enum sf_survey_result sf_survey_take(struct sf_survey *survey, const struct sf_p
 
     if (call == MAP_FAILED) {
         sf_error_set(error, "cannot start the probe: %s", strerror(errno));
-        return SF_SURVEY_FAILED;
+        return SF_HARDWARE_FAILED;
     }
     call->source = source;
     call->conf = conf;
 
-    enum sf_survey_result result = run_in_child(call, seconds, error);
+    enum sf_hardware_result result = run_in_child(call, seconds, error);
 
-    if (result == SF_SURVEY_DONE)
-        *survey = call->survey;
+    if (result == SF_HARDWARE_DONE)
+        *hardware = call->hardware;
     munmap(call, sizeof(*call));
     return result;
 }
 
-struct sf_finding sf_survey_finding(enum sf_survey_result result, const char *node,
-                                    const struct sf_error *error)
+struct sf_finding sf_hardware_finding(enum sf_hardware_result result, const char *node,
+                                      const struct sf_error *error)
 {
-    if (result == SF_SURVEY_TIMED_OUT)
+    if (result == SF_HARDWARE_TIMED_OUT)
         return sf_finding_make(SF_FINDING_PROBE_TIMEOUT,
                                "%s: %s, so a driver may be wedged; see dmesg, and whether "
                                "nvidia-smi and ibstat answer",

@@ -1,40 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One look at a node: its facts, and the rest of what the checks need, under a time limit. */
-#ifndef SF_CMD_CHECK_SURVEY_H
-#define SF_CMD_CHECK_SURVEY_H
+#ifndef SF_CMD_CHECK_HARDWARE_H
+#define SF_CMD_CHECK_HARDWARE_H
 
 #include "plugin/core/check/finding.h"
 #include "plugin/core/node/host.h"
 #include "tools/sfabric/probe/probe.h"
 
-struct sf_survey {
+struct sf_hardware {
     struct sf_facts facts;
     struct sf_host host;
 };
 
-enum sf_survey_result {
-    SF_SURVEY_DONE,
-    SF_SURVEY_FAILED,
-    SF_SURVEY_TIMED_OUT,
+enum sf_hardware_result {
+    SF_HARDWARE_DONE,
+    SF_HARDWARE_FAILED,
+    SF_HARDWARE_TIMED_OUT,
 };
 
 /*
  * Probes in a child process, which a wedged driver can hold without holding us. Unless that is
- * done, `survey` is all unknown and `error` says why.
+ * done, `hardware` is all unknown and `error` says why.
  */
-enum sf_survey_result sf_survey_take(struct sf_survey *survey, const struct sf_probe_source *source,
-                                     const struct sf_conf *conf, int seconds,
-                                     struct sf_error *error);
+enum sf_hardware_result sf_hardware_examine(struct sf_hardware *hardware,
+                                            const struct sf_probe_source *source,
+                                            const struct sf_conf *conf, int seconds,
+                                            struct sf_error *error);
 
-/* The finding for a survey of `node` that was not done. */
-struct sf_finding sf_survey_finding(enum sf_survey_result result, const char *node,
-                                    const struct sf_error *error);
+/* The finding for `node` if its hardware was not examined. */
+struct sf_finding sf_hardware_finding(enum sf_hardware_result result, const char *node,
+                                      const struct sf_error *error);
 
-/* Keeps the ports' counters, for the next survey to tell which have risen. */
-int sf_survey_save_counters(const struct sf_survey *survey, struct sf_error *error);
+/* Keeps the ports' counters, for the next examination to tell which have risen. */
+int sf_hardware_save_counters(const struct sf_hardware *hardware, struct sf_error *error);
 
-/* The parts of a survey. `root` is "" for this machine. */
-void sf_survey_pci(struct sf_survey *survey, const char *root);
-void sf_survey_counters(struct sf_survey *survey, const char *root);
+/* What each file examines. `root` is "" for this machine. */
+void sf_hardware_pci(struct sf_hardware *hardware, const char *root);
+void sf_hardware_counters(struct sf_hardware *hardware, const char *root);
 
 #endif

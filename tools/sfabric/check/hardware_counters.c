@@ -29,13 +29,13 @@ static struct json_object *load_earlier(const char *root)
     return json;
 }
 
-void sf_survey_counters(struct sf_survey *survey, const char *root)
+void sf_hardware_counters(struct sf_hardware *hardware, const char *root)
 {
     struct json_object *earlier = load_earlier(root);
-    struct sf_host *host = &survey->host;
+    struct sf_host *host = &hardware->host;
 
-    for (int i = 0; i < survey->facts.port_count; i++) {
-        const struct sf_port *port = &survey->facts.ports[i];
+    for (int i = 0; i < hardware->facts.port_count; i++) {
+        const struct sf_port *port = &hardware->facts.ports[i];
         struct json_object *old = sf_json_member(earlier, port->name, json_type_object);
 
         /* Each read is a command to the adapter's firmware, so only rails are asked. */
@@ -58,23 +58,23 @@ void sf_survey_counters(struct sf_survey *survey, const char *root)
     json_object_put(earlier);
 }
 
-int sf_survey_save_counters(const struct sf_survey *survey, struct sf_error *error)
+int sf_hardware_save_counters(const struct sf_hardware *hardware, struct sf_error *error)
 {
-    if (!survey->host.counted)
+    if (!hardware->host.counted)
         return 0;
     if (sf_launch_make_directory(SF_STATE_DIR, error) < 0)
         return -1;
 
     struct json_object *json = sf_json_create(COUNTERS_FORMAT);
 
-    for (int i = 0; i < survey->facts.port_count; i++) {
-        if (!(survey->host.counted & sf_bit(i)))
+    for (int i = 0; i < hardware->facts.port_count; i++) {
+        if (!(hardware->host.counted & sf_bit(i)))
             continue;
 
-        struct json_object *port = sf_json_add_object(json, survey->facts.ports[i].name);
+        struct json_object *port = sf_json_add_object(json, hardware->facts.ports[i].name);
 
         for (int c = 0; c < SF_HOST_COUNTERS; c++)
-            sf_json_add_int(port, sf_host_counter_names[c], (int64_t)survey->host.counters[i][c]);
+            sf_json_add_int(port, sf_host_counter_names[c], (int64_t)hardware->host.counters[i][c]);
     }
 
     const char *text = json_object_to_json_string(json);

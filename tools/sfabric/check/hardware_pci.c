@@ -187,10 +187,10 @@ static bool is_virtual(const char *root)
     return sf_sysfs_exists(root, "/sys/hypervisor/type");
 }
 
-void sf_survey_pci(struct sf_survey *survey, const char *root)
+void sf_hardware_pci(struct sf_hardware *hardware, const char *root)
 {
-    const struct sf_facts *facts = &survey->facts;
-    struct sf_host *host = &survey->host;
+    const struct sf_facts *facts = &hardware->facts;
+    struct sf_host *host = &hardware->host;
     struct sf_pci_path gpus[SF_MAX_GPUS] = {0};
 
     for (int i = 0; i < facts->gpu_count; i++)

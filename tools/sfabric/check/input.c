@@ -35,18 +35,18 @@ static struct sf_launch *own_launch(void)
     return NULL;
 }
 
-static int read_settings(struct sf_subject *subject, const char *path, struct sf_script *script,
+static int read_settings(struct sf_check_input *input, const char *path, struct sf_script *script,
                          struct sf_error *error)
 {
     struct sf_settings ours = {0};
 
-    sf_settings_read_environment(&subject->settings, environ);
-    sf_env_forget(&subject->settings, &ours);
+    sf_settings_read_environment(&input->settings, environ);
+    sf_env_forget(&input->settings, &ours);
     sf_settings_free(&ours);
-    if (path && sf_script_load(script, &subject->settings, path, error) < 0)
+    if (path && sf_script_load(script, &input->settings, path, error) < 0)
         return -1;
-    sf_settings_read_confs(&subject->settings, getenv("HOME"), sf_probe_root(&subject->source));
-    if (subject->settings.failed)
+    sf_settings_read_confs(&input->settings, getenv("HOME"), sf_probe_root(&input->source));
+    if (input->settings.failed)
         return sf_fail(error, "%s: more than %d settings, or out of memory",
                        path ? path : "nccl.conf", SF_SETTINGS_MAX);
     return 0;
@@ -63,51 +63,51 @@ static int probe_timeout(const struct sf_conf *conf)
     return MIN(conf->policy.probe_timeout, MAX(limit - PUBLISH_TIME, limit / 2));
 }
 
-static int read_hardware(struct sf_subject *subject, struct sf_error *error)
+static int read_hardware(struct sf_check_input *input, struct sf_error *error)
 {
-    bool live = sf_probe_is_live(&subject->source);
+    bool live = sf_probe_is_live(&input->source);
 
-    subject->result = sf_survey_take(&subject->survey, &subject->source, subject->conf,
-                                     probe_timeout(subject->conf), error);
-    SF_COPY(subject->node, live ? sf_site_node_name() : subject->survey.facts.host);
-    if (subject->result == SF_SURVEY_DONE)
+    input->result = sf_hardware_examine(&input->hardware, &input->source, input->conf,
+                                        probe_timeout(input->conf), error);
+    SF_COPY(input->node, live ? sf_site_node_name() : input->hardware.facts.host);
+    if (input->result == SF_HARDWARE_DONE)
         return 0;
     if (!live)
         return -1;
-    sf_findings_add(&subject->findings, sf_survey_finding(subject->result, subject->node, error));
+    sf_findings_add(&input->findings, sf_hardware_finding(input->result, input->node, error));
     return 0;
 }
 
 /* A script is mostly checked on a login node, whose hardware says nothing of the job's. */
-static void forget_login_node(struct sf_subject *subject)
+static void forget_login_node(struct sf_check_input *input)
 {
-    if (!sf_probe_is_live(&subject->source) || subject->survey.facts.gpu_count || subject->launch)
+    if (!sf_probe_is_live(&input->source) || input->hardware.facts.gpu_count || input->launch)
         return;
     sf_command_warn("%s has no GPU, so the script is not held against any hardware; use srun, "
                     "--root or --from for that",
-                    subject->node);
-    subject->survey = (struct sf_survey){0};
-    *subject->node = '\0';
+                    input->node);
+    input->hardware = (struct sf_hardware){0};
+    *input->node = '\0';
 }
 
 /* Outside a job, the request is `asked`, or else the script's, or else whatever the node has. */
-static void make_plan(struct sf_subject *subject, const struct sf_request *asked,
+static void make_plan(struct sf_check_input *input, const struct sf_request *asked,
                       const struct sf_script *script)
 {
-    const struct sf_facts *facts = &subject->survey.facts;
-    const struct sf_launch *launch = subject->launch;
+    const struct sf_facts *facts = &input->hardware.facts;
+    const struct sf_launch *launch = input->launch;
 
     if (launch) {
-        sf_plan_init(&subject->plan, subject->node, facts, launch->verdict, launch->gpus);
+        sf_plan_init(&input->plan, input->node, facts, launch->verdict, launch->gpus);
         return;
     }
     if (!asked && script->has_request)
         asked = &script->request;
-    subject->local = sf_plan_local_verdict(asked, &subject->conf->policy, script->one_node ? 1 : 2);
-    sf_plan_init(&subject->plan, subject->node, facts, &subject->local, SF_ALL_GPUS);
+    input->local = sf_plan_local_verdict(asked, &input->conf->policy, script->one_node ? 1 : 2);
+    sf_plan_init(&input->plan, input->node, facts, &input->local, SF_ALL_GPUS);
 }
 
-static int fill(struct sf_subject *subject, const struct sf_args *args, bool in_job,
+static int fill(struct sf_check_input *input, const struct sf_args *args, bool in_job,
                 struct sf_error *error)
 {
     const char *asked = sf_args_get(args, "fabric");
@@ -117,20 +117,20 @@ static int fill(struct sf_subject *subject, const struct sf_args *args, bool in_
 
     if (asked && sf_request_parse(&request, asked, error) < 0)
         return -1;
-    if (sf_probe_source_parse(&subject->source, args, error) < 0)
+    if (sf_probe_source_parse(&input->source, args, error) < 0)
         return -1;
-    subject->conf = sf_site_conf(sf_args_get(args, "conf"), error);
-    if (!subject->conf)
+    input->conf = sf_site_conf(sf_args_get(args, "conf"), error);
+    if (!input->conf)
         return -1;
-    if (read_settings(subject, path, &script, error) < 0 || read_hardware(subject, error) < 0)
+    if (read_settings(input, path, &script, error) < 0 || read_hardware(input, error) < 0)
         return -1;
-    if (in_job && !asked && sf_probe_is_live(&subject->source))
-        subject->launch = own_launch();
+    if (in_job && !asked && sf_probe_is_live(&input->source))
+        input->launch = own_launch();
     if (path)
-        forget_login_node(subject);
-    make_plan(subject, asked ? &request : NULL, &script);
-    if (script.gpus_per_task_line && subject->plan.request.nvlink)
-        sf_check_add(&(struct sf_check){.plan = &subject->plan, .findings = &subject->findings},
+        forget_login_node(input);
+    make_plan(input, asked ? &request : NULL, &script);
+    if (script.gpus_per_task_line && input->plan.request.nvlink)
+        sf_check_add(&(struct sf_check){.plan = &input->plan, .findings = &input->findings},
                      sf_finding_make(SF_FINDING_GPUS_HIDDEN,
                                      "%s:%d: where device cgroups are on, --gpus-per-task hides "
                                      "each task's GPUs from the others, so NCCL cannot use NVLink; "
@@ -139,40 +139,40 @@ static int fill(struct sf_subject *subject, const struct sf_args *args, bool in_
     return 0;
 }
 
-struct sf_subject *sf_subject_create(const struct sf_args *args, bool in_job,
-                                     struct sf_error *error)
+struct sf_check_input *sf_check_input_create(const struct sf_args *args, bool in_job,
+                                             struct sf_error *error)
 {
-    struct sf_subject *subject = calloc(1, sizeof(*subject));
+    struct sf_check_input *input = calloc(1, sizeof(*input));
 
-    if (!subject) {
+    if (!input) {
         sf_error_set(error, "out of memory");
         return NULL;
     }
-    if (fill(subject, args, in_job, error) < 0) {
-        sf_subject_destroy(subject);
+    if (fill(input, args, in_job, error) < 0) {
+        sf_check_input_destroy(input);
         return NULL;
     }
-    return subject;
+    return input;
 }
 
-void sf_subject_destroy(struct sf_subject *subject)
+void sf_check_input_destroy(struct sf_check_input *input)
 {
-    if (!subject)
+    if (!input)
         return;
-    sf_findings_free(&subject->findings);
-    sf_settings_free(&subject->settings);
-    sf_launch_destroy(subject->launch);
-    sf_conf_destroy(subject->conf);
-    free(subject);
+    sf_findings_free(&input->findings);
+    sf_settings_free(&input->settings);
+    sf_launch_destroy(input->launch);
+    sf_conf_destroy(input->conf);
+    free(input);
 }
 
-void sf_subject_check(struct sf_subject *subject, unsigned stages)
+void sf_check_input_check(struct sf_check_input *input, unsigned stages)
 {
-    sf_check_run(&(struct sf_check){.plan = &subject->plan,
-                                    .findings = &subject->findings,
-                                    .host = &subject->survey.host,
-                                    .declared = sf_conf_find_node(subject->conf, subject->node),
-                                    .settings = &subject->settings,
-                                    .root = sf_probe_root(&subject->source)},
+    sf_check_run(&(struct sf_check){.plan = &input->plan,
+                                    .findings = &input->findings,
+                                    .host = &input->hardware.host,
+                                    .declared = sf_conf_find_node(input->conf, input->node),
+                                    .settings = &input->settings,
+                                    .root = sf_probe_root(&input->source)},
                  stages);
 }

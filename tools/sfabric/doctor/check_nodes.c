@@ -155,23 +155,23 @@ void sf_doctor_check_map(struct sf_doctor *doctor)
     sf_text_free(&names);
 }
 
-static bool lacks_its_place(const struct sf_doctor *doctor, int node, const void *context)
+static bool lacks_its_location(const struct sf_doctor *doctor, int node, const void *context)
 {
     size_t length;
 
     (void)context;
     return doctor->cluster->nodes[node].fabric >= 0 &&
-           !sf_extra_find(doctor->nodes->node_array[node].extra, SF_EXTRA_PLACE, &length);
+           !sf_extra_find(doctor->nodes->node_array[node].extra, SF_EXTRA_LOCATION, &length);
 }
 
-/* A select plugin that works publishes the place of every node that has one. */
-void sf_doctor_check_places(struct sf_doctor *doctor)
+/* A select plugin that works publishes the location of every node that has one. */
+void sf_doctor_check_locations(struct sf_doctor *doctor)
 {
     struct sf_text names = {0};
 
     if (doctor->cluster && doctor->map &&
         sf_slurm_conf_has(&doctor->live, SF_KEY_SELECT_TYPE, "cons_tres_fabric") &&
-        sf_doctor_list_nodes(doctor, lacks_its_place, NULL, &names))
+        sf_doctor_list_nodes(doctor, lacks_its_location, NULL, &names))
         sf_doctor_find(doctor, SF_FINDING_MAP_UNUSED,
                        "the map and " SF_CONF_NAME " put %s on a fabric, but the controller does "
                        "not; see that SlurmUser can read them, and look for \"fabric\" in its log",
@@ -188,10 +188,10 @@ static bool is_running(const node_info_t *node)
                                  NODE_STATE_POWERING_UP | NODE_STATE_POWERING_DOWN));
 }
 
-/* Whether Extra holds anything but the place that the controller writes. */
+/* Whether Extra holds anything but the location that the controller writes. */
 static bool has_other_extra(const node_info_t *node)
 {
-    char *rest = sf_extra_set(node->extra, SF_EXTRA_PLACE, NULL);
+    char *rest = sf_extra_set(node->extra, SF_EXTRA_LOCATION, NULL);
     bool other = rest && *rest;
 
     free(rest);

@@ -31,20 +31,19 @@ static void gauge(const char *name, const char *help, int value)
     printf("sfabric_%s %d\n", name, value);
 }
 
-static void print_ports(const struct sf_subject *subject)
+static void print_ports(const struct sf_check_input *input)
 {
-    const struct sf_facts *facts = &subject->survey.facts;
-    const struct sf_host *host = &subject->survey.host;
+    const struct sf_facts *facts = &input->hardware.facts;
+    const struct sf_host *host = &input->hardware.host;
 
-    gauge("rails", "Compute ports that are healthy.", subject->plan.rail_count);
+    gauge("rails", "Compute ports that are healthy.", input->plan.rail_count);
     gauge("rails_expected", "Compute ports, healthy or not.",
-          __builtin_popcountll(subject->plan.needed));
+          __builtin_popcountll(input->plan.needed));
     head("port_up", "gauge", "Whether an RDMA port is active.");
     for (int i = 0; i < facts->port_count; i++) {
         open_sample("port_up", "port", facts->ports[i].name);
         printf(",link_layer=\"%s\",rail=\"%s\"} %d\n", sf_layer_key(facts->ports[i].layer),
-               subject->plan.needed & sf_bit(i) ? "true" : "false",
-               sf_port_is_up(&facts->ports[i]));
+               input->plan.needed & sf_bit(i) ? "true" : "false", sf_port_is_up(&facts->ports[i]));
     }
     head("port_rate_bytes_per_second", "gauge", "The line rate of an active port.");
     for (int i = 0; i < facts->port_count; i++) {
@@ -106,17 +105,17 @@ enum sf_exit sf_export_metrics(const struct sf_args *args)
         return sf_command_fail(
             "metrics are Prometheus text; sfabric check --json has the findings");
 
-    struct sf_subject *subject = sf_subject_create(args, false, &error);
+    struct sf_check_input *input = sf_check_input_create(args, false, &error);
 
-    if (!subject)
+    if (!input)
         return sf_command_fail("%s", error.text);
-    sf_subject_check(subject, SF_STAGE_NODE);
-    print_findings(&subject->findings);
-    if (subject->survey.facts.ports_known)
-        print_ports(subject);
-    if (subject->survey.facts.gpus_known)
-        print_gpus(&subject->survey.facts);
-    sf_subject_destroy(subject);
+    sf_check_input_check(input, SF_STAGE_NODE);
+    print_findings(&input->findings);
+    if (input->hardware.facts.ports_known)
+        print_ports(input);
+    if (input->hardware.facts.gpus_known)
+        print_gpus(&input->hardware.facts);
+    sf_check_input_destroy(input);
     /* A fault is what is being exported, not a failure to export. */
     return SF_EXIT_GOOD;
 }

@@ -9,12 +9,12 @@
 #include "tools/sfabric/util/order.h"
 #include "tools/sfabric/util/site.h"
 
-static bool has_places(const node_info_msg_t *nodes)
+static bool has_locations(const node_info_msg_t *nodes)
 {
     size_t length;
 
     for (uint32_t i = 0; i < nodes->record_count; i++)
-        if (sf_extra_find(nodes->node_array[i].extra, SF_EXTRA_PLACE, &length))
+        if (sf_extra_find(nodes->node_array[i].extra, SF_EXTRA_LOCATION, &length))
             return true;
     return false;
 }
@@ -64,7 +64,7 @@ static struct sf_cluster *load_cluster(const char *path, const struct sf_conf *c
         sf_error_set(error, "%s\nwithout Slurm, give --map", error->text);
         return NULL;
     }
-    if (has_places(nodes))
+    if (has_locations(nodes))
         cluster = sf_site_cluster(nodes, NULL, conf, error);
     else
         cluster = join_with_map_file(nodes, conf, error);

@@ -49,8 +49,8 @@ static int compare_presence(int one, int other)
 }
 
 /* Down to `depth`. Nodes on no fabric come last. */
-static int compare_places(const struct sf_cluster *cluster, const struct sf_node *one,
-                          const struct sf_node *other, enum level depth)
+static int compare_locations(const struct sf_cluster *cluster, const struct sf_node *one,
+                             const struct sf_node *other, enum level depth)
 {
     int order = compare_presence(one->fabric, other->fabric);
 
@@ -75,7 +75,7 @@ static int compare_domains(const struct ranking *ranking, const struct sf_node *
 {
     const struct sf_node *first = leader_of(ranking, one);
     const struct sf_node *second = leader_of(ranking, other);
-    int order = compare_places(ranking->cluster, first, second, UNIT);
+    int order = compare_locations(ranking->cluster, first, second, UNIT);
 
     if (!order)
         order = compare_presence(one->domain, other->domain);
@@ -94,7 +94,7 @@ static int compare_nodes(const void *a, const void *b, void *context)
     if (ranking->leaders)
         order = compare_domains(ranking, one, other);
     if (!order)
-        order = compare_places(ranking->cluster, one, other, NODE);
+        order = compare_locations(ranking->cluster, one, other, NODE);
     return order;
 }
 
@@ -179,7 +179,7 @@ static void write_switches(struct writer *writer, enum level level, int start, i
         char name[NAME_SIZE];
 
         while (next < end &&
-               compare_places(selection->cluster, first, node_at(selection, next), level) == 0)
+               compare_locations(selection->cluster, first, node_at(selection, next), level) == 0)
             next++;
         unique_name(writer, name, name_at(selection->cluster, first, level), suffixes[level]);
         sf_text_printf(names, "%s%s", names->length ? "," : "", name);

@@ -12,17 +12,18 @@
 #include "tools/sfabric/util/command.h"
 #include "tools/sfabric/util/site.h"
 
-static void check_node(const struct sf_survey *survey, const char *node, const struct sf_conf *conf,
-                       const struct sf_policy *policy, bool live, struct sf_findings *findings)
+static void check_node(const struct sf_hardware *hardware, const char *node,
+                       const struct sf_conf *conf, const struct sf_policy *policy, bool live,
+                       struct sf_findings *findings)
 {
     struct sf_verdict verdict = sf_plan_local_verdict(NULL, policy, 2);
     struct sf_plan plan;
 
-    sf_plan_init(&plan, node, &survey->facts, &verdict, SF_ALL_GPUS);
+    sf_plan_init(&plan, node, &hardware->facts, &verdict, SF_ALL_GPUS);
     /* With the map, the controller may choose ports that the node would not. */
     sf_check_run(&(struct sf_check){.plan = &plan,
                                     .findings = findings,
-                                    .host = &survey->host,
+                                    .host = &hardware->host,
                                     .declared = sf_conf_find_node(conf, node),
                                     .root = live ? "" : NULL,
                                     .every_port = true},
@@ -67,7 +68,7 @@ static int summarise_failure(struct sf_summary *summary, const char *node, struc
     return 0;
 }
 
-int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result result,
+int sf_health_publish(const struct sf_hardware *hardware, enum sf_hardware_result result,
                       const char *node, const struct sf_conf *conf, const struct sf_policy *policy,
                       bool live, struct sf_error *error)
 {
@@ -79,15 +80,15 @@ int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result resu
 
     if (!facts)
         return sf_fail_memory(error);
-    *facts = survey->facts;
+    *facts = hardware->facts;
     SF_COPY(facts->host, node);
 
     bool cached = sf_publish_facts(facts, &cache_error) == 0;
 
     if (sf_site_connect(error) < 0)
         goto done;
-    if (result == SF_SURVEY_DONE) {
-        check_node(survey, node, conf, policy, live, &findings);
+    if (result == SF_HARDWARE_DONE) {
+        check_node(hardware, node, conf, policy, live, &findings);
         sf_facts_summarise(facts, &summary);
         sf_check_mark(&findings, facts, &summary);
         status = find_obstacle(&summary, node, live, error);

@@ -6,11 +6,11 @@
 #include "tools/sfabric/check/hardware.h"
 
 /*
- * Publishes the facts of `node`, less whatever a launch would stop for. For a survey that was not
- * done, marks all that it last published as unusable. `live` says that the survey is of this
+ * Publishes the facts of `node`, less whatever a launch would stop for. For a hardware that was not
+ * done, marks all that it last published as unusable. `live` says that the hardware is of this
  * machine, which then also tells whether it can check launches.
  */
-int sf_health_publish(const struct sf_survey *survey, enum sf_survey_result result,
+int sf_health_publish(const struct sf_hardware *hardware, enum sf_hardware_result result,
                       const char *node, const struct sf_conf *conf, const struct sf_policy *policy,
                       bool live, struct sf_error *error);
 

@@ -68,27 +68,27 @@ static void add_requeue_note(struct sf_launch *launch)
 }
 
 /* One look at the node. Fills the launch's facts, `plan` and `found`. */
-static enum sf_survey_result inspect(struct sf_launch *launch, struct sf_survey *survey,
-                                     const struct sf_conf *conf, struct sf_plan *plan,
-                                     struct sf_findings *found)
+static enum sf_hardware_result inspect(struct sf_launch *launch, struct sf_hardware *hardware,
+                                       const struct sf_conf *conf, struct sf_plan *plan,
+                                       struct sf_findings *found)
 {
     const struct sf_probe_source source = {.quick = true};
     struct sf_error error;
-    enum sf_survey_result result =
-        sf_survey_take(survey, &source, conf, launch->verdict->policy.probe_timeout, &error);
+    enum sf_hardware_result result =
+        sf_hardware_examine(hardware, &source, conf, launch->verdict->policy.probe_timeout, &error);
 
-    launch->facts = survey->facts;
+    launch->facts = hardware->facts;
     sf_plan_init(plan, launch->node, &launch->facts, launch->verdict, launch->gpus);
     plan->whole_node = false;
-    if (result == SF_SURVEY_DONE)
+    if (result == SF_HARDWARE_DONE)
         sf_check_run(&(struct sf_check){.plan = plan,
                                         .findings = found,
-                                        .host = &survey->host,
+                                        .host = &hardware->host,
                                         .root = "",
                                         .declared = sf_conf_find_node(conf, launch->node)},
                      SF_STAGE_NODE);
     else
-        sf_findings_add(found, sf_survey_finding(result, launch->node, &error));
+        sf_findings_add(found, sf_hardware_finding(result, launch->node, &error));
     return result;
 }
 
@@ -107,23 +107,23 @@ static void log_wait(const struct sf_launch *launch, const struct sf_findings *f
     fflush(stdout);
 }
 
-static enum sf_survey_result check_node(struct sf_launch *launch, struct sf_survey *survey,
-                                        const struct sf_conf *conf)
+static enum sf_hardware_result check_node(struct sf_launch *launch, struct sf_hardware *hardware,
+                                          const struct sf_conf *conf)
 {
     int64_t settled = seconds_now() + launch->settle_time;
     struct sf_findings found = {0};
     struct sf_plan plan;
-    enum sf_survey_result result = inspect(launch, survey, conf, &plan, &found);
+    enum sf_hardware_result result = inspect(launch, hardware, conf, &plan, &found);
 
     /* slurmd may well start before the links are up and the fabric manager is done. */
     for (bool first = true; seconds_now() < settled; first = false) {
-        if (result != SF_SURVEY_DONE || !found.stops)
+        if (result != SF_HARDWARE_DONE || !found.stops)
             break;
         if (first)
             log_wait(launch, &found);
         sleep(1);
         sf_findings_free(&found);
-        result = inspect(launch, survey, conf, &plan, &found);
+        result = inspect(launch, hardware, conf, &plan, &found);
     }
     for (int i = 0; i < found.count; i++) {
         /* A fault in what this job was not promised is only worth knowing. */
@@ -166,15 +166,15 @@ static void act_on_fault(const struct sf_launch *launch, const char *errors)
         sf_command_error("%s", error.text);
 }
 
-static enum sf_exit run(struct sf_launch *launch, struct sf_survey *survey,
+static enum sf_exit run(struct sf_launch *launch, struct sf_hardware *hardware,
                         const struct sf_conf *conf)
 {
     const struct sf_policy *policy = &launch->verdict->policy;
     bool probed = launch->state == SF_LAUNCH_UNCHECKED;
-    enum sf_survey_result result = SF_SURVEY_DONE;
+    enum sf_hardware_result result = SF_HARDWARE_DONE;
 
     if (probed)
-        result = check_node(launch, survey, conf);
+        result = check_node(launch, hardware, conf);
 
     bool fault = launch->findings.stops;
     bool enforced = fault && !policy->report_only;
@@ -195,7 +195,7 @@ static enum sf_exit run(struct sf_launch *launch, struct sf_survey *survey,
      * may have seen ports that were not up yet.
      */
     if (probed && (fault || launch->settle_time) &&
-        sf_health_publish(survey, result, launch->node, conf, policy, true, &error) < 0)
+        sf_health_publish(hardware, result, launch->node, conf, policy, true, &error) < 0)
         sf_command_error("%s", error.text);
     if (enforced)
         act_on_fault(launch, sf_text_get(&errors));
@@ -217,16 +217,16 @@ enum sf_exit sf_prolog_run(uint32_t job_id)
     if (!launch)
         return sf_command_fail("%s", error.text);
 
-    struct sf_survey *survey = malloc(sizeof(*survey));
+    struct sf_hardware *hardware = malloc(sizeof(*hardware));
     struct sf_conf *conf = load_conf();
     enum sf_exit status;
 
-    if (survey && conf)
-        status = run(launch, survey, conf);
+    if (hardware && conf)
+        status = run(launch, hardware, conf);
     else
         status = sf_command_fail("out of memory");
     sf_conf_destroy(conf);
     sf_launch_destroy(launch);
-    free(survey);
+    free(hardware);
     return status;
 }

@@ -9,11 +9,11 @@
 
 #include "plugin/core/util/file.h"
 #include "tools/sfabric/probe/capture.h"
-#include "tools/sfabric/probe/hardware/cores.h"
 #include "tools/sfabric/probe/gres.h"
+#include "tools/sfabric/probe/hardware/cores.h"
+#include "tools/sfabric/probe/hardware/sources.h"
 #include "tools/sfabric/probe/import/saved.h"
 #include "tools/sfabric/probe/port_roles.h"
-#include "tools/sfabric/probe/hardware/sources.h"
 #include "tools/sfabric/util/site.h"
 
 #define MAX_FILE_SIZE (16 << 20)

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "plugin/core/format/extra.h"
+#include "plugin/core/place/fit.h"
 #include "plugin/core/util/majority.h"
 #include "tools/sfabric/render/overview.h"
 

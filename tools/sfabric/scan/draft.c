@@ -134,7 +134,7 @@ void sf_map_draft_fault(struct sf_map_draft *draft, const char *node, const char
     SF_COPY(entry->fault.kind, kind);
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_locations(const void *a, const void *b)
 {
     const struct place *one = a;
     const struct place *other = b;
@@ -187,7 +187,7 @@ static int fill_units(struct sf_map_draft *draft)
 {
     struct sf_map *map = draft->map;
 
-    SF_SORT(draft->places, draft->place_count, compare_places);
+    SF_SORT(draft->places, draft->place_count, compare_locations);
     for (int i = 0; i < draft->place_count; i++) {
         struct sf_map_unit *unit = &map->units[draft->places[i].unit];
 

@@ -108,9 +108,9 @@ static bool shows_place(const struct sf_cluster *cluster, int index, const char 
 {
     struct sf_text place = {0};
     size_t length = 0;
-    const char *shown = sf_extra_find(extra, SF_EXTRA_PLACE, &length);
+    const char *shown = sf_extra_find(extra, SF_EXTRA_LOCATION, &length);
 
-    sf_cluster_format_place(cluster, index, &place);
+    sf_cluster_format_location(cluster, index, &place);
 
     bool same =
         length == place.length && (!shown || memcmp(shown, sf_text_get(&place), length) == 0);

@@ -13,25 +13,25 @@
 #define OPERAND 1      /* getopt's value for one */
 #define FIRST_LONG 256 /* getopt's value for row 0; letters stand for themselves */
 
-static const struct sf_option common_options[] = {
+static const struct sf_command_option common_options[] = {
     {"json", 0, NULL, "print one JSON object"},
     {"help", 'h', NULL, "show this help"},
     {0},
 };
 
-static int list_options(const struct sf_command *command, const struct sf_option **rows)
+static int list_options(const struct sf_command *command, const struct sf_command_option **rows)
 {
     int count = 0;
 
     if (command->options)
-        for (const struct sf_option *row = command->options; row->name; row++)
+        for (const struct sf_command_option *row = command->options; row->name; row++)
             rows[count++] = row;
-    for (const struct sf_option *row = common_options; row->name; row++)
+    for (const struct sf_command_option *row = common_options; row->name; row++)
         rows[count++] = row;
     return count;
 }
 
-static void print_option(const struct sf_option *row)
+static void print_option(const struct sf_command_option *row)
 {
     char letter[4] = "";
     char name[64];
@@ -42,7 +42,8 @@ static void print_option(const struct sf_option *row)
     printf("  %3s %-20s %s\n", letter, name, row->help);
 }
 
-static void print_help(const struct sf_command *command, const struct sf_option **rows, int count)
+static void print_help(const struct sf_command *command, const struct sf_command_option **rows,
+                       int count)
 {
     printf("Usage: sfabric %s [OPTION...]", command->name);
     if (command->operands)
@@ -63,7 +64,8 @@ static void print_help(const struct sf_command *command, const struct sf_option 
 }
 
 /* The row that getopt_long means by `value`, or NULL. */
-static const struct sf_option *find_row(const struct sf_option **rows, int count, int value)
+static const struct sf_command_option *find_row(const struct sf_command_option **rows, int count,
+                                                int value)
 {
     for (int i = 0; i < count; i++)
         if (value == FIRST_LONG + i || value == rows[i]->letter)
@@ -83,7 +85,7 @@ static void report_bad_option(int value, char **argv)
     sf_command_error("%s \"%s\"; see sfabric %s --help", problem, option, argv[0]);
 }
 
-static int parse(struct sf_args *args, const struct sf_option **rows, int count, int argc,
+static int parse(struct sf_args *args, const struct sf_command_option **rows, int count, int argc,
                  char **argv)
 {
     struct option longs[MAX_OPTIONS + 1] = {0};
@@ -100,7 +102,7 @@ static int parse(struct sf_args *args, const struct sf_option **rows, int count,
             letters[used++] = ':';
     }
     for (int value; (value = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
-        const struct sf_option *row = find_row(rows, count, value);
+        const struct sf_command_option *row = find_row(rows, count, value);
 
         if (value == OPERAND) {
             args->operands[args->operand_count++] = optarg;
@@ -119,7 +121,7 @@ static int parse(struct sf_args *args, const struct sf_option **rows, int count,
 
 enum sf_exit sf_command_run(const struct sf_command *command, int argc, char **argv)
 {
-    const struct sf_option *rows[MAX_OPTIONS];
+    const struct sf_command_option *rows[MAX_OPTIONS];
     int count = list_options(command, rows);
     enum sf_exit status = SF_EXIT_USAGE;
     size_t room = 1;

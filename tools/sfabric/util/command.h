@@ -15,7 +15,7 @@ enum sf_exit {
     SF_EXIT_USAGE,   /* bad usage or input */
 };
 
-struct sf_option {
+struct sf_command_option {
     const char *name;     /* without dashes; NULL ends the table */
     char letter;          /* or 0 */
     const char *argument; /* "FILE", or NULL for a flag */
@@ -38,7 +38,7 @@ struct sf_command {
     const char *name;
     const char *summary;
     const char *operands; /* for the usage line, as "[DUMP...]"; NULL if it takes none */
-    const struct sf_option *options;
+    const struct sf_command_option *options;
     const char *examples; /* lines, each ending in a newline */
     enum sf_exit (*run)(const struct sf_args *args);
 };

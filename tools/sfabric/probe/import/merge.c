@@ -2,8 +2,8 @@
 /* Several sources of one machine: GPUs are joined by their order, and ports by name. */
 #include <string.h>
 
-#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/hardware/sources.h"
+#include "tools/sfabric/probe/import/readers.h"
 
 /* Each copies a member from `from` to `to`, if `from` knows it. */
 #define TAKE(member) (to->member = from->member ? from->member : to->member)

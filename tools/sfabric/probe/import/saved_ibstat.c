@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/hardware/sources.h"
+#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/util/command.h"
 
 struct listing {

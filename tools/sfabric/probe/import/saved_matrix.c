@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/hardware/sources.h"
+#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/util/command.h"
 
 #define BETWEEN " \t|,;\""

@@ -9,8 +9,8 @@
 
 #include "plugin/core/util/child.h"
 #include "tools/sfabric/probe/hardware/cores.h"
-#include "tools/sfabric/probe/import/readers.h"
 #include "tools/sfabric/probe/hardware/sources.h"
+#include "tools/sfabric/probe/import/readers.h"
 
 #define CLASS_INFINIBAND 0x0207
 #define FORMAT_3_OPENFABRICS 32 /* osdev_type became a set of bits */
