@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "plugin/core/config/request.h"
+#include "plugin/core/config/request_types.h"
 
 const struct sf_value_type sf_value_flag = {.is_bool = true, .rank = SF_RANK_ABILITY};
 
