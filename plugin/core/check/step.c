@@ -110,9 +110,15 @@ static struct sf_supply find_supply(const struct sf_plan *plan, const struct sf_
     supply_network(plan, spread, &supply);
     if (spread->nodes > 1 && plan->group && !one_piece)
         supply.segment = MAX(promised->segment, 1);
-    for (int i = 0; i < plan->facts->gpu_count; i++)
-        if (plan->gpus & sf_bit(i))
-            supply.pool_mib += plan->facts->gpus[i].memory_mib;
+    for (int i = 0; i < plan->facts->gpu_count; i++) {
+        int memory = plan->facts->gpus[i].memory_mib;
+
+        if (!(plan->gpus & sf_bit(i)))
+            continue;
+        supply.pool_mib += memory;
+        if (!supply.gpu_mib || memory < supply.gpu_mib)
+            supply.gpu_mib = memory;
+    }
     if (needs_domain(step, spread))
         supply.pool_mib *= spread->nodes;
     supply.pool_mib = MAX(supply.pool_mib, promised->pool_mib);
