@@ -30,7 +30,8 @@ struct sf_partition_check {
 
 #define SF_MAX_PARTITIONS 64 /* that are looked at, of those that a job lists */
 
-/* Lists the job's partitions, each once, with NULL for one that does not exist. Returns how many.
+/*
+ * Lists the job's partitions, each once, with NULL for one that does not exist. Returns how many.
  */
 int sf_submission_partitions(const struct sf_submission *submission,
                              const part_record_t *partitions[SF_MAX_PARTITIONS]);
@@ -50,7 +51,8 @@ int sf_admit(const struct sf_submission *submission, struct sf_text *message);
 /* Rewrites a batch job to this shape. False if its inner steps could not be made to agree. */
 bool sf_reshape_apply(job_desc_msg_t *desc, const struct sf_shape *from, const struct sf_shape *to);
 
-/* Appends the reasoning for a proposed job, or for job `id` ("12" or "12_3") if `uid` may see it.
+/*
+ * Appends the reasoning for a proposed job, or for job `id` ("12" or "12_3") if `uid` may see it.
  */
 void sf_explain_submission(const struct sf_submission *submission, struct sf_text *text);
 void sf_explain_job(const struct sf_cache *cache, const char *id, uint32_t uid,

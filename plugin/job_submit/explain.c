@@ -7,7 +7,8 @@
 #include "plugin/job_submit/admission.h"
 #include "plugin/slurm/environ.h"
 
-/* Whether PrivateData= keeps this kind of record from the user, as it does in Slurm's own answers.
+/*
+ * Whether PrivateData= keeps this kind of record from the user, as it does in Slurm's own answers.
  */
 static bool is_private(uint16_t kind, uint32_t uid)
 {

@@ -190,7 +190,8 @@ static int check_submission(job_desc_msg_t *desc, bool own_request, uint32_t uid
     return rc;
 }
 
-/* `sfabric explain` asks by a submission, which is always refused with the answer as its message.
+/*
+ * `sfabric explain` asks by a submission, which is always refused with the answer as its message.
  */
 static int explain(job_desc_msg_t *desc, const char *question, uint32_t uid, struct sf_text *text)
 {

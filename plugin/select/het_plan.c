@@ -75,7 +75,8 @@ static bool read_offers(const struct sf_job_test *test, job_record_t *record,
     return read;
 }
 
-/* Only counts the component. `auto` is taken to need a fabric, since resolving it costs a search.
+/*
+ * Only counts the component. `auto` is taken to need a fabric, since resolving it costs a search.
  */
 static void count_component(struct plan *plan, const job_record_t *record)
 {

@@ -93,7 +93,8 @@ static bool try_free_nodes(struct sf_job_test *test)
         sf_attempt_exact(test, &placement, test->from, false);
         if (!sf_answer_is_final(test) && !is_all_idle(test, &placement))
             try_idle_nodes(test);
-        /* Where jobs take turns, preemption suspends them and frees nothing that the core counts.
+        /*
+         * Where jobs take turns, preemption suspends them and frees nothing that the core counts.
          */
         if (!sf_answer_is_final(test) && test->offers.shares_cores && test->call->preemptable)
             sf_attempt_exact(test, &placement, test->from, true);

@@ -33,12 +33,14 @@ enum sf_cache_need {
  * caller holds none of Slurm's locks. Returns 0, or logs why not and returns -1.
  */
 int sf_cache_init(void);
-/* For job_submit: uses the select plugin's cache, or without that plugin starts one. Never waits.
+/*
+ * For job_submit: uses the select plugin's cache, or without that plugin starts one. Never waits.
  */
 int sf_cache_join(void);
 void sf_cache_fini(void);
 
-/* Locks the cache and brings it up to date. The caller holds Slurm's node lock, to read at least.
+/*
+ * Locks the cache and brings it up to date. The caller holds Slurm's node lock, to read at least.
  */
 const struct sf_cache *sf_cache_acquire(enum sf_cache_need need);
 /* SF_CACHE_CLUSTER for a job test: the facts of nodes not on offer may be up to a second old. */

@@ -45,7 +45,8 @@ void sf_environ_set(char ***entries, uint32_t *count, const char *name, const ch
     (*entries)[*count] = NULL;
 }
 
-/* slurmd puts SPANK_ before each name unless it is there already, so both spellings arrive alike.
+/*
+ * slurmd puts SPANK_ before each name unless it is there already, so both spellings arrive alike.
  */
 const char *sf_environ_request(char *const *entries, uint32_t count)
 {

@@ -16,7 +16,8 @@ enum sf_feasibility {
 /* Drops from the request what the job cannot use, and says so in `notes`, which may be NULL. */
 void sf_admit_trim(struct sf_problem *problem, struct sf_text *notes);
 
-/* All that follow but sf_reason_waiting take the offers of an empty partition, and `nominal` set.
+/*
+ * All that follow but sf_reason_waiting take the offers of an empty partition, and `nominal` set.
  */
 
 /*

@@ -161,7 +161,8 @@ static struct sf_supply network_supply(const struct sf_node *node, bool nominal)
     return supply;
 }
 
-/* With so many GPUs pooled. They are all-to-all if asked, as groups are chosen with that in mind.
+/*
+ * With so many GPUs pooled. They are all-to-all if asked, as groups are chosen with that in mind.
  */
 static struct sf_supply nvlink_supply(const struct sf_gpu_layout *layout, int64_t pooled)
 {

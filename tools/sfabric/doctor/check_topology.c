@@ -293,7 +293,8 @@ static void compare_fabrics(struct topology *topology)
     const struct sf_node *nodes = cluster->nodes;
     int pair[2] = {0};
 
-    /* Slurm lets a large job span any blocks, so only the nodes of one block must share a fabric.
+    /*
+     * Slurm lets a large job span any blocks, so only the nodes of one block must share a fabric.
      */
     if (find_pair(topology, by_root, by_fabric, pair))
         sf_doctor_find(doctor, SF_FINDING_TOPOLOGY_JOINS_FABRICS,

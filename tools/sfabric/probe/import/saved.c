@@ -79,7 +79,8 @@ static int refuse(const char *text, const char *path, struct sf_error *error)
                    path);
 }
 
-/* Runs a reader on a copy of `text`, and adds what it finds to `facts`. Returns as a reader does.
+/*
+ * Runs a reader on a copy of `text`, and adds what it finds to `facts`. Returns as a reader does.
  */
 static int run_reader(sf_saved_reader *reader, struct sf_facts *facts, const char *text,
                       const char *path, struct sf_error *error)
