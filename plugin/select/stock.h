@@ -21,6 +21,7 @@ struct sf_call {
 };
 
 /* What follows the arguments that every release has. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these stand for lists */
 #if SF_SLURM_FROM(24, 11)
 #define SF_TEST_TAIL void *reserved, will_run_data_t *window
 #define SF_TEST_TAIL_FROM(call) (call)->reserved, (call)->window
@@ -31,6 +32,7 @@ struct sf_call {
 #define SF_TEST_TAIL_FROM(call) (call)->reserved
 #define SF_TEST_TAIL_INTO .reserved = reserved
 #endif
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define SF_TEST_PARAMETERS                                                         \
     (job_record_t * job, bitstr_t * nodes, uint32_t min_nodes, uint32_t max_nodes, \

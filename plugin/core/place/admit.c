@@ -187,6 +187,9 @@ bool sf_admit_has_use_for_fabric(const struct sf_problem *problem)
 /* The job on `nodes` nodes, if its GPUs and tasks divide evenly among them. */
 static bool spread_over(const struct sf_shape *from, int nodes, struct sf_shape *to)
 {
+    if (nodes < 1 || nodes > SF_MAX_NODES)
+        return false;
+
     int before = from->min_nodes;
     int64_t tasks = from->tasks ? from->tasks : (int64_t)from->tasks_per_node * before;
     int gpus = from->gpus_per_node * before;
@@ -199,8 +202,7 @@ static bool spread_over(const struct sf_shape *from, int nodes, struct sf_shape 
 
     int64_t cpus = MAX(tasks / nodes, 1) * MAX(from->cpus_per_task, 1);
 
-    if (nodes > SF_MAX_NODES || gpus % nodes || tasks % nodes || from->gpus % nodes ||
-        cpus > UINT16_MAX)
+    if (gpus % nodes || tasks % nodes || from->gpus % nodes || cpus > UINT16_MAX)
         return false;
     *to = *from;
     to->min_nodes = to->max_nodes = nodes;

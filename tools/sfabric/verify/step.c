@@ -248,7 +248,7 @@ int sf_step_connect(const struct sf_step *step, struct sf_channel *channel, stru
             return 0;
         }
         /* Where the name serves, thousands of tasks need not ask the controller. */
-        if (step->node != 0 && sf_channel_now() >= ask_at) {
+        if (step->node != 0 && !address && sf_channel_now() >= ask_at) {
             address = slurm_address(step->nodes.names[0]);
             ask_at = INFINITY;
         } else {
