@@ -22,6 +22,7 @@ setup_file() {
 	add_qos sixteen-gpus GrpTRES=gres/gpu=16
 	add_qos five-nodes GrpTRES=node=5
 	add_qos three-nodes MaxTRESPerJob=node=3
+	add_qos denying MaxTRESPerJob=node=3 Flags=DenyOnLimit
 	add_qos scavenger Priority=1 PreemptMode=cancel
 	add_qos production Priority=100 PreemptMode=requeue
 	add_qos urgent Priority=1000 Preempt=scavenger,production
@@ -68,10 +69,13 @@ recorded() {
 }
 
 @test "explain does not call a job free that a limit of its QOS would hold back" {
-	run -1 sfabric explain -- --qos=three-nodes --fabric=ib-nvlink -N6 "${WHOLE[@]}"
+	run -1 sfabric explain -- --qos=denying --fabric=ib-nvlink -N6 "${WHOLE[@]}"
 	assert_contains "$output" 'refused: Slurm would not start it'
+	run -0 sfabric explain -- --qos=three-nodes --fabric=ib-nvlink -N6 "${WHOLE[@]}"
+	assert_contains "$output" 'it may wait all the same, for a limit of its QOS or account'
+	refute_contains "$output" 'free now'
 	start --qos=sixteen-gpus -w a01,a02 "${WHOLE[@]}"
-	run sfabric explain -- --qos=sixteen-gpus --fabric=ib-nvlink -N2 "${WHOLE[@]}"
+	run -0 sfabric explain -- --qos=sixteen-gpus --fabric=ib-nvlink -N2 "${WHOLE[@]}"
 	assert_contains "$output" 'it may wait all the same, for a limit of its QOS or account'
 	refute_contains "$output" 'free now'
 }

@@ -155,7 +155,7 @@ assert_job_moves() {
 }
 
 @test "with RunInJob on the nodes, a job with a promise stops and is told why" {
-	need_slurm 24.05
+	need_slurm 25.05 # with that flag, stock 24.11 never ends a job's prolog here
 	sandbox_up --nodes 'a[01-02]' --topology none
 	echo DefaultRequest=ib-nvlink >>"$SANDBOX/etc/fabric.conf"
 	sandbox restart slurmctld
