@@ -215,10 +215,18 @@ def compare_allocation(tally: Tally, request: str, words: list[str]) -> None:
         tally.judge("promise", kept, asked, ours.gpus)
 
 
+def most_nodes(words: list[str]) -> int:
+    limits = [numbers(word)[-1] for word in words if word.startswith("-N")]
+    return min(limits, default=NODES)
+
+
 def compare_plan(tally: Tally, request: str, words: list[str]) -> None:
     asked = [f"--fabric={request}", *words]
     stock = plan(words)
     if not stock or not surely_keeps(request, stock.nodes):
+        return
+    # 24.11 plans a job with --overcommit on more nodes than -N allows, if its GPUs need them.
+    if len(stock.nodes) > most_nodes(words):
         return
     ours = plan(asked)
     in_time = ours is not None and ours.start <= max(stock.start, time.time())
